@@ -1,0 +1,1 @@
+"""One module per business task, each with its undo."""

@@ -1,0 +1,1 @@
+"""What the function app and the command line have in common."""

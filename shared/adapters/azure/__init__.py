@@ -1,0 +1,1 @@
+"""The ports on Azure Storage, Service Bus and Event Grid."""

@@ -1,0 +1,1 @@
+"""The ports on SQLite and a folder, for running without Azure."""

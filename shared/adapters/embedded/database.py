@@ -1,0 +1,100 @@
+"""The one SQLite file of a home, shared by its tables, its queues and any number of processes."""
+
+import sqlite3
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from shared.domain.outcomes import Transient
+
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -32768;
+    PRAGMA temp_store = MEMORY;
+"""
+
+
+class Database:
+    """`with database:` is a transaction. They nest, and only the outermost waits for the disk."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = threading.RLock()
+        self._depth = 0
+        try:
+            # SQLite does not wait for another process that is switching the same new file to WAL.
+            with nullcontext() if path.exists() and path.stat().st_size else _creating(path):
+                self._connection = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+                self._connection.executescript(_PRAGMAS)
+        except sqlite3.Error as error:
+            raise _unavailable(error) from error
+
+    def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._lock:
+            try:
+                return self._live().execute(sql, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                raise _unavailable(error) from error
+
+    def write(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Returns the number of rows changed."""
+        with self._lock:
+            try:
+                return self._live().execute(sql, parameters).rowcount
+            except sqlite3.OperationalError as error:
+                raise _unavailable(error) from error
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which holds old copies of erased rows."""
+        [(busy, _, _)] = self.read("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise Transient("database unavailable", "another process is still reading erased rows")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        try:
+            self.write("SAVEPOINT inner" if self._depth else "BEGIN IMMEDIATE")
+        except BaseException:
+            self._lock.release()
+            raise
+        self._depth += 1
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        outermost = self._depth == 1
+        try:
+            if error is None:
+                self.write("COMMIT" if outermost else "RELEASE inner")
+            elif not outermost and self._connection.in_transaction:
+                self.write("ROLLBACK TO inner")
+                self.write("RELEASE inner")
+        finally:
+            if outermost:
+                self._connection.rollback()
+            self._depth -= 1
+            self._lock.release()
+
+    def _live(self) -> sqlite3.Connection:
+        # A full disk makes SQLite drop the whole transaction. The rest of it must not go ahead alone.
+        if self._depth and not self._connection.in_transaction:
+            raise Transient("database unavailable", "the transaction was rolled back: is the disk full?")
+        return self._connection
+
+
+def _creating(path: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(path.with_suffix(".lock"))
+
+
+def _unavailable(error: sqlite3.Error) -> Transient:
+    return Transient("database unavailable", str(error))

@@ -1,0 +1,82 @@
+"""Files in a folder, written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shared.domain.outcomes import Transient
+
+
+class FolderFiles:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._drafts = root / ".drafts"
+
+    def create(self, name: str, content: bytes) -> bool:
+        with self._draft(name, content) as (draft, path):
+            try:
+                path.hardlink_to(draft)
+            except FileExistsError:
+                return False
+            return True
+
+    def replace(self, name: str, content: bytes) -> None:
+        with self._draft(name, content) as (draft, path):
+            draft.replace(path)
+
+    def read(self, name: str) -> bytes | None:
+        with _as_transient(), suppress(FileNotFoundError):
+            return (self._root / name).read_bytes()
+        return None
+
+    def delete(self, name: str) -> None:
+        with _as_transient():
+            (self._root / name).unlink(missing_ok=True)
+
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        for path in (self._root / folder).rglob("*"):
+            with _as_transient(), suppress(FileNotFoundError):
+                if path.is_file():
+                    yield path.relative_to(self._root).as_posix(), path.stat().st_size
+
+    def discard_drafts(self) -> None:
+        """Remove what killed processes left half written. A live writer that loses its draft tries again."""
+        for draft in self._drafts.glob("*"):
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _draft(self, name: str, content: bytes) -> Iterator[tuple[Path, Path]]:
+        path = self._root / name
+        draft = self._drafts / secrets.token_hex(16)
+        with _as_transient():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._drafts.mkdir(exist_ok=True)
+            try:
+                with draft.open("xb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                yield draft, path
+                _sync(path.parent)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _sync(folder: Path) -> None:
+    """The ledger is about to say that the file exists, so its name must survive a power cut too."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _as_transient() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Transient("files unavailable", error.strerror or type(error).__name__) from error

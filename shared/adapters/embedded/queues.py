@@ -1,0 +1,145 @@
+"""Queues and a topic in SQLite, with Service Bus's locks, schedules, duplicate detection and dead letters."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+
+from shared.adapters.embedded.database import Database
+from shared.domain.catalogue import (
+    QUEUE_DELIVERY_LIMIT,
+    QUEUE_DUPLICATE_WINDOW,
+    QUEUE_LOCK,
+    QUEUE_TIME_TO_LIVE,
+    Task,
+)
+from shared.domain.messages import OutboundEvent
+from shared.domain.outcomes import Permanent, Transient
+from shared.ports import MAX_MESSAGE_BYTES, Clock, Message
+
+AUDIT_QUEUE = "audit"
+
+_SCHEMA = (
+    """CREATE TABLE IF NOT EXISTS messages (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL, id TEXT NOT NULL, body BLOB NOT NULL,
+        traceparent TEXT, due REAL NOT NULL, visible REAL NOT NULL, deliveries INTEGER NOT NULL DEFAULT 0,
+        holder TEXT, dead INTEGER NOT NULL DEFAULT 0, reason TEXT, description TEXT)""",
+    "CREATE INDEX IF NOT EXISTS next_message ON messages (queue, dead, visible)",
+    """CREATE TABLE IF NOT EXISTS recent_ids (
+        queue TEXT, id TEXT, sent REAL NOT NULL, PRIMARY KEY (queue, id)) WITHOUT ROWID""",
+)
+
+
+class SqliteQueues:
+    def __init__(
+        self, database: Database, clock: Clock, holder: str = "", lock: timedelta = QUEUE_LOCK
+    ) -> None:
+        self._db = database
+        self._clock = clock
+        self._holder = holder
+        self._lock = lock.total_seconds()
+        self._tidy_at = 0.0
+        for statement in _SCHEMA:
+            database.write(statement)
+
+    def send(self, queue: str, message: Message) -> None:
+        if len(message.body) > MAX_MESSAGE_BYTES:
+            raise Permanent("message too large", f"{len(message.body):,} bytes")
+        now = self._now()
+        due = max(message.due.timestamp(), now) if message.due else now
+        with self._db:
+            if self._is_new(queue, message.id, now):
+                self._db.write(
+                    "INSERT INTO messages (queue, id, body, traceparent, due, visible) VALUES (?, ?, ?, ?, ?, ?)",
+                    (queue, message.id, message.body, message.traceparent, due, due),
+                )
+
+    def receive(
+        self, queue: str, limit: int, *, dead: bool = False
+    ) -> AbstractContextManager[Sequence["SqliteDelivery"]]:
+        deliveries = []
+        now = self._now()
+        with self._db:
+            rows = self._db.read(
+                """UPDATE messages SET visible = ?, holder = ?, deliveries = deliveries + 1 WHERE number IN (
+                    SELECT number FROM messages WHERE queue = ? AND dead = ? AND visible <= ?
+                    ORDER BY visible LIMIT ?)
+                RETURNING number, deliveries, reason, due, id, body, traceparent""",
+                (now + self._lock, self._holder, queue, dead, now, limit),
+            )
+            for number, count, reason, due, message_id, body, traceparent in sorted(rows):
+                message = Message(message_id, body, traceparent=traceparent)
+                delivery = SqliteDelivery(self, number, queue, message, count, reason)
+                if not dead and count > QUEUE_DELIVERY_LIMIT:
+                    delivery.dead_letter("MaxDeliveryCountExceeded", "")
+                elif not dead and now - due > QUEUE_TIME_TO_LIVE.total_seconds():
+                    delivery.dead_letter("TTLExpiredException", "")
+                else:
+                    deliveries.append(delivery)
+        return nullcontext(deliveries)
+
+    def depth(self, queue: str, *, dead: bool = False) -> int:
+        [(count,)] = self._db.read(
+            "SELECT count(*) FROM messages WHERE queue = ? AND dead = ?", (queue, dead)
+        )
+        return int(count)
+
+    def ready(self) -> list[str]:
+        """The queues that have a message to deliver now. Unlike `receive`, it waits for no writer."""
+        sql = "SELECT 1 FROM messages WHERE queue = ? AND dead = 0 AND visible <= ? LIMIT 1"
+        return [queue for queue in (*Task, AUDIT_QUEUE) if self._db.read(sql, (queue, self._now()))]
+
+    def unlock(self, holder: str) -> None:
+        """Give up the locks of a process that has died."""
+        self._db.write("UPDATE messages SET visible = due, holder = NULL WHERE holder = ?", (holder,))
+
+    def _is_new(self, queue: str, message_id: str, now: float) -> bool:
+        window = QUEUE_DUPLICATE_WINDOW.total_seconds()
+        if now >= self._tidy_at:
+            self._db.write("DELETE FROM recent_ids WHERE sent < ?", (now - window,))
+            self._tidy_at = now + window
+        sql = """INSERT INTO recent_ids VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET sent = excluded.sent WHERE sent < ?"""
+        return bool(self._db.write(sql, (queue, message_id, now, now - window)))
+
+    def _settle(self, delivery: "SqliteDelivery", change: str, *values: str) -> None:
+        still_locked = "number = ? AND deliveries = ? AND holder IS NOT NULL AND visible > ?"
+        parameters = (*values, delivery.number, delivery.count, self._now())
+        if not self._db.write(f"{change} WHERE {still_locked}", parameters):
+            raise Transient("message lock lost")
+
+    def _now(self) -> float:
+        return self._clock.now().timestamp()
+
+
+@dataclass(frozen=True, slots=True)
+class SqliteDelivery:
+    _queues: SqliteQueues
+    number: int
+    queue: str
+    message: Message
+    count: int
+    dead_letter_reason: str | None
+
+    def complete(self) -> None:
+        self._queues._settle(self, "DELETE FROM messages")
+
+    def abandon(self) -> None:
+        self._queues._settle(self, "UPDATE messages SET visible = due, holder = NULL")
+
+    def dead_letter(self, reason: str, description: str) -> None:
+        change = "UPDATE messages SET visible = due, holder = NULL, dead = 1, reason = ?, description = ?"
+        self._queues._settle(self, change, reason, description)
+
+
+class SqliteTopic:
+    """A topic whose one subscriber is the audit consumer."""
+
+    def __init__(self, queues: SqliteQueues) -> None:
+        self._queues = queues
+
+    def publish(self, events: Sequence[OutboundEvent]) -> None:
+        for event in events:
+            self._queues.send(AUDIT_QUEUE, Message(event.id, msgspec.json.encode(event)))

@@ -1,0 +1,68 @@
+"""A table in SQLite, with Azure's rules for ETags, transactions and sizes."""
+
+import itertools
+import secrets
+from collections.abc import Iterator, Sequence
+
+from shared.adapters.embedded.database import Database
+from shared.adapters.table_limits import check_transaction
+from shared.ports import ABSENT, Conflict, Row, Write
+
+_PAGE = 500
+
+
+class SqliteTable:
+    def __init__(self, database: Database, name: str) -> None:
+        self._db = database
+        self._name = name
+        self._select = f"SELECT partition, key, body, etag FROM {name}"
+        self._etags = map(f"{secrets.token_hex(6)}-{{:x}}".format, itertools.count())
+        database.write(
+            f"CREATE TABLE IF NOT EXISTS {name} (partition TEXT, key TEXT, etag TEXT NOT NULL,"
+            " body TEXT NOT NULL, PRIMARY KEY (partition, key)) WITHOUT ROWID"
+        )
+
+    def get(self, partition: str, keys: Sequence[str]) -> dict[str, Row]:
+        found = {}
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            sql = f"{self._select} WHERE partition = ? AND key IN ({','.join('?' * len(page))})"
+            found.update({row[1]: Row._make(row) for row in self._db.read(sql, (partition, *page))})
+        return found
+
+    def query(self, partition: str, prefix: str = "", after: str = "") -> Iterator[Row]:
+        sql = f"{self._select} WHERE partition = ? AND key >= ? AND key < ? ORDER BY key LIMIT {_PAGE}"
+        while True:
+            # A space is the lowest character of a key, and DEL is above the highest.
+            page = self._db.read(sql, (partition, max(prefix, f"{after} "), f"{prefix}\x7f"))
+            yield from map(Row._make, page)
+            if len(page) < _PAGE:
+                return
+            after = page[-1][1]
+
+    def everything(self) -> Iterator[Row]:
+        sql = f"{self._select} WHERE (partition, key) > (?, ?) ORDER BY partition, key LIMIT {_PAGE}"
+        after = ("", "")
+        while page := self._db.read(sql, after):
+            yield from map(Row._make, page)
+            after = page[-1][:2]
+
+    def commit(self, partition: str, writes: Sequence[Write]) -> list[str]:
+        check_transaction(partition, writes)
+        with self._db:
+            return [self._apply(partition, *write) for write in writes]
+
+    def _apply(self, partition: str, key: str, body: str | None, condition: str | None) -> str:
+        etag = "" if body is None else next(self._etags)
+        if body is None:
+            sql = f"DELETE FROM {self._name} WHERE partition = ? AND key = ? AND etag = coalesce(?, etag)"
+            changed = self._db.write(sql, (partition, key, condition))
+        elif condition is None or condition == ABSENT:
+            sql = f"INSERT OR {'IGNORE' if condition else 'REPLACE'} INTO {self._name} VALUES (?, ?, ?, ?)"
+            changed = self._db.write(sql, (partition, key, etag, body))
+        else:
+            sql = f"UPDATE {self._name} SET etag = ?, body = ? WHERE partition = ? AND key = ? AND etag = ?"
+            changed = self._db.write(sql, (etag, body, partition, key, condition))
+        if not changed:
+            raise Conflict(key)
+        return etag

@@ -1,0 +1,228 @@
+"""Inbound events: CloudEvents 1.0, the Event Grid schema, or a bare order. Reading one never raises."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import msgspec
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from shared.domain.fields import Id, Model, Moment, Positive, Text, fold
+from shared.domain.ids import digest
+from shared.domain.orders import MAX_EVENT_BYTES, Cancellation, Order, StockCount
+
+ORDER_PLACED = "OrderPlaced"
+ORDER_AMENDED = "OrderAmended"
+ORDER_CANCELLED = "OrderCancelled"
+STOCK_COUNTED = "StockCounted"
+
+INBOUND: dict[str, type[Order | Cancellation | StockCount]] = {
+    ORDER_PLACED: Order,
+    ORDER_AMENDED: Order,
+    ORDER_CANCELLED: Cancellation,
+    STOCK_COUNTED: StockCount,
+}
+
+Path = tuple[int | str, ...]
+
+
+class Envelope(Model):
+    """What both schemas say about an event, under the CloudEvents names."""
+
+    id: Id
+    type: Id
+    source: Text = "unknown"
+    time: Moment | None = None
+    correlation_id: Id | None = None
+    traceparent: Text | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    envelope: Envelope
+    data: Order | Cancellation | StockCount
+
+    def as_cloud_event(self) -> bytes:
+        attributes = {fold(k): v for k, v in self.envelope.model_dump(mode="json", exclude_none=True).items()}
+        data = self.data.model_dump(mode="json", exclude_defaults=True)
+        return msgspec.json.encode({"specversion": "1.0", **attributes, "data": data})
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with an input. `field` is its bare name, and `place` says where to find it."""
+
+    field: str
+    message: str
+    place: str = ""
+
+    def __str__(self) -> str:
+        where = self.place or self.field
+        return f"{where}: {self.message}" if where else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    """An input that is no valid event, with as much as could be read from it."""
+
+    problems: tuple[Problem, ...]
+    payload: bytes
+    fingerprint: str
+    """The same for the same faulty content, in whichever envelope or file it comes."""
+    envelope: Envelope | None = None
+    order_id: str | None = None
+    version: int = 1
+    too_large: bool = False
+
+    @property
+    def cause(self) -> str:
+        first = self.problems[0]
+        return f"invalid {first.field}" if first.field else "invalid input"
+
+    @property
+    def reason(self) -> str:
+        shown, more = self.problems[:5], len(self.problems) - 5
+        return "; ".join(map(str, shown)) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def dotted(path: Path) -> str:
+    """`lines[2].quantity`"""
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def load_json(text: bytes | str) -> Any:
+    """Parse JSON with exact numbers. Raises ValueError, with no quotation from the text."""
+    try:
+        return json.loads(text, parse_float=Decimal, parse_constant=Decimal)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
+    except UnicodeDecodeError:
+        raise ValueError("not JSON: the text is not UTF-8") from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+    except (ValueError, ArithmeticError):
+        raise ValueError("the JSON holds a number that is too long") from None
+
+
+def dump_json(value: Any, *, sort_keys: bool = False) -> bytes:
+    """The inverse of `load_json`, with exact numbers written as strings."""
+    text = json.dumps(value, default=str, ensure_ascii=False, sort_keys=sort_keys, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
+def unreadable(payload: bytes, message: str, *, too_large: bool = False) -> Rejected:
+    return Rejected((Problem("", message),), payload, digest(payload), too_large=too_large)
+
+
+def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | Rejected]:
+    """Read an HTTP or trigger body: one event or order, or an array of them."""
+    if len(body) > MAX_EVENT_BYTES:
+        return [unreadable(body, "the body is over the limit of 1 MB", too_large=True)]
+    try:
+        value = load_json(body)
+    except ValueError as error:
+        return [unreadable(body, str(error))]
+    return [read_event(item, zone) for item in (value if isinstance(value, list) and value else [value])]
+
+
+def read_event(value: Any, zone: tzinfo = UTC, locate: Callable[[Path], str] = dotted) -> Event | Rejected:
+    """Read one parsed JSON value. `locate` words a field's path for people, such as a row of a file."""
+    envelope, data = None, value
+    try:
+        attributes = _attributes(value)
+        if "type" in attributes and "lines" not in attributes:
+            data = _data(attributes)
+            envelope = Envelope.model_validate(attributes, context=zone)
+            return Event(envelope, _model(envelope.type).model_validate(data, context=zone))
+        order = Order.model_validate(value, context=zone)
+        return Event(_envelope_for(order), order)
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)
+        problems = tuple(_problem(detail, locate) for detail in details)
+    except ValueError as error:
+        problems = (Problem("", str(error), locate(())),)
+    return _rejected(problems, value, data, envelope)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        raise ValueError("this is a JSON string, not an object: the sender encoded the event twice")
+    if not isinstance(value, dict):
+        raise ValueError("expected a JSON object that holds an order or an event")
+    if "$content" in value:
+        raise ValueError("this is a Logic Apps wrapper ($content): send json(base64ToString(...)) of it")
+    event_grid_names = {"eventtype": "type", "eventtime": "time", "topic": "source"}
+    return {event_grid_names.get(fold(key), fold(key)): item for key, item in value.items()}
+
+
+def _data(attributes: dict[str, Any]) -> Any:
+    data = attributes.get("data")
+    if data is None and isinstance(encoded := attributes.get("database64"), str):
+        try:
+            data = base64.b64decode(encoded)
+        except ValueError:
+            raise ValueError("data_base64 is not base64") from None
+    if isinstance(data, str | bytes):
+        data = load_json(data)
+    if not isinstance(data, dict):
+        raise ValueError("the event's data must be a JSON object")
+    return data
+
+
+def _model(event_type: str) -> type[Order | Cancellation | StockCount]:
+    if event_type not in INBOUND:
+        raise ValueError(f"the event's type must be one of {', '.join(INBOUND)}")
+    return INBOUND[event_type]
+
+
+def _envelope_for(order: Order) -> Envelope:
+    event_type = ORDER_PLACED if order.version == 1 else ORDER_AMENDED
+    event_id = digest(order.content_hash, str(order.version), length=20)
+    return Envelope(id=event_id, type=event_type, source="daicho", correlation_id=order.order_id)
+
+
+def _problem(detail: ErrorDetails, locate: Callable[[Path], str]) -> Problem:
+    path = detail["loc"]
+    field = next((part for part in reversed(path) if isinstance(part, str)), "")
+    message = {
+        "missing": "is missing",
+        "model_type": "must be an object",
+        "too_short": "must not be empty",
+        "greater_than_equal": f"must be at least {detail.get('ctx', {}).get('ge')}",
+        "string_too_long": f"is over the limit of {detail.get('ctx', {}).get('max_length')} characters",
+    }.get(detail["type"], detail["msg"].removeprefix("Value error, ").replace("Input should", "must"))
+    return Problem(field, message, locate(path))
+
+
+def _rejected(problems: tuple[Problem, ...], value: Any, data: Any, envelope: Envelope | None) -> Rejected:
+    fields = {fold(key): item for key, item in data.items()} if isinstance(data, dict) else {}
+    try:
+        payload, content = dump_json(value), dump_json(data, sort_keys=True)
+    except RecursionError:
+        payload = content = b'"nested too deeply to keep"'
+    return Rejected(
+        problems,
+        payload,
+        digest(envelope.type if envelope else "", content),
+        envelope,
+        order_id=_salvage(Id, fields.get("orderid")),
+        version=_salvage(Positive, fields.get("version")) or 1,
+    )
+
+
+def _salvage(field_type: Any, value: Any) -> Any:
+    try:
+        return _adapter(field_type).validate_python(value)
+    except ValidationError:
+        return None
+
+
+@cache
+def _adapter(field_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(field_type, config=ConfigDict(str_strip_whitespace=True))

@@ -1,0 +1,112 @@
+"""The field types that inbound models share. Their messages never repeat a value, which may be personal."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal, InvalidOperation
+from functools import cache, lru_cache
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from shared.domain.ids import MAX_ID_LENGTH
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MAX_WHOLE_DIGITS = 15
+_MAX_FRACTION_DIGITS = 24
+
+
+@lru_cache(maxsize=1024)
+def fold(name: str) -> str:
+    """A field's name without case or separators: `OrderId`, `order_id` and `Order ID` are one name."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+class Model(BaseModel):
+    """Reads field names in any case, takes null or blank for absent, and ignores fields it does not know."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_folded_name(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        names = _folded_names(cls)
+        fields: dict[str, Any] = {}
+        for key, value in data.items():
+            name = names.get(fold(key))
+            if name is None or value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            if fields.setdefault(name, value) is not value and fields[name] != value:
+                raise ValueError(f"{name} is given twice, with different values")
+        return fields
+
+
+@cache
+def _folded_names(model: type[BaseModel]) -> dict[str, str]:
+    return {fold(name): name for name in model.model_fields}
+
+
+def _digits_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _one_line(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must not hold line breaks or control characters")
+    return text
+
+
+def _number(value: Any) -> Decimal:
+    """Bounded before any arithmetic, which on `1e999999` would take minutes."""
+    try:
+        number = Decimal(str(value)) if isinstance(value, str | int | float | Decimal) else Decimal("NaN")
+    except InvalidOperation:
+        number = Decimal("NaN")
+    exponent = number.as_tuple().exponent
+    if not isinstance(exponent, int):
+        raise ValueError("must be a number, such as 4.50")
+    if number.adjusted() >= _MAX_WHOLE_DIGITS:
+        raise ValueError(f"must have at most {_MAX_WHOLE_DIGITS} digits before the decimal point")
+    if exponent < -_MAX_FRACTION_DIGITS:
+        raise ValueError(f"must have at most {_MAX_FRACTION_DIGITS} decimal places")
+    return number
+
+
+def _whole_number(value: Any) -> int:
+    if type(value) is int and abs(value) < 10**_MAX_WHOLE_DIGITS:
+        return value
+    number = _number(value)
+    if number != int(number):
+        raise ValueError("must be a whole number")
+    return int(number)
+
+
+def _in_utc(moment: datetime, info: ValidationInfo) -> datetime:
+    """A time without a zone is read in the zone given as the validation context."""
+    zone = info.context if isinstance(info.context, tzinfo) else UTC
+    if not 1900 <= moment.year <= 9000:
+        raise ValueError("must be a time between the years 1900 and 9000")
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+
+
+Id = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_ID_LENGTH),
+    BeforeValidator(_digits_as_text),
+    AfterValidator(_one_line),
+]
+Text = Annotated[str, StringConstraints(max_length=1000), BeforeValidator(_digits_as_text)]
+Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]

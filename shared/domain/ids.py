@@ -1,0 +1,38 @@
+"""Safe spellings of the shop's ids, which may hold any character."""
+
+import hashlib
+import re
+from urllib.parse import quote
+
+MAX_ID_LENGTH = 128
+
+_PLAIN_KEY = re.compile(r"[A-Za-z0-9_.-]{1,80}")
+_PLAIN_NAME = re.compile(r"[A-Z0-9_-]{1,80}")
+
+
+def digest(*parts: str | bytes, length: int = 32) -> str:
+    """A stable hash of the parts, in hexadecimal."""
+    encoded = (part if isinstance(part, bytes) else part.encode(errors="surrogatepass") for part in parts)
+    return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:length]
+
+
+def key_part(text: str) -> str:
+    """Spell `text` in ASCII that a table key, a message id or an idempotency key can hold."""
+    if _PLAIN_KEY.fullmatch(text):
+        return text
+    # "=" stands in for "%", which Table Storage decodes in some requests and not in others.
+    escaped = quote(text, safe="", errors="surrogatepass").replace("~", "%7E").replace("%", "=")
+    return escaped if len(escaped) <= 80 else f"{escaped[:47]}~{digest(text)}"
+
+
+def file_stem(text: str) -> str:
+    """Spell `text` for a file name. Ids that differ only in case stay apart on Windows and macOS."""
+    if _PLAIN_NAME.fullmatch(text):
+        return text
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', text)[:60]}~{digest(text, length=16)}"
+
+
+def pseudonym(customer_id_or_email: str) -> str:
+    """Stands for a customer in counts and look-ups, where the id or address itself may not be stored."""
+    text = customer_id_or_email.strip()
+    return digest("customer", text.casefold() if "@" in text else text, length=24)

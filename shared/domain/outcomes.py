@@ -1,0 +1,97 @@
+"""How an attempt ends: with an outcome, which moves the order on, or with a failure, which does not."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from typing import ClassVar
+
+
+class Reason(StrEnum):
+    """Why an order is cancelled."""
+
+    OUT_OF_STOCK = "out_of_stock"
+    CARD_DECLINED = "card_declined"
+    PAYMENT_NEEDS_CUSTOMER = "payment_needs_customer"
+    REQUESTED = "requested"
+    DISCARDED = "discarded"
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    result: str = "done"
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """There was nothing to do."""
+
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    """The business said no, so the order is cancelled. Nothing is broken."""
+
+    reason: Reason
+    result: str = ""
+
+
+Outcome = Done | Skipped | Declined
+
+
+class Kind(StrEnum):
+    INVALID = "invalid"
+    PERMANENT = "permanent"
+    TRANSIENT = "transient"
+    IN_DOUBT = "in_doubt"
+    DECISION = "decision"
+
+
+class Failure(Exception):
+    """`cause` is a few fixed words that group like failures, and `detail` is particular to this one.
+
+    Both are stored and logged, so neither may quote personal data or another system's reply.
+    """
+
+    kind: ClassVar[Kind]
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(f"{cause}: {detail}" if detail else cause)
+        self.cause = cause
+
+
+class Transient(Failure):
+    """Trying again later may work."""
+
+    kind = Kind.TRANSIENT
+
+    def __init__(self, cause: str, detail: str = "", *, retry_after: timedelta | None = None) -> None:
+        super().__init__(cause, detail)
+        self.retry_after = retry_after
+
+
+class Permanent(Failure):
+    """Trying again cannot work until someone mends the cause."""
+
+    kind = Kind.PERMANENT
+
+
+class InDoubt(Failure):
+    """The effect may have happened, and repeating it is not safe."""
+
+    kind = Kind.IN_DOUBT
+
+
+class Decision(Failure):
+    """A person must decide."""
+
+    kind = Kind.DECISION
+
+
+# The causes of decisions. Each is settled by its own operator action.
+EXPIRED = "expired"
+NEEDS_APPROVAL = "needs approval"
+REFUND_BY_HAND = "refund by hand"
+LATE_AMENDMENT = "late amendment"
+UNMATCHED_CANCELLATION = "cancellation without an order"
+DRILL = "drill"

@@ -1,0 +1,29 @@
+"""The clocks and limits that a deployment may set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+
+from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.retry import RetryPolicy
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    retry: Mapping[Task, RetryPolicy] = field(
+        default_factory=lambda: {task: spec.retry for task, spec in CATALOGUE.items()}
+    )
+    rates: Mapping[Task, float] = field(
+        default_factory=lambda: {task: spec.rate for task, spec in CATALOGUE.items()}
+    )
+    lease: timedelta = timedelta(minutes=3)
+    overdue: timedelta = timedelta(minutes=15)
+    expiry: timedelta = timedelta(hours=24)
+    retention: timedelta = timedelta(days=90)
+    resend_gap: timedelta = timedelta(minutes=10)
+    """How long the sweep first waits for a message. The gap doubles with each re-send."""
+    breaker_threshold: int = 10
+    """How many orders must fail in a row before the breaker pauses their task."""
+    probe_gap: timedelta = timedelta(seconds=45)
+    refund_approval_above: Mapping[str, Decimal] = field(default_factory=dict)

@@ -1,0 +1,24 @@
+"""Who the documents and mail come from."""
+
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Literal
+
+Language = Literal["en", "ja"]
+
+
+@dataclass(frozen=True, slots=True)
+class Shop:
+    issuer: str | None = None
+    address: str | None = None
+    registration_number: str | None = None
+    """With an issuer, it makes the invoice a Japanese qualified invoice."""
+    mail_from: str = "orders@shop.invalid"
+    language: Language | None = None
+    zone: tzinfo = UTC
+    templates: Path | None = None
+    """A folder of mail templates that take the place of the bundled ones."""
+
+    def language_for(self, currency: str) -> Language:
+        return self.language or ("ja" if currency == "JPY" else "en")

@@ -1,0 +1,1 @@
+"""The record of every order, and the protocols that change it safely."""

@@ -1,0 +1,162 @@
+"""Every setting, read from `DAICHO_*` environment variables."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.policy import Policy
+from shared.domain.shop import Language, Shop
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_DEFAULT = Policy()
+
+
+class SettingError(Exception):
+    """A setting is missing or wrong. The message names it."""
+
+
+def parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    if not (match := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhd])", str(value).strip())):
+        raise ValueError("must be a number with a unit, such as 30s, 15m, 24h or 90d")
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+
+
+def _pairs(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not all("=" in pair for pair in value.split(",")):
+        raise ValueError("must be NAME=NUMBER pairs with commas between them")
+    return {name.strip(): n.strip() for name, _, n in (pair.partition("=") for pair in value.split(","))}
+
+
+Duration = Annotated[timedelta, Field(gt=timedelta()), BeforeValidator(parse_duration)]
+Pairs = BeforeValidator(_pairs)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DAICHO_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(Path(".daicho"), description="The folder that holds whatever is embedded.")
+    timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="For display, and for times without a zone.")
+
+    storage: SecretStr | None = Field(
+        None, description="Table and Blob Storage: an account name for Entra ID, or a connection string."
+    )
+    service_bus: SecretStr | None = Field(
+        None, description="Service Bus: a namespace's host name for Entra ID, or a connection string."
+    )
+    event_grid: str | None = Field(None, description="The endpoint of the outbound Event Grid topic.")
+
+    stripe_key: SecretStr | None = Field(None, description="Stripe's secret key. Without it: the sandbox.")
+    stock_url: str | None = Field(None, description="The shop's stock service. Without it: Daicho's table.")
+    stock_token: SecretStr | None = Field(None, description="A bearer token for the stock service.")
+    smtp_host: str | None = Field(None, description="The mail relay. Without it: .eml files in the home.")
+    smtp_port: int = Field(587, description="The relay's STARTTLS port.")
+    smtp_user: str | None = Field(None, description="The user name at the relay.")
+    smtp_password: SecretStr | None = Field(None, description="The password at the relay.")
+    mail_from: str | None = Field(None, description="The sender of mail. Required with a relay.")
+    templates: Path | None = Field(None, description="A folder of mail templates that replace the bundled.")
+
+    issuer: str | None = Field(None, description="The shop's name on invoices and in mail.")
+    issuer_address: str | None = Field(None, description="The shop's address on invoices.")
+    registration_number: str | None = Field(
+        None, description="T and 13 digits. With an issuer, it makes invoices qualified invoices."
+    )
+    language: Language | None = Field(None, description="Of invoices and mail. Unset: ja for JPY, else en.")
+
+    retry_attempts: int | None = Field(None, ge=1, description="Attempts before a task is dead-lettered.")
+    retry_delay: Duration | None = Field(None, description="The first wait between attempts. It doubles.")
+    retry_window: Duration | None = Field(
+        None, description="How long after its first attempt a task retries."
+    )
+    rates: Annotated[dict[Task, Annotated[float, Field(gt=0)]], NoDecode, Pairs] = Field(
+        {}, description="Messages a second in a replay or resume, such as charge-payment=5,reserve-stock=50."
+    )
+    overdue: Duration = Field(_DEFAULT.overdue, description="When an unfinished order is shown and alerted.")
+    expiry: Duration = Field(_DEFAULT.expiry, description="When forward work waits for a person instead.")
+    retention: Duration = Field(_DEFAULT.retention, description="How long a closed order's details stay.")
+    breaker_threshold: int = Field(
+        _DEFAULT.breaker_threshold, ge=1, description="Orders that must fail in a row to pause their task."
+    )
+    refund_approval_above: Annotated[dict[str, Decimal], NoDecode, Pairs] = Field(
+        {}, description="Refunds above these amounts need approval, such as GBP=500,JPY=100000."
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.smtp_host and not self.mail_from:
+            raise ValueError("DAICHO_SMTP_HOST needs DAICHO_MAIL_FROM, the sender's address")
+        if self.registration_number and not re.fullmatch(r"T[0-9]{13}", self.registration_number):
+            raise ValueError("DAICHO_REGISTRATION_NUMBER must be T and 13 digits")
+        if self.registration_number and not self.issuer:
+            raise ValueError("DAICHO_REGISTRATION_NUMBER needs DAICHO_ISSUER, the shop's registered name")
+        if self.service_bus and not self.storage:
+            raise ValueError(
+                "DAICHO_SERVICE_BUS needs DAICHO_STORAGE, so that all consumers share one ledger"
+            )
+        return self
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        try:
+            return cls(**{name: value for name, value in overrides.items() if value is not None})
+        except ValidationError as error:
+            problems = (
+                (f"{variable(str(it['loc'][0]))}: " if it["loc"] else "")
+                + it["msg"].replace("Value error, ", "")
+                for it in error.errors()
+            )
+            raise SettingError("; ".join(problems)) from None
+
+    def require_production(self) -> None:
+        """The function app never falls back to an embedded or sandbox part."""
+        needed = ("storage", "service_bus", "event_grid", "stripe_key", "smtp_host")
+        if missing := [variable(name) for name in needed if getattr(self, name) is None]:
+            raise SettingError(f"The function app needs these settings: {', '.join(missing)}")
+
+    @property
+    def policy(self) -> Policy:
+        retry = {
+            task: replace(
+                spec.retry,
+                attempts=self.retry_attempts or spec.retry.attempts,
+                first_delay=self.retry_delay or spec.retry.first_delay,
+                window=self.retry_window or spec.retry.window,
+            )
+            for task, spec in CATALOGUE.items()
+        }
+        return Policy(
+            retry=retry,
+            rates={**_DEFAULT.rates, **self.rates},
+            overdue=self.overdue,
+            expiry=self.expiry,
+            retention=self.retention,
+            breaker_threshold=self.breaker_threshold,
+            refund_approval_above={code.upper(): n for code, n in self.refund_approval_above.items()},
+        )
+
+    @property
+    def shop(self) -> Shop:
+        return Shop(
+            self.issuer,
+            self.issuer_address,
+            self.registration_number,
+            self.mail_from or Shop().mail_from,
+            self.language,
+            self.timezone,
+            self.templates,
+        )
+
+
+def variable(field: str) -> str:
+    return f"DAICHO_{field.upper()}"

@@ -1,0 +1,35 @@
+"""Structured events. They carry ids and fixed words, never personal data."""
+
+import logging
+from enum import StrEnum
+
+LOGGER_NAME = "daicho"
+
+log = logging.getLogger(LOGGER_NAME)
+log.addHandler(logging.NullHandler())
+
+
+class Signal(StrEnum):
+    """The `Name` of a row in AppEvents.
+
+    Where they apply, all carry `order_id`, `event_id`, `event_type`, `correlation_id` and `customer` (a
+    pseudonym). The comments give the other properties.
+    """
+
+    ACCEPTED = "daicho.accepted"  # version
+    STEP = "daicho.step"  # task, attempt, outcome (done, skipped, declined), state, undo, replayed
+    FAILURE = "daicho.failure"  # task, attempt, kind, cause, will_retry
+    DEAD_LETTER = "daicho.dead_letter"  # task, attempt, kind, cause, entry_id
+    DUPLICATE = "daicho.duplicate"  # task
+    ACTION = "daicho.action"  # action (replay, discard, ...), actor, ticket, task, entry_id
+    HEARTBEAT = "daicho.heartbeat"  # open_entries, overdue_orders, pauses, outbox_rows, outbox_age_seconds
+
+
+def emit(signal: Signal, **properties: str | float | None) -> None:
+    if log.isEnabledFor(logging.INFO):
+        stated = {name: _plain(value) for name, value in properties.items() if value is not None}
+        log.info(signal.value, extra={"microsoft.custom_event.name": signal.value, **stated})
+
+
+def _plain(value: str | float) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
