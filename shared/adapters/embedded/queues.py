@@ -52,7 +52,8 @@ class SqliteQueues:
         with self._db:
             if self._is_new(queue, message.id, now):
                 self._db.write(
-                    "INSERT INTO messages (queue, id, body, traceparent, due, visible) VALUES (?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO messages (queue, id, body, traceparent, due, visible)"
+                    " VALUES (?, ?, ?, ?, ?, ?)",
                     (queue, message.id, message.body, message.traceparent, due, due),
                 )
 
