@@ -1,0 +1,33 @@
+"""Mail that goes nowhere: each letter is an .eml file, which any mail program opens."""
+
+import re
+
+from shared.adapters.mime import render
+from shared.domain.ids import digest
+from shared.ports import Files, Letter
+
+FOLDER = "mail"
+
+
+class FolderMail:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def send(self, letter: Letter) -> None:
+        self._files.create(file_name(letter.message_id), render(letter))
+
+    def has_sent(self, message_id: str) -> bool:
+        return self._files.read(file_name(message_id)) is not None
+
+    def erase(self, message_id: str) -> bool:
+        name = file_name(message_id)
+        if not self._files.read(name):
+            return False
+        self._files.replace(name, b"")
+        return True
+
+
+def file_name(message_id: str) -> str:
+    """Starts as the Message-ID does. The hash keeps apart ids that differ only in case or in what is cut."""
+    readable = re.sub(r"[^A-Za-z0-9_.-]", "_", message_id.strip("<>").partition("@")[0]).lstrip(".")
+    return f"{FOLDER}/{readable[:100]}~{digest(message_id, length=12)}.eml"
