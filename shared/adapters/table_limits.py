@@ -1,5 +1,6 @@
 """Azure's limits on a transaction, checked alike by every table adapter. Azurite checks only some."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from shared.domain.outcomes import Permanent
 from shared.ports import MAX_BODY_UNITS, MAX_KEY_LENGTH, MAX_TRANSACTION_BYTES, MAX_WRITES, Write
 
 _KEY = re.compile(rf"[ -\"$-.0->@-\[\]-~]{{1,{MAX_KEY_LENGTH}}}")  # printable ASCII without # / ? \
+_FRAMING = 4096  # the most that a row's headers and keys add to a request
 
 
 def check_transaction(partition: str, writes: Sequence[Write]) -> None:
@@ -17,15 +19,23 @@ def check_transaction(partition: str, writes: Sequence[Write]) -> None:
         raise _broken("a row appears twice in one transaction")
     if not (_KEY.fullmatch(partition) and all(map(_KEY.fullmatch, keys))):
         raise _broken("a key is too long, or holds a character that keys cannot")
-    total = 0
-    for write in writes:
-        body = write.body or ""
-        size = 2 * len(body) if body.isascii() else len(body.encode("utf-16-le"))
-        if size > 2 * MAX_BODY_UNITS:
-            raise _broken(f"a row of {size:,} bytes")
-        total += size
+    bodies = [write.body or "" for write in writes]
+    sizes = [_stored_size(body) for body in bodies]
+    if max(sizes, default=0) > 2 * MAX_BODY_UNITS:
+        raise _broken(f"a row of {max(sizes):,} bytes")
+    total, framing = sum(sizes), _FRAMING * len(writes)
+    # The request counts too, and JSON can spell a character in three times its stored size.
+    if 3 * total + framing > MAX_TRANSACTION_BYTES:
+        total = max(total, framing + sum(len(json.dumps(body)) for body in bodies))
     if total > MAX_TRANSACTION_BYTES:
         raise _broken(f"a transaction of {total:,} bytes")
+
+
+def _stored_size(body: str) -> int:
+    try:
+        return 2 * len(body) if body.isascii() else len(body.encode("utf-16-le"))
+    except UnicodeEncodeError:
+        raise _broken("a row holds half of a surrogate pair") from None
 
 
 def _broken(detail: str) -> Permanent:
