@@ -10,7 +10,7 @@ CONTENTS = ("function_app.py", "host.json", "requirements.txt", "consumers", "sh
 
 
 def files(root: Path = ROOT) -> Iterator[Path]:
-    """What the app is made of. Hidden files stay out, because that is where editors and people keep secrets."""
+    """What the app is made of. Hidden files stay out, because they are where secrets are kept."""
     for name in CONTENTS:
         top = root / name
         if not top.exists():
