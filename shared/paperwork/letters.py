@@ -1,0 +1,97 @@
+"""The mail to the customer. A template's first line is the subject, and the rest is the text."""
+
+import traceback
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateSyntaxError, UndefinedError
+
+from shared.domain.orders import Order, ShipTo
+from shared.domain.outcomes import Permanent, Reason
+from shared.domain.shop import Shop
+from shared.paperwork.formats import Formats
+
+BUNDLED = Path(__file__).parent / "templates"
+BROKEN = "broken mail template"
+
+
+def confirmation(order: Order, shop: Shop) -> tuple[str, str]:
+    """The subject and text of the mail that carries the invoice."""
+    return _write("confirmation", order, shop)
+
+
+def correction(order: Order, shop: Shop, reason: Reason, *, refunded: bool) -> tuple[str, str]:
+    """The subject and text of the mail about a cancellation. `refunded`: money was taken and given back."""
+    return _write("correction", order, shop, reason=reason.value, refunded=refunded)
+
+
+def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tuple[str, str]:
+    formats = Formats.of(shop, order.currency)
+    name = f"{letter}.{formats.language}.txt"
+    if shop.templates and not shop.templates.is_dir():
+        raise Permanent(BROKEN, f"{name}: DAICHO_TEMPLATES is not a folder. Correct it, then replay.")
+    values = _values(order, shop, formats) | particulars
+    try:
+        mail = _environment(shop.templates).get_template(name).render(values)
+    except Exception as error:
+        # A template can raise anything, and the error may quote the order, so it is not chained.
+        raise Permanent(BROKEN, f"{_explain(error, name)}. Mend it, then replay.") from None
+    subject, _, text = mail.strip().partition("\n")
+    if not text:
+        raise Permanent(BROKEN, f"{name} needs the subject on its first line, and the text below it.")
+    return _one_line(subject), text.strip("\n") + "\n"
+
+
+@lru_cache(maxsize=8)
+def _environment(folder: Path | None) -> Environment:
+    loader = FileSystemLoader([folder, BUNDLED] if folder else BUNDLED, encoding="utf-8-sig")
+    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def _values(order: Order, shop: Shop, formats: Formats) -> dict[str, Any]:
+    to, bill = order.ship_to or ShipTo(), order.bill
+    added_tax = 0 if bill.prices_include_tax else sum(band.tax for band in bill.bands)
+    return {
+        "order_id": order.order_id,
+        "placed_on": formats.date(order.placed_at) if order.placed_at else "",
+        "name": _one_line(to.name),
+        "postcode": _one_line(to.postcode).lstrip("〒 "),
+        "address": _one_line(to.address),
+        "lines": [
+            {
+                "sku": line.sku,
+                "description": _one_line(line.description) or line.sku,
+                "kind": line.kind,
+                "quantity": f"{line.quantity:,}",
+                "unit_price": formats.money(line.unit_price),
+                "amount": formats.money(line.amount),
+            }
+            for line in order.lines
+        ],
+        "has_goods": bool(order.goods),
+        "added_tax": formats.money(added_tax) if added_tax else "",
+        "total": formats.money(bill.total),
+        "free": not bill.total,
+        "payment": order.payment.kind if order.payment else "charge",
+        "shop": _one_line(shop.issuer),
+        "shop_address": _one_line(shop.address),
+    }
+
+
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").splitlines()).strip()
+
+
+def _explain(error: Exception, name: str) -> str:
+    """Say what is wrong and where, from the template's source alone."""
+    if isinstance(error, TemplateSyntaxError):
+        return f"{error.name or name}, line {error.lineno}: {(error.message or '').rstrip('.')}"
+    if isinstance(error, UnicodeDecodeError):
+        return f"{name} is not saved as UTF-8"
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename).name == name]
+    place = f"{name}, line {lines[-1]}" if lines else name
+    if isinstance(error, UndefinedError):
+        return f"{place}: it uses a name that is not defined"
+    return f"{place}: it raised {type(error).__name__}"

@@ -1,0 +1,68 @@
+"""The words on the documents. `{}` stands for a value."""
+
+from shared.domain.shop import Language
+
+_ENGLISH_AND_JAPANESE = {
+    "invoice": ("Invoice", "請求書"),
+    "return_invoice": ("Credit note", "返還請求書"),
+    "void_notice": ("Cancellation notice", "キャンセル通知書"),
+    "qualified": ("Qualified invoice (適格請求書)", "適格請求書"),
+    "simplified": ("Simplified qualified invoice (適格簡易請求書)", "適格簡易請求書"),
+    "qualified_return": ("Qualified return invoice (適格返還請求書)", "適格返還請求書"),
+    "recipient": ("Billed to", "ご請求先"),
+    "return_recipient": ("Credited to", "お客様"),
+    "name": ("{}", "{} 様"),
+    "customer": ("Customer {}", "お客様番号 {}"),
+    "issuer": ("Issued by", "発行者"),
+    "registration": ("Registration no. {}", "登録番号 {}"),
+    "invoice_number": ("Invoice no.", "請求書番号"),
+    "original_number": ("Original invoice no.", "元の請求書番号"),
+    "order_number": ("Order no.", "注文番号"),
+    "issued_on": ("Date of issue", "発行日"),
+    "ordered_on": ("Order date", "取引日"),
+    "originally_issued_on": ("Original invoice date", "元の請求書の発行日"),
+    "originally_ordered_on": ("Order date", "元の取引日"),
+    "returned_on": ("Date of credit", "返還日"),
+    "cancelled_on": ("Cancelled on", "キャンセル日"),
+    "amount_billed": ("Invoice total", "ご請求金額（税込）"),
+    "amount_returned": ("Total credited", "返還金額（税込）"),
+    "sku": ("Item code", "商品コード"),
+    "description": ("Description", "品名"),
+    "quantity": ("Qty", "数量"),
+    "unit_price": ("Unit price", "単価"),
+    "amount": ("Amount", "金額"),
+    "fee": ("Fee", "手数料等"),
+    "discount": ("Discount", "値引き"),
+    "rate": ("Tax rate", "税率"),
+    "no_rate": ("No tax", "対象外"),
+    "band": ("{}", "{}対象"),
+    "with_tax": ("Amount incl. tax", "対象額（税込）"),
+    "without_tax": ("Amount excl. tax", "対象額（税抜）"),
+    "tax": ("Tax", "消費税額"),
+    "included_tax": ("Tax included", "内消費税額"),
+    "subtotal": ("Subtotal", "小計"),
+    "rounding": ("Rounding", "端数調整"),
+    "total": ("Total", "合計"),
+    "prices_with_tax": ("Prices include tax.", "単価と金額は税込です。"),
+    "prices_without_tax": ("Prices exclude tax.", "単価と金額は税抜です。"),
+    "reduced": ("※ marks items at the reduced tax rate.", "※は軽減税率の対象です。"),
+    "paid": (
+        "Paid in full. Thank you for your order.",
+        "代金はお支払い済みです。ご注文ありがとうございました。",
+    ),
+    "thanks": ("Thank you for your order.", "ご注文ありがとうございました。"),
+    "whole_invoice": ("All items on invoice {}", "請求書 {} に記載の全品目"),
+    "cancels": (
+        "The order was cancelled. This document cancels invoice {} in full.",
+        "ご注文のキャンセルに伴い、請求書 {} の全額を取り消します。",
+    ),
+    "never_invoiced": (
+        "This order was cancelled before it was invoiced. No invoice will be issued for it.",
+        "このご注文は請求書の発行前にキャンセルされたため、請求書は発行されません。",
+    ),
+}
+
+WORDS: dict[Language, dict[str, str]] = {
+    "en": {key: english for key, (english, _) in _ENGLISH_AND_JAPANESE.items()},
+    "ja": {key: japanese for key, (_, japanese) in _ENGLISH_AND_JAPANESE.items()},
+}
