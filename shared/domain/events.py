@@ -13,7 +13,7 @@ import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from shared.domain.fields import Id, Model, Moment, Positive, Text, fold
+from shared.domain.fields import Id, Model, Moment, Positive, Text, fold, is_blank
 from shared.domain.ids import digest
 from shared.domain.orders import MAX_EVENT_BYTES, Cancellation, Order, StockCount
 
@@ -131,23 +131,37 @@ def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | Rejected]:
     return [read_event(item, zone) for item in (value if isinstance(value, list) and value else [value])]
 
 
-def read_event(value: Any, zone: tzinfo = UTC, locate: Callable[[Path], str] = dotted) -> Event | Rejected:
-    """Read one parsed JSON value. `locate` words a field's path for people, such as a row of a file."""
+def read_event(
+    value: Any, zone: tzinfo = UTC, locate: Callable[[Path], str] = dotted, *, currency: str | None = None
+) -> Event | Rejected:
+    """Read one parsed JSON value.
+
+    `locate` words a field's path for people, such as a row of a file. `currency` is for an order with none.
+    """
     envelope, data = None, value
     try:
         attributes = _attributes(value)
         if "type" in attributes and "lines" not in attributes:
             data = _data(attributes)
             envelope = Envelope.model_validate(attributes, context=zone)
-            return Event(envelope, _model(envelope.type).model_validate(data, context=zone))
-        order = Order.model_validate(value, context=zone)
+            model = _model(envelope.type)
+            return Event(envelope, model.model_validate(_with_currency(data, currency), context=zone))
+        order = Order.model_validate(_with_currency(value, currency), context=zone)
         return Event(_envelope_for(order), order)
     except ValidationError as error:
-        details = error.errors(include_url=False, include_input=False)
-        problems = tuple(_problem(detail, locate) for detail in details)
+        problems = problems_of(error, locate)
     except ValueError as error:
         problems = (Problem("", str(error), locate(())),)
     return _rejected(problems, value, data, envelope)
+
+
+def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) -> tuple[Problem, ...]:
+    return tuple(_problem(detail, locate) for detail in error.errors(include_url=False, include_input=False))
+
+
+def rejected(problems: tuple[Problem, ...], order: dict[str, Any]) -> Rejected:
+    """For faults that were found before the order could be validated."""
+    return _rejected(problems, order, order, None)
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -173,6 +187,12 @@ def _data(attributes: dict[str, Any]) -> Any:
     if not isinstance(data, dict):
         raise ValueError("the event's data must be a JSON object")
     return data
+
+
+def _with_currency(data: dict[str, Any], currency: str | None) -> dict[str, Any]:
+    if not currency or any(fold(key) == "currency" and not is_blank(item) for key, item in data.items()):
+        return data
+    return {**data, "currency": currency}
 
 
 def _model(event_type: str) -> type[Order | Cancellation | StockCount]:

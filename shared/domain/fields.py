@@ -30,6 +30,10 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 class Model(BaseModel):
     """Reads field names in any case, takes null or blank for absent, and ignores fields it does not know."""
 
@@ -44,7 +48,7 @@ class Model(BaseModel):
         fields: dict[str, Any] = {}
         for key, value in data.items():
             name = names.get(fold(key))
-            if name is None or value is None or (isinstance(value, str) and not value.strip()):
+            if name is None or is_blank(value):
                 continue
             if fields.setdefault(name, value) is not value and fields[name] != value:
                 raise ValueError(f"{name} is given twice, with different values")

@@ -1,0 +1,28 @@
+"""Order and stock files, as people save them. docs/files.md is the reference."""
+
+from pathlib import Path
+
+from ops.reading.batch import Batch
+from ops.reading.json_files import holds_json, json_events
+from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.order_rows import table_orders
+from ops.reading.source import load
+from ops.reading.stock_rows import table_stock
+
+__all__ = ["Batch", "ReadOptions", "UnreadableFile", "read_orders", "read_stock"]
+
+
+def read_orders(path: Path, options: ReadOptions) -> Batch:
+    """Any fault of the file as a whole raises UnreadableFile here, and none while iterating."""
+    content = load(path, options.encoding)
+    if isinstance(content, str) and holds_json(path, content):
+        return json_events(path, content, options)
+    return table_orders(path.name, content, options)
+
+
+def read_stock(path: Path, options: ReadOptions) -> dict[str, int]:
+    """Units by SKU. One bad row raises UnreadableFile."""
+    content = load(path, options.encoding)
+    if isinstance(content, str) and holds_json(path, content):
+        raise UnreadableFile(f"{path.name} is JSON. Give stock as CSV, TSV or xlsx, with sku and quantity.")
+    return table_stock(path.name, content, options)

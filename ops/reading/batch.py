@@ -1,0 +1,26 @@
+"""The events of one file."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+from shared.domain.events import Event, Rejected
+
+Item = TypeVar("Item")
+
+
+class Batch:
+    """Builds each event as it is iterated, since models take many times the memory of their rows."""
+
+    def __init__(
+        self, items: Collection[Item], read: Callable[[Item], Event | Rejected], notes: list[str]
+    ) -> None:
+        self._size = len(items)
+        self._events = lambda: map(read, items)
+        self.notes = notes
+        """What a person should be told, such as which columns were not used."""
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Event | Rejected]:
+        return self._events()

@@ -1,0 +1,21 @@
+"""A file's content as a table, whichever its format."""
+
+from ops.reading.delimited import read_delimited
+from ops.reading.headings import ORDERS, Layout
+from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.table import Table
+
+OVERFLOW = (
+    "has more cells than there are headings: put quotation marks around a value that holds the delimiter"
+)
+
+
+def read_table(name: str, content: str | bytes, layout: Layout, options: ReadOptions) -> Table:
+    for field in options.columns:
+        if not ORDERS.recognise(field):
+            raise UnreadableFile(f"--map names {field}, which is no field. Use {', '.join(ORDERS.headings)}.")
+    if isinstance(content, str):
+        return read_delimited(name, content, layout, options)
+    from ops.reading.workbook import read_workbook
+
+    return read_workbook(name, content, layout, options)

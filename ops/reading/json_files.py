@@ -1,0 +1,94 @@
+"""JSON and JSON Lines: orders or events, singly or in arrays."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from ops.reading.batch import Batch
+from ops.reading.options import ReadOptions, UnreadableFile
+from shared.domain import events
+from shared.domain.events import Event, Problem, Rejected, dotted, load_json, read_event, unreadable
+from shared.domain.orders import MAX_EVENT_BYTES
+
+_LINES = (".jsonl", ".ndjson")
+_STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_ARRAY = re.compile(rb"\s*\[")
+
+
+@dataclass(frozen=True, slots=True)
+class _Item:
+    """One order or event, not yet parsed."""
+
+    place: str
+    text: bytes
+
+
+def holds_json(path: Path, text: str) -> bool:
+    return path.suffix.lower() in (".json", *_LINES) or bool(_STARTS_LIKE_JSON.match(text))
+
+
+def json_events(path: Path, text: str, options: ReadOptions) -> Batch:
+    data = text.encode(errors="backslashreplace")
+    try:
+        items = _items(path.name, data)
+    except ValueError as error:
+        lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
+        # Lines of a broken, indented document can be JSON too, but they do not start at the margin.
+        whole = (line for _, line in lines if line.startswith((b"{", b"[")) and _is_json(line))
+        if not (any(whole) if path.suffix.lower() in _LINES else _is_json(lines[0][1])):
+            raise UnreadableFile(f"{path.name}: {error}. Correct it, or export it again.") from None
+        items = [item for number, line in lines for item in _line(f"{path.name}, line {number}", line)]
+    return Batch(items, partial(_read, options), [] if items else [f"{path.name} holds no orders."])
+
+
+def _items(place: str, data: bytes) -> list[_Item]:
+    """Check the syntax and split an array, without building its values."""
+    try:
+        if not _ARRAY.match(data):
+            return [_Item(place, bytes(msgspec.json.decode(data, type=msgspec.Raw)))]
+        elements = msgspec.json.decode(data, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):
+        # Python's parser says where the fault is. It also passes NaN, which then fails only its own order.
+        value = load_json(data)
+        if not isinstance(value, list):
+            return [_Item(place, data)]
+        elements = [msgspec.Raw(events.dump_json(element)) for element in value]
+    return [_Item(f"{place}, item {number}", bytes(raw)) for number, raw in enumerate(elements, 1)]
+
+
+def _line(place: str, line: bytes) -> list[_Item]:
+    try:
+        return _items(place, line)
+    except ValueError:
+        return [_Item(place, line)]
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        load_json(line)
+    except ValueError:
+        return False
+    return True
+
+
+def _read(options: ReadOptions, item: _Item) -> Event | Rejected:
+    # Indentation does not count towards the limit.
+    if len(item.text) > MAX_EVENT_BYTES and len(item.text.translate(None, b" \t\r\n")) > MAX_EVENT_BYTES:
+        return _refused(item, "the event is over the limit of 1 MB", too_large=True)
+    try:
+        value = load_json(item.text)
+    except ValueError as error:
+        return _refused(item, str(error).replace("at line 1, ", "at "))
+
+    def locate(path: events.Path) -> str:
+        return f"{item.place}, {dotted(path)}" if path else item.place
+
+    return read_event(value, options.zone, locate, currency=options.currency)
+
+
+def _refused(item: _Item, message: str, *, too_large: bool = False) -> Rejected:
+    rejected = unreadable(item.text, message, too_large=too_large)
+    return replace(rejected, problems=(Problem("", message, item.place),))

@@ -1,0 +1,33 @@
+"""What a person can say about a file, and the error for a file that cannot be read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+
+from shared.domain.money import is_currency
+
+
+class UnreadableFile(Exception):
+    """Nothing of the file can be used. The message says what is wrong, where, and what to do."""
+
+
+@dataclass
+class ReadOptions:
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The column's heading for a field. An empty heading leaves the field unread."""
+    currency: str | None = None
+    """For orders that state none."""
+    zone: tzinfo = UTC
+    """For times that state none."""
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.currency is not None and not is_currency(self.currency.upper()):
+            raise UnreadableFile(f"--currency {self.currency} is not an ISO 4217 code, such as GBP or JPY.")
+        if self.decimal_mark not in (None, ".", ","):
+            raise UnreadableFile("--decimal-mark must be '.' or ','.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise UnreadableFile("--date-order must be dmy, mdy or ymd.")

@@ -1,0 +1,197 @@
+"""Orders from a table with one row per line."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise, zip_longest
+from typing import Any
+
+from ops.reading.batch import Batch
+from ops.reading.grid import OVERFLOW, read_table
+from ops.reading.headings import ORDERS, is_address_part, plain
+from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.table import Cell, Row, Table, listed
+from ops.reading.values import Values, id_of, text_of
+from shared.domain.events import Event, Path, Problem, Rejected, dump_json, read_event, rejected
+from shared.domain.ids import digest
+from shared.domain.orders import MAX_LINES, Line
+
+_NESTED = {
+    f"{parent}_{name}": (parent, name)
+    for parent, names in {
+        "ship_to": ("name", "postcode", "address", "phone"),
+        "payment": ("kind", "id", "customer", "method"),
+    }.items()
+    for name in names
+}
+
+
+def table_orders(name: str, content: str | bytes, options: ReadOptions) -> Batch:
+    table = read_table(name, content, ORDERS, options)
+    if "payment_kind" not in table.columns:
+        # Without a kind, a shop's `Payment Method` is a word for people, such as "Visa".
+        for field in ("payment_method", "payment_customer"):
+            table.columns.pop(field, None)
+    if not table.rows:
+        table.notes.append(f"{name} holds no orders.")
+    elif not options.currency and not _states_currency(table):
+        raise UnreadableFile(f"{name} states no currency. Add a currency column, or name one: --currency GBP")
+    return Batch(_by_order(table), _OrderReader(table, options).read, table.notes)
+
+
+def _states_currency(table: Table) -> bool:
+    at = table.columns.get("currency")
+    return at is not None and any(row.cells[at] for row in table.rows)
+
+
+def _by_order(table: Table) -> list[list[Row]]:
+    """Each order's rows. A row with no order id stands alone, but for its exact copies."""
+    at = table.columns["order_id"]
+    orders: dict[str | tuple[Cell, ...], list[Row]] = defaultdict(list)
+    for row in table.rows:
+        orders[id_of(row.cells[at]) or row.cells].append(row)
+    if all(len(rows) == 1 for key, rows in orders.items() if isinstance(key, str)):
+        _refuse_ids_on_first_rows_only(table)
+    return list(orders.values())
+
+
+def _refuse_ids_on_first_rows_only(table: Table) -> None:
+    """Read row by row, such a file would ship and charge the first line of each order."""
+    at, sku = table.columns["order_id"], table.columns["sku"]
+    followers = [
+        row
+        for above, row in pairwise(table.rows)
+        if above.cells[at] != "" and row.cells[at] == "" and row.cells[sku] != ""
+    ]
+    if len(followers) > 1:
+        raise UnreadableFile(
+            f"{table.place(followers[0], 'order_id')}: is missing, and the file seems to give the id on each "
+            "order's first row only. Fill it in on every row."
+        )
+
+
+class _OrderReader:
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table, self._options = table, options
+        self._values = Values(table, options)
+        self._line_columns = {name: at for name, at in table.columns.items() if name in Line.model_fields}
+        self._order_columns = {
+            name: at for name, at in table.columns.items() if name not in Line.model_fields
+        }
+        self._address_columns = _address_columns(table)
+        if len(self._address_columns) > 1:
+            parts = listed([table.headings[at] for at in self._address_columns])
+            table.notes.append(f"{table.name}: the address is joined from {parts}.")
+        table.note_unused([*table.columns.values(), *self._address_columns])
+
+    def read(self, rows: list[Row]) -> Event | Rejected:
+        problems = self._misshapen(rows)
+        if problems:
+            order = {name: id_of(rows[0].cells[at]) for name, at in self._order_columns.items()}
+            return self._with_rows(rejected(tuple(problems), order), rows)
+        order, sources = self._order_fields(rows, problems)
+        lines = [self._line(row, order.get("currency", ""), problems) for row in rows]
+        if problems:
+            return self._with_rows(rejected(tuple(problems), order), rows)
+
+        def locate(path: Path) -> str:
+            if len(path) > 1 and isinstance(path[1], int):
+                return self._table.place(rows[path[1]], "".join(map(str, path[2:])))
+            field = "_".join(map(str, path))
+            return self._table.place(sources.get(field, rows[0]), field)
+
+        result = read_event({**_nested(order), "lines": lines}, self._options.zone, locate)
+        return self._with_rows(result, rows) if isinstance(result, Rejected) else result
+
+    def _misshapen(self, rows: list[Row]) -> list[Problem]:
+        table = self._table
+        if len(rows) > MAX_LINES:
+            message = f"there are {len(rows):,}, and the limit is {MAX_LINES:,} lines an order"
+            return [Problem("lines", message, table.place(rows[0], "lines"))]
+        if rows[0].cells[table.columns["order_id"]] == "":
+            return [Problem("order_id", "is missing", table.place(row, "order_id")) for row in rows]
+        return [Problem("", OVERFLOW, table.place(row)) for row in rows if row.number in table.overflowing]
+
+    def _order_fields(
+        self, rows: list[Row], problems: list[Problem]
+    ) -> tuple[dict[str, Any], dict[str, Row]]:
+        """What the rows say about the whole order, and the row that says each thing."""
+        order: dict[str, Any] = {}
+        sources: dict[str, Row] = {}
+        currency = (self._options.currency or "").upper()
+        for field in sorted(self._order_columns, key=lambda name: name != "currency"):
+            for cell, row in self._stated(field, rows).items():
+                try:
+                    value: Any = self._values.read(field, cell, order.get("currency", currency))
+                except ValueError as error:
+                    problems.append(Problem(field, str(error), self._table.place(row, field)))
+                    continue
+                if field not in order or (field == "placed_at" and value < order[field]):
+                    order[field], sources[field] = value, row
+                elif field != "placed_at" and value != order[field]:
+                    message = f"differs from row {sources[field].number} of the same order"
+                    problems.append(Problem(field, message, self._table.place(row, field)))
+        return {"currency": currency, **order}, sources
+
+    def _stated(self, field: str, rows: list[Row]) -> dict[Cell, Row]:
+        """Each spelling of the field among the rows, with the first row that has it."""
+        at = self._order_columns[field]
+        stated: dict[Cell, Row] = {}
+        for row in rows:
+            if (cell := row.cells[at]) != "":
+                stated.setdefault(self._address(row) if field == "ship_to_address" else cell, row)
+        return stated
+
+    def _address(self, row: Row) -> str:
+        parts = [text_of(row.cells[at]) for at in self._address_columns if at < len(row.cells)]
+        is_japanese = not self._table.headings[self._address_columns[0]].isascii()
+        return (" " if is_japanese else ", ").join(filter(None, parts))
+
+    def _line(self, row: Row, currency: str, problems: list[Problem]) -> dict[str, object]:
+        line = {}
+        for field, at in self._line_columns.items():
+            if (cell := row.cells[at]) != "":
+                try:
+                    line[field] = self._values.read(field, cell, currency)
+                except ValueError as error:
+                    problems.append(Problem(field, str(error), self._table.place(row, field)))
+        return line
+
+    def _with_rows(self, result: Rejected, rows: list[Row]) -> Rejected:
+        """Keep the rows as the file has them, unused columns too."""
+        records = [_record(self._table.headings, row) for row in rows]
+        contents = sorted(
+            dump_json(sorted((plain(name), text) for name, text in record.items() if text))
+            for record in records
+        )
+        return replace(result, payload=dump_json(records), fingerprint=digest(*contents))
+
+
+def _address_columns(table: Table) -> list[int]:
+    if (address := table.columns.get("ship_to_address")) is None:
+        return []
+    taken = set(table.columns.values())
+    parts = [at for at, heading in enumerate(table.headings) if at not in taken and is_address_part(heading)]
+    if [plain(table.headings[at]) for at in parts] == ["state"]:  # with no city, it is the order's state
+        parts = []
+    return sorted([address, *parts])
+
+
+def _nested(order: dict[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for field, value in order.items():
+        if field in _NESTED:
+            parent, name = _NESTED[field]
+            nested.setdefault(parent, {})[name] = value
+        else:
+            nested[field] = value
+    return nested
+
+
+def _record(headings: list[str], row: Row) -> dict[str, str]:
+    record: dict[str, str] = {}
+    for at, (heading, cell) in enumerate(zip_longest(headings, row.cells, fillvalue=""), 1):
+        if heading and heading not in record:
+            record[heading] = text_of(cell)
+        elif cell != "":
+            record[f"{heading} (column {at})".lstrip()] = text_of(cell)
+    return record

@@ -1,0 +1,59 @@
+"""A file's content: text, or the bytes of a workbook."""
+
+import codecs
+from pathlib import Path
+
+from ops.reading.options import UnreadableFile
+
+MAX_FILE_BYTES = 200 * 1024 * 1024
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "cp1252"]
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+def load(path: Path, encoding: str | None) -> str | bytes:
+    data = _bytes(path)
+    if data.startswith(_ZIP):
+        return data
+    if data.startswith(_OLD_OFFICE):
+        raise UnreadableFile(
+            f"{path.name} is an old Excel file (xls), or has a password. Save it as xlsx without one."
+        )
+    text = _decode(path.name, data, encoding).removeprefix("\ufeff").removesuffix("\x1a")
+    if not text or text.isspace():
+        raise UnreadableFile(f"{path.name} is empty. Export it again.")
+    return text
+
+
+def _bytes(path: Path) -> bytes:
+    too_large = UnreadableFile(f"{path.name} is over the limit of 200 MB a file. Split it between orders.")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise too_large
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)  # a pipe has no size to check first
+    except OSError as error:
+        raise UnreadableFile(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise too_large
+    return data
+
+
+def _decode(name: str, data: bytes, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    if encoding:
+        try:
+            return data.decode(codecs.lookup(encoding).name)
+        except LookupError:
+            raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
+        except UnicodeError:
+            raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise UnreadableFile(
+            f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
+            "Save it as CSV UTF-8 or xlsx, or name its --encoding."
+        )
+    return str(match)

@@ -1,0 +1,173 @@
+"""Turns cells into values. A spelling with two readings is settled by its column, or refused."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import TypeVar
+
+from ops.reading.headings import split_unit
+from ops.reading.numbers import Number, is_sign_of, parse_number
+from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.table import Cell, Table
+from ops.reading.times import parse_time
+from shared.domain.money import EXACT, is_currency
+
+Value = TypeVar("Value")
+
+_MONEY = ("unit_price", "expected_total")
+_NUMBERS = (*_MONEY, "quantity", "tax_rate", "version")
+_IDS = ("order_id", "sku", "customer_id", "payment_id", "payment_customer", "payment_method")
+
+_WHOLE_AS_FLOAT = re.compile(r"(0|[1-9][0-9]*)\.0")
+_ROUNDED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
+_PIECES = ("", "個", "点", "PCS")
+_WORDS = {"税込": "true", "内税": "true", "税抜": "false", "外税": "false"}
+
+
+def text_of(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else str(cell)
+
+
+def id_of(cell: Cell) -> str:
+    """Ids are text, but `17850.0` is how a column of numbers with gaps is exported."""
+    text = text_of(cell)
+    return text[:-2] if text.endswith(".0") and _WHOLE_AS_FLOAT.fullmatch(text) else text
+
+
+class Values:
+    """The values of one table's cells. Making it raises UnreadableFile if a spelling stays ambiguous."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table, self._options = table, options
+        self._units = {name: split_unit(table.headings[at])[1] for name, at in table.columns.items()}
+        self._spellings = {
+            name: {cell: parse_number(cell) for cell in self._cells(name)} for name in _NUMBERS
+        }
+        self._numbers = {name: self._settle_numbers(name) for name in _NUMBERS}
+        self._times = self._settle_times()
+
+    def read(self, field: str, cell: Cell, currency: str = "") -> object:
+        """The value of a cell that is not blank. Raises ValueError, with no quotation from the cell."""
+        if field in _NUMBERS:
+            return self._number(field, cell, currency)
+        if field in _IDS:
+            return _checked_id(cell)
+        if field == "placed_at":
+            if (moment := self._times.get(cell)) is None:
+                raise ValueError("must be a date or time, such as 2026-03-01 09:00")
+            return moment if moment.tzinfo else moment.replace(tzinfo=self._options.zone)
+        text = text_of(cell)
+        if field == "prices_include_tax":
+            return _WORDS.get(text, text.lower())
+        return text.upper() if field == "currency" else text
+
+    def _number(self, field: str, cell: Cell, currency: str) -> Decimal:
+        if (number := self._numbers[field].get(cell)) is None:
+            raise ValueError(_not_a_number(field))
+        unit = self._spellings[field][cell].unit or self._units[field]
+        if field == "tax_rate" and unit == "%":
+            # A workbook keeps the 10% that it shows as 0.1.
+            is_fraction = isinstance(cell, Decimal) and cell < 1
+            return number if is_fraction or number.adjusted() > 9 else number.scaleb(-2, EXACT)
+        if field in _MONEY and unit:
+            if is_currency(currency) and not is_sign_of(unit, currency):
+                raise ValueError(f"has a sign or word that is not the order's currency, {currency}")
+        elif unit not in _PIECES:
+            raise ValueError(_not_a_number(field))
+        return number
+
+    def _cells(self, field: str) -> list[Cell]:
+        """Each spelling in the field's column, in the order of the rows."""
+        if (at := self._table.columns.get(field)) is None:
+            return []
+        table = self._table
+        cells = dict.fromkeys(row.cells[at] for row in table.rows if row.number not in table.overflowing)
+        return [cell for cell in cells if cell != ""]
+
+    def _settle_numbers(self, field: str) -> dict[Cell, Decimal]:
+        readings = {cell: number.readings for cell, number in self._spellings[field].items()}
+        marks = _shown_by(readings.values(), ".,")
+        if len(marks) == 2:
+            marks = self._file_marks
+
+        def refuse(cell: Cell) -> UnreadableFile:
+            point, comma = (f"{readings[cell][mark].normalize(EXACT)}" for mark in ".,")
+            return UnreadableFile(
+                f"{self._first_place(field, cell)}: {cell} may mean {_short(point)} or {_short(comma)}. "
+                "Say which: --decimal-mark . or --decimal-mark ,"
+            )
+
+        return _settle(readings, self._options.decimal_mark, marks, refuse)
+
+    @cached_property
+    def _file_marks(self) -> set[str]:
+        """For a column that shows no decimal mark: what the other columns or the format show."""
+        numbers: Iterable[Number] = (it for column in self._spellings.values() for it in column.values())
+        marks = _shown_by((number.readings for number in numbers), ".,")
+        # Where the comma is the decimal mark, spreadsheets separate cells with semicolons.
+        in_yen = {str(it).upper() for it in self._cells("currency") or [self._options.currency]} == {"JPY"}
+        delimiter = self._table.delimiter
+        return {"."} if len(marks) == 2 and (delimiter == "," or (in_yen and delimiter != ";")) else marks
+
+    def _settle_times(self) -> dict[Cell, datetime]:
+        readings = {cell: parse_time(cell) for cell in self._cells("placed_at")}
+
+        def refuse(cell: Cell) -> UnreadableFile:
+            days = " or ".join(f"{moment:%Y-%m-%d} ({order})" for order, moment in readings[cell].items())
+            return UnreadableFile(
+                f"{self._first_place('placed_at', cell)}: {cell} may mean {days}. "
+                f"Say which, for example: --date-order {next(iter(readings[cell]))}"
+            )
+
+        orders = _shown_by(readings.values(), ("dmy", "mdy", "ymd"))
+        return _settle(readings, self._options.date_order, orders, refuse)
+
+    def _first_place(self, field: str, cell: Cell) -> str:
+        at = self._table.columns[field]
+        return self._table.place(next(row for row in self._table.rows if row.cells[at] == cell), field)
+
+
+def _shown_by(readings: Iterable[Mapping[str, object]], conventions: Iterable[str]) -> set[str]:
+    """The conventions that fit every readable cell. None do if the column mixes them."""
+    return set(conventions).intersection(*(reading for reading in readings if reading))
+
+
+def _settle(
+    readings: Mapping[Cell, Mapping[str, Value]],
+    chosen: str | None,
+    shown: set[str],
+    refuse: Callable[[Cell], UnreadableFile],
+) -> dict[Cell, Value]:
+    """The one value of each cell that has any."""
+    allowed = {chosen} if chosen else shown
+    values = {}
+    for cell, reading in readings.items():
+        fitting = {value for convention, value in reading.items() if convention in allowed or not allowed}
+        if len(fitting) > 1:
+            raise refuse(cell)
+        if fitting:
+            values[cell] = fitting.pop()
+    return values
+
+
+def _checked_id(cell: Cell) -> str:
+    text = id_of(cell)
+    if isinstance(cell, datetime):
+        raise ValueError(
+            "was turned into a date by a spreadsheet: format the column as text and enter it again"
+        )
+    if "E+" in text and _ROUNDED_BY_EXCEL.fullmatch(text):
+        raise ValueError("lost digits in a spreadsheet: format the column as text and enter it again")
+    return text
+
+
+def _not_a_number(field: str) -> str:
+    example = "4.50" if field in _MONEY else "10%" if field == "tax_rate" else "2"
+    return f"must be a number, such as {example}"
+
+
+def _short(number: str) -> str:
+    value = Decimal(number)
+    return f"{value:f}" if abs(value.adjusted()) < 20 else number
