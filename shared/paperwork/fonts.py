@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from reportlab.pdfbase.ttfonts import TTEncoding, TTFont, TTFontFace, TTFontMaker
 
-from shared.paperwork.glyphs import EM, Weight, glyph
+from shared.paperwork.glyphs import EM, Weight, advance, outline
 
 _ASCENT, _DESCENT = 880, -220
 _BOX = (-1000, -1050, 3000, 1810)
@@ -51,19 +51,20 @@ class _Face(TTFontFace):
         )
 
     def getCharWidth(self, code: int) -> int:
-        return glyph(_character(code), self.weight).advance
+        return advance(_character(code), self.weight)
 
     def makeSubset(self, subset: list[int]) -> bytes:  # type: ignore[override]
         """A TrueType file in which byte n is the glyph of subset[n]."""
-        glyphs = [glyph(_character(code), self.weight) for code in subset]
-        count, widest = len(glyphs), max(it.advance for it in glyphs)
+        glyphs = [outline(_character(code), self.weight) for code in subset]
+        widths = [self.getCharWidth(code) for code in subset]
+        count, widest = len(glyphs), max(widths)
         tables = {
             "cmap": pack(f">4HL5H{count}H", 0, 1, 1, 0, 12, 6, 10 + 2 * count, 0, 0, count, *range(count)),
-            "glyf": b"".join(it.outline for it in glyphs),
+            "glyf": b"".join(it.data for it in glyphs),
             "head": pack(">4L2H16x4h5H", _VERSION_1, _VERSION_1, 0, 0x5F0F3CF5, 3, EM, *_BOX, 0, 6, 2, 1, 0),
             "hhea": pack(">L3hH4h14xH", _VERSION_1, _ASCENT, _DESCENT, 0, widest, 0, 0, _BOX[2], 1, count),
-            "hmtx": b"".join(pack(">Hh", it.advance, it.left) for it in glyphs),
-            "loca": pack(f">{count + 1}L", *accumulate((len(it.outline) for it in glyphs), initial=0)),
+            "hmtx": b"".join(pack(">Hh", width, it.left) for width, it in zip(widths, glyphs, strict=True)),
+            "loca": pack(f">{count + 1}L", *accumulate((len(it.data) for it in glyphs), initial=0)),
             "maxp": pack(">L3H4xH16x", _VERSION_1, count, 4096, 512, 2),
             "post": pack(">L28x", 0x30000),
         }

@@ -8,9 +8,9 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal, NamedTuple
 
-import uharfbuzz
-from fontTools.pens.cu2quPen import Cu2QuPen
-from fontTools.pens.ttGlyphPen import TTGlyphPen
+import uharfbuzz  # type: ignore[import-untyped]
+from fontTools.pens.cu2quPen import Cu2QuPen  # type: ignore[import-untyped]
+from fontTools.pens.ttGlyphPen import TTGlyphPen  # type: ignore[import-untyped]
 
 Weight = Literal["Regular", "SemiBold"]
 
@@ -22,27 +22,32 @@ _CJK = files("noto_cjk_sans_jp_regular") / "NotoSansCJKjp-Regular.otf"
 _CROSSED_BOX = 0
 
 
-class Glyph(NamedTuple):
-    outline: bytes
+class Outline(NamedTuple):
+    data: bytes
     """An entry of TrueType's glyf table."""
-    advance: int
     left: int
 
 
 @lru_cache(maxsize=8192)
-def glyph(character: str, weight: Weight) -> Glyph:
+def advance(character: str, weight: Weight) -> int:
+    if _is_invisible(character):
+        return 0
+    font, index = _find(character, weight)
+    return int(font.get_glyph_h_advance(index))
+
+
+@lru_cache(maxsize=8192)
+def outline(character: str, weight: Weight) -> Outline:
     """A character that neither font has is drawn as a crossed box."""
     if _is_invisible(character):
-        return Glyph(b"", 0, 0)
+        return Outline(b"", 0)
     font, index = _find(character, weight)
     pen = TTGlyphPen(None)
     # ReportLab embeds TrueType, whose curves are quadratic. Those of the CJK font are cubic.
     font.draw_glyph_with_pen(index, Cu2QuPen(pen, max_err=1))
-    drawn = pen.glyph()
-    outline = drawn.compile(None)
-    return Glyph(
-        outline + b"\0" * (-len(outline) % 4), font.get_glyph_h_advance(index), getattr(drawn, "xMin", 0)
-    )
+    glyph = pen.glyph()
+    data = glyph.compile(None)
+    return Outline(data + b"\0" * (-len(data) % 4), glyph.xMin if data else 0)
 
 
 def _is_invisible(character: str) -> bool:

@@ -109,7 +109,7 @@ class Document:
 
     def breakdown(self, headings: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str]) -> None:
         """A small table under the totals."""
-        self.table(headings, rows, wide=0, x=_RIGHT - 60)
+        self.table(headings, rows, wide=0, x=_RIGHT)
         self._sheet.row(Cell(_INSET, WIDTH - 2 * _INSET, [(note, _LABEL) for note in notes], right=True))
 
     def statement(self, text: str) -> None:
@@ -138,5 +138,8 @@ def _widths(headings: Sequence[str], rows: Sequence[Sequence[str]], wide: int, r
     for served, n in enumerate(others):
         widths[n] = min(widths[n], left / (len(others) - served))
         left -= widths[n]
+    spare = room - sum(widths)
+    for n in others:
+        widths[n] += min(max(spare / len(widths), 0), _GAP)
     widths[wide] = room - sum(widths[n] for n in others)
     return widths

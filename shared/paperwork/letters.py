@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateSyntaxError, UndefinedError
+from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError, UndefinedError
 
 from shared.domain.orders import Order, ShipTo
 from shared.domain.outcomes import Permanent, Reason
@@ -33,7 +33,7 @@ def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tupl
         raise Permanent(BROKEN, f"{name}: DAICHO_TEMPLATES is not a folder. Correct it, then replay.")
     values = _values(order, shop, formats) | particulars
     try:
-        mail = _environment(shop.templates).get_template(name).render(values)
+        mail = _template(name, shop.templates).render(values)
     except Exception as error:
         # A template can raise anything, and the error may quote the order, so it is not chained.
         raise Permanent(BROKEN, f"{_explain(error, name)}. Mend it, then replay.") from None
@@ -43,10 +43,15 @@ def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tupl
     return _one_line(subject), text.strip("\n") + "\n"
 
 
-@lru_cache(maxsize=8)
-def _environment(folder: Path | None) -> Environment:
-    loader = FileSystemLoader([folder, BUNDLED] if folder else BUNDLED, encoding="utf-8-sig")
-    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+def _template(name: str, folder: Path | None) -> Template:
+    """Read each time, so that a replay sees a template that was just mended."""
+    path = folder / name if folder and (folder / name).exists() else BUNDLED / name
+    return _compile(path.read_text(encoding="utf-8-sig"))
+
+
+@lru_cache(maxsize=16)
+def _compile(source: str) -> Template:
+    return Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string(source)
 
 
 def _values(order: Order, shop: Shop, formats: Formats) -> dict[str, Any]:
@@ -86,11 +91,11 @@ def _one_line(text: str | None) -> str:
 def _explain(error: Exception, name: str) -> str:
     """Say what is wrong and where, from the template's source alone."""
     if isinstance(error, TemplateSyntaxError):
-        return f"{error.name or name}, line {error.lineno}: {(error.message or '').rstrip('.')}"
+        return f"{name}, line {error.lineno}: {(error.message or '').rstrip('.')}"
     if isinstance(error, UnicodeDecodeError):
         return f"{name} is not saved as UTF-8"
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if Path(frame.filename).name == name]
+    lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
     place = f"{name}, line {lines[-1]}" if lines else name
     if isinstance(error, UndefinedError):
         return f"{place}: it uses a name that is not defined"

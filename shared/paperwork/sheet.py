@@ -1,10 +1,11 @@
 """A4 pages that are filled from the top, a row at a time."""
 
+import io
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
@@ -20,7 +21,7 @@ WIDTH = 495
 """Between the margins, in points. Positions count from the left margin and the top of the page."""
 _LEFT = 50
 _TOP, _BOTTOM = 52, 778
-_FOOT = 806
+_FOOT = 800
 
 _FONTS = {weight: Font(weight) for weight in ("Regular", "SemiBold")}
 for _font in _FONTS.values():
@@ -77,9 +78,10 @@ class Sheet:
 
     def finish(self, *, title: str, author: str, language: str, at: datetime, footer: Cell) -> bytes:
         """The PDF, with `footer` and a page number at the foot of each page."""
-        canvas = Canvas(
-            "", A4, pageCompression=1, invariant=1, initialFontName=_FONTS["Regular"].fontName, lang=language
-        )
+        file = io.BytesIO()
+        # The default, Helvetica, would be listed in the file as a font that is not embedded.
+        first_font: Any = _FONTS["Regular"].fontName
+        canvas = Canvas(file, A4, pageCompression=1, invariant=1, initialFontName=first_font, lang=language)
         canvas.setTitle(title)
         canvas.setAuthor(author)
         canvas.setSubject("")
@@ -92,7 +94,8 @@ class Sheet:
             page.texts += [(line, style, footer.x, _FOOT + n * style.leading) for n, line in enumerate(lines)]
             page.texts.append((count, style, WIDTH - width(count, style), _FOOT))
             _paint(canvas, page)
-        return canvas.getpdfdata()
+        canvas.save()
+        return file.getvalue()
 
     def _pour(self, cell: Cell, lines: deque[tuple[str, Style]], y: float) -> float:
         """Place the lines that fit on this page, and return where they end."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from shared.paperwork.glyphs import EM, Weight, glyph
+from shared.paperwork.glyphs import EM, Weight, advance
 
 # NFC would swap these kanji, which people have in their names, for their common forms.
 _COMPOSABLE = re.compile("[^\uf900-\ufaff\U0002f800-\U0002fa1f]+")
@@ -14,9 +14,10 @@ _BLANKS = re.compile(r"(?:[^\S\xa0\u3000]|[\x00-\x1f\x7f-\x9f])+")
 
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff"
 _OPENING = "（「『【〔［｛〈《〒￥"
-_CLOSING = "、。，．・：；？！）」』】〕］｝〉》ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョﾞﾟｰ\ufe00-\ufe0f\U000e0100-\U000e01ef"
+_CLOSING = "、。，．・：；？！）」』】〕］｝〉》ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョｰ"
+_MARKS = "ﾞﾟ\u3099\u309a\ufe00-\ufe0f\U000e0100-\U000e01ef"
 # What stays on one line if it can: a word or one Japanese character, with the punctuation that clings to it.
-_WORD = re.compile(f"[{_OPENING}]*(?:[^ {_WIDE}]+|.)[{_CLOSING}]* ?")
+_WORD = re.compile(f"[{_OPENING}]*(?:[^ {_WIDE}]+|.)[{_MARKS}{_CLOSING}]* ?")
 
 
 class Style(NamedTuple):
@@ -32,7 +33,7 @@ class Style(NamedTuple):
 @lru_cache(maxsize=4096)
 def width(text: str, style: Style) -> float:
     weight = style.weight
-    return sum([glyph(character, weight).advance for character in text]) * style.size / EM
+    return sum([advance(character, weight) for character in text]) * style.size / EM
 
 
 def tidy(text: str) -> str:

@@ -4,7 +4,7 @@ from shared.domain.shop import Language
 
 _ENGLISH_AND_JAPANESE = {
     "invoice": ("Invoice", "請求書"),
-    "return_invoice": ("Credit note", "返還請求書"),
+    "return_invoice": ("Return invoice", "返還請求書"),
     "void_notice": ("Cancellation notice", "キャンセル通知書"),
     "qualified": ("Qualified invoice (適格請求書)", "適格請求書"),
     "simplified": ("Simplified qualified invoice (適格簡易請求書)", "適格簡易請求書"),
@@ -53,7 +53,7 @@ _ENGLISH_AND_JAPANESE = {
     "thanks": ("Thank you for your order.", "ご注文ありがとうございました。"),
     "whole_invoice": ("All items on invoice {}", "請求書 {} に記載の全品目"),
     "cancels": (
-        "The order was cancelled. This document cancels invoice {} in full.",
+        "The order was cancelled. This credit note cancels invoice {} in full.",
         "ご注文のキャンセルに伴い、請求書 {} の全額を取り消します。",
     ),
     "never_invoiced": (
