@@ -1,4 +1,4 @@
-"""A pytest plugin that runs Azurite, Microsoft's storage emulator, and gives each test an account of its own."""
+"""A pytest plugin that runs Azurite, Microsoft's storage emulator, with an account for each test."""
 
 import base64
 import os

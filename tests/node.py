@@ -16,7 +16,7 @@ _NPM = _HOME / "lib/node_modules/npm/bin/npm-cli.js"
 
 
 def npm_install(package_spec):
-    """Install a pinned package, such as `rhea@3.0.4`, once. Returns the `node_modules` folder that holds it."""
+    """Install a pinned package, such as `rhea@3.0.4`, once, and return its `node_modules` folder."""
     folder = CACHE / "npm" / re.sub(r"[^\w.]+", "-", package_spec).strip("-")
     folder.mkdir(parents=True, exist_ok=True)
     installed = folder / "installed"

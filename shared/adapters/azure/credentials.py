@@ -37,7 +37,7 @@ def credential() -> TokenCredential:
 
 
 def principal_name() -> str:
-    """Who is signed in. The token's signature is left to Storage, which checks it on the write that follows."""
+    """Who is signed in. Storage checks the token's signature, on the write that follows."""
     with translated("storage"):
         token = credential().get_token(_STORAGE_SCOPE).token
     claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))

@@ -8,6 +8,7 @@ from datetime import timedelta
 import msgspec
 
 from shared.adapters.embedded.database import Database
+from shared.adapters.queue_limits import check_message, shortened
 from shared.domain.catalogue import (
     QUEUE_DELIVERY_LIMIT,
     QUEUE_DUPLICATE_WINDOW,
@@ -16,8 +17,8 @@ from shared.domain.catalogue import (
     Task,
 )
 from shared.domain.messages import OutboundEvent
-from shared.domain.outcomes import Permanent, Transient
-from shared.ports import MAX_MESSAGE_BYTES, Clock, Message
+from shared.domain.outcomes import Transient
+from shared.ports import Clock, Message
 
 AUDIT_QUEUE = "audit"
 
@@ -45,8 +46,7 @@ class SqliteQueues:
             database.write(statement)
 
     def send(self, queue: str, message: Message) -> None:
-        if len(message.body) > MAX_MESSAGE_BYTES:
-            raise Permanent("message too large", f"{len(message.body):,} bytes")
+        check_message(message)
         now = self._now()
         due = max(message.due.timestamp(), now) if message.due else now
         with self._db:
@@ -132,7 +132,7 @@ class SqliteDelivery:
 
     def dead_letter(self, reason: str, description: str) -> None:
         change = "UPDATE messages SET visible = due, holder = NULL, dead = 1, reason = ?, description = ?"
-        self._queues._settle(self, change, reason, description)
+        self._queues._settle(self, change, shortened(reason), shortened(description))
 
 
 class SqliteTopic:

@@ -1,0 +1,122 @@
+"""A pytest plugin that gives a test Service Bus with the catalogue's queues, all empty.
+
+By default that is the stand-in beside this file. Set DAICHO_TEST_SERVICE_BUS to use the emulator or a namespace
+instead, but only one kept for tests: its queues are emptied. Tests that must steer the broker then skip.
+"""
+
+import json
+import os
+import subprocess
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from shared.domain import catalogue
+from shared.ports import MAX_MESSAGE_BYTES
+from tests.node import NODE, npm_install
+
+_MILLISECOND = timedelta(milliseconds=1)
+_RULES = {
+    "names": list(catalogue.Task),
+    "maxBytes": MAX_MESSAGE_BYTES,
+    "lock": catalogue.QUEUE_LOCK / _MILLISECOND,
+    "timeToLive": catalogue.QUEUE_TIME_TO_LIVE / _MILLISECOND,
+    "duplicateWindow": catalogue.QUEUE_DUPLICATE_WINDOW / _MILLISECOND,
+    "deliveryLimit": catalogue.QUEUE_DELIVERY_LIMIT,
+}
+
+
+class StandIn:
+    def __init__(self, process):
+        self._process = process
+        self.setting = (
+            f"Endpoint=sb://127.0.0.1:{int(process.stdout.readline())};"
+            "SharedAccessKeyName=test;SharedAccessKey=made-up;UseDevelopmentEmulator=true"
+        )
+
+    def reset(self):
+        self._command("reset")
+
+    def age(self, duration):
+        """Make messages, locks and remembered ids that much older."""
+        self._command("age", duration / _MILLISECOND)
+
+    def disconnect(self):
+        self._command("disconnect")
+
+    def refuse(self, condition):
+        """Answer each new link with this AMQP error, or with None accept them again."""
+        self._command("refuse", condition)
+
+    def connections_opened(self):
+        return self._command("opened")
+
+    def _command(self, name, argument=None):
+        print(json.dumps([name, argument]), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+
+@contextmanager
+def running_stand_in():
+    command = [NODE, Path(__file__).with_name("server.js"), json.dumps(_RULES)]
+    environment = {**os.environ, "NODE_PATH": str(npm_install("rhea@3.0.4"))}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True) as process:
+        try:
+            yield StandIn(process)
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="session")
+def _broker():
+    if setting := os.environ.get("DAICHO_TEST_SERVICE_BUS"):
+        yield setting, None
+    else:
+        with running_stand_in() as running:
+            yield running.setting, running
+
+
+@pytest.fixture(scope="session")
+def service_bus_queues(_broker):
+    """One adapter for many tests, because its links are slow to open. Use it with `service_bus`."""
+    from shared.adapters.azure.service_bus import ServiceBusQueues
+
+    with closing(ServiceBusQueues(_broker[0])) as queues:
+        yield queues
+
+
+@pytest.fixture
+def service_bus(_broker):
+    """The value for DAICHO_SERVICE_BUS."""
+    setting, running = _broker
+    if running:
+        running.reset()
+    else:
+        _empty(setting)
+    return setting
+
+
+@pytest.fixture
+def stand_in(_broker, service_bus):
+    return _broker[1] or pytest.skip("Only the stand-in can be told to age, refuse or disconnect.")
+
+
+def _empty(setting):
+    from shared.adapters.azure.service_bus import ServiceBusQueues
+
+    for queue in catalogue.Task:
+        # The emulator allows ten connections, so each queue's are closed before the next.
+        with closing(ServiceBusQueues(setting)) as queues:
+            for dead in (False, True):
+                while _complete_some(queues, queue, dead):
+                    pass
+
+
+def _complete_some(queues, queue, dead):
+    with queues.receive(queue, 100, dead=dead) as deliveries:
+        for delivery in deliveries:
+            delivery.complete()
+        return bool(deliveries)
