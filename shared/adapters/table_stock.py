@@ -9,7 +9,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 from msgspec import Struct, json
@@ -83,6 +83,9 @@ class TableStock:
             more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
             raise Permanent("unknown SKU", ", ".join(unknown[:10]) + more)
         if short := [it.sku for it in shelves if it.supply is not None and it.available < goods[it.sku]]:
+            # The rows were not read at one instant, so it may be this very key that has just taken the goods.
+            if self._table.get(PARTITION, list(to_hold)):
+                raise Conflict(key)
             return short
         for marker, chunk in to_hold.items():
             taken = {sku: goods[sku] for sku in chunk}
@@ -123,7 +126,9 @@ class TableStock:
 
     def _holdings(self, prefix: str) -> Iterator[tuple[str, dict[str, int]]]:
         rows = self._table.query(PARTITION, prefix)
-        for key, chunks in itertools.groupby(rows, lambda row: row.key.split("|")[1]):
+        for key, chunks in itertools.groupby(
+            rows, lambda row: row.key.removeprefix(_MARKER).rpartition("|")[0]
+        ):
             markers = (json.decode(row.body, type=_Marker) for row in chunks)
             if goods := {sku: n for it in markers if not it.released for sku, n in it.goods.items()}:
                 yield key, goods
@@ -183,7 +188,7 @@ def _marker_key(key: str, chunk: int) -> str:
 
 
 def _instant(moment: datetime) -> str:
-    return f"{moment:%Y%m%dT%H%M%S.%f}"
+    return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S.%f}"
 
 
 def _shelf(sku: str, rows: Mapping[str, Row]) -> _Shelf:
