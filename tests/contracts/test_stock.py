@@ -1,0 +1,138 @@
+"""What every stock adapter promises."""
+
+from contextlib import closing, suppress
+
+import pytest
+
+from shared.adapters.azure.storage import Storage
+from shared.adapters.clock import SystemClock
+from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.table import SqliteTable
+from shared.adapters.table_stock import SKUS_PER_CHUNK, TableStock
+from shared.domain.messages import reservation_key
+from shared.domain.outcomes import Permanent
+from tests.providers.samples import race
+
+KEY = reservation_key("A-1", 1)
+
+
+class OwnShelves:
+    def __init__(self, table):
+        self.stock = TableStock(table, SystemClock())
+
+    def fill(self, quantities):
+        self.stock.count(quantities, SystemClock().now())
+
+    def available(self):
+        return {level.sku: level.available for level in self.stock.levels()}
+
+
+class ServiceShelves:
+    def __init__(self, server):
+        self.stock = server.adapter()
+        self.fill = server.available.update
+        self.available = server.available.copy
+
+
+@pytest.fixture(params=["sqlite", "azure", "http"])
+def shelves(request, tmp_path):
+    if request.param == "http":
+        yield ServiceShelves(request.getfixturevalue("stock_server"))
+    elif request.param == "azure":
+        yield OwnShelves(Storage(request.getfixturevalue("azure_storage")).table("stock"))
+    else:
+        with closing(Database(tmp_path / "daicho.db")) as database:
+            yield OwnShelves(SqliteTable(database, "stock"))
+
+
+@pytest.fixture
+def stock(shelves):
+    shelves.fill({"TEA": 5, "CUP": 2})
+    return shelves.stock
+
+
+def test_a_key_holds_its_goods_once(stock, shelves):
+    assert stock.reserve(KEY, {"TEA": 3, "CUP": 2}) == stock.reserve(KEY, {"TEA": 3, "CUP": 2}) == []
+    assert stock.held(KEY) == {"TEA": 3, "CUP": 2}
+    assert shelves.available() == {"TEA": 2, "CUP": 0}
+
+
+def test_a_shortage_names_only_what_is_short(stock, shelves):
+    assert stock.reserve(KEY, {"TEA": 5, "CUP": 3}) == ["CUP"]
+    stock.release(KEY)
+    assert shelves.available() == {"TEA": 5, "CUP": 2}
+
+
+def test_an_unknown_sku_is_permanent_until_it_is_stocked(stock, shelves):
+    with pytest.raises(Permanent, match=r"^unknown SKU: POT$"):
+        stock.reserve(KEY, {"TEA": 1, "POT": 1})
+    shelves.fill({"POT": 1})
+    assert stock.reserve(KEY, {"TEA": 1, "POT": 1}) == []
+    assert shelves.available() == {"TEA": 4, "CUP": 2, "POT": 0}
+
+
+def test_release_gives_back_once(stock, shelves):
+    stock.reserve(KEY, {"TEA": 3})
+    stock.reserve(reservation_key("A-2", 1), {"TEA": 1})
+    stock.release(KEY)
+    stock.release(KEY)
+    assert stock.held(KEY) == {}
+    assert shelves.available() == {"TEA": 4, "CUP": 2}
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_released_key_is_refused_for_good(stock, shelves, seen):
+    if seen:
+        stock.reserve(KEY, {"TEA": 1})
+    stock.release(KEY)
+    with pytest.raises(Permanent, match="already released"):
+        stock.reserve(KEY, {"TEA": 1})
+    assert shelves.available() == {"TEA": 5, "CUP": 2}
+
+
+def test_like_keys_stay_apart(stock):
+    orders = [("A-1", 1), ("A-1", 10), ("a-1", 1), ("注文/1?#|%", 1), ("..", 1)]
+    keys = [reservation_key(*order) for order in orders]
+    for key in keys:
+        assert stock.held(key) == {}
+        assert stock.reserve(key, {"TEA": 1}) == []
+    stock.release(keys[0])
+    assert [stock.held(key) for key in keys] == [{}] + [{"TEA": 1}] * 4
+
+
+def test_a_sku_is_any_text_and_a_quantity_may_pass_32_bits(shelves):
+    goods = {"茶/碗 #1": 3_000_000_000, "007": 1, "7": 2, "cup": 3, "CUP": 4, "'" * 128: 5}
+    shelves.fill(goods)
+    assert shelves.stock.reserve(KEY, goods) == []
+    assert shelves.stock.held(KEY) == goods
+    assert shelves.available() == dict.fromkeys(goods, 0)
+
+
+def test_a_large_order_is_held_and_released_whole(shelves):
+    goods = {f"S{number}": 1 for number in range(SKUS_PER_CHUNK + 1)}
+    shelves.fill(goods)
+    assert shelves.stock.reserve(KEY, goods) == []
+    assert shelves.stock.held(KEY) == goods
+    shelves.stock.release(KEY)
+    assert shelves.available() == goods
+
+
+def test_racing_orders_never_oversell(stock, shelves):
+    results = race(lambda number: stock.reserve(reservation_key(f"A-{number}", 1), {"CUP": 1}))
+    assert sorted(results) == [[]] * 2 + [["CUP"]] * 4
+    assert shelves.available() == {"TEA": 5, "CUP": 0}
+
+
+def test_racing_attempts_at_one_order_hold_once(stock, shelves):
+    assert race(lambda _: stock.reserve(KEY, {"CUP": 2})) == [[]] * 6
+    assert shelves.available() == {"TEA": 5, "CUP": 0}
+
+
+def test_a_release_wins_any_race_with_its_reserve(stock, shelves):
+    def reserve_or_release(number):
+        with suppress(Permanent):
+            stock.reserve(KEY, {"TEA": 2}) if number % 2 else stock.release(KEY)
+
+    race(reserve_or_release)
+    assert stock.held(KEY) == {}
+    assert shelves.available() == {"TEA": 5, "CUP": 2}

@@ -1,0 +1,70 @@
+"""What the sandbox gateway and the mail folder do beyond their contracts."""
+
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+
+from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.files import FolderFiles
+from shared.adapters.embedded.mail import FolderMail
+from shared.adapters.embedded.payments import SandboxPayments
+from shared.adapters.embedded.table import SqliteTable
+from shared.domain.outcomes import Reason
+from shared.ports import Charge, PaymentStatus
+from tests.providers.samples import a_capture, a_letter, pay, race
+
+
+@pytest.fixture
+def table(tmp_path):
+    with closing(Database(tmp_path / "daicho.db")) as database:
+        yield SqliteTable(database, "sandbox")
+
+
+@pytest.fixture
+def mail(tmp_path):
+    return FolderMail(FolderFiles(tmp_path))
+
+
+def test_an_order_without_payment_is_charged_and_the_books_outlive_the_gateway(table):
+    record = pay(SandboxPayments(table), Charge("A-1", Decimal("0.10"), "GBP", None))
+    assert (record.status, str(record.taken)) == (PaymentStatus.TAKEN, "0.10")
+    assert list(SandboxPayments(table).books()) == [record]
+
+
+@pytest.mark.parametrize(
+    ("authorisation", "reason"),
+    [
+        ("pi_DECLINED", Reason.CARD_DECLINED),
+        ("pi_authenticationRequired", Reason.PAYMENT_NEEDS_CUSTOMER),
+        ("与信/1#", None),
+    ],
+)
+def test_the_name_of_an_authorisation_decides_its_fate(table, authorisation, reason):
+    record = pay(SandboxPayments(table), a_capture(authorisation))
+    assert (record.id, record.decline, bool(record.taken)) == (authorisation, reason, reason is None)
+
+
+def test_a_letter_is_written_once_under_a_name_that_shows_its_order(mail, tmp_path):
+    mail.send(a_letter())
+    race(lambda _: mail.send(a_letter(text="Another text")))
+    [path] = tmp_path.glob("mail/send-confirmation.A-1.*.eml")
+    assert b"Thank you." in path.read_bytes()
+
+
+def test_names_stay_apart_and_inside_the_folder_on_any_disk(mail, tmp_path):
+    ids = ["a@x", "A@x", "a@y", "../a@x", "..\\a@x", "a:*?@x", "a" * 300 + "1@x", "a" * 300 + "2@x"]
+    for it in ids:
+        mail.send(a_letter(message_id=f"<{it}>"))
+    names = {path.name.casefold() for path in tmp_path.glob("mail/*.eml")}
+    assert len(names) == len(ids)
+    assert not set("".join(names)) & set('\\:*?"<>|')
+
+
+def test_an_erased_letter_is_empty_and_is_not_written_again(mail, tmp_path):
+    letter = a_letter()
+    mail.send(letter)
+    assert [mail.erase(letter.message_id), mail.erase(letter.message_id)] == [True, False]
+    mail.send(letter)
+    assert mail.has_sent(letter.message_id) is True
+    assert [path.read_bytes() for path in tmp_path.glob("mail/*")] == [b""]

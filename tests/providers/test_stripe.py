@@ -1,0 +1,204 @@
+"""The real Stripe SDK against the stand-in: what is particular to Stripe."""
+
+import logging
+import traceback
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+
+from shared.adapters.stripe_payments import StripePayments
+from shared.domain.outcomes import Permanent, Reason, Transient
+from shared.ports import Charge, PaymentStatus
+from tests.providers.samples import a_capture, a_charge, pay
+
+
+@pytest.fixture
+def payments(stripe_server):
+    return stripe_server.adapter()
+
+
+@pytest.fixture
+def account(stripe_server):
+    return stripe_server.account
+
+
+@pytest.mark.parametrize(
+    ("amount", "currency", "units"),
+    [
+        ("19.99", "GBP", 1999),
+        ("500", "JPY", 500),
+        ("500", "MGA", 500),
+        ("500", "ISK", 50000),
+        ("5000", "UGX", 500000),
+        ("500.45", "HUF", 50045),
+        ("500", "ALL", 50000),
+        ("5.120", "KWD", 5120),
+    ],
+)
+def test_amounts_are_counted_as_stripe_counts_them(payments, account, amount, currency, units):
+    record = pay(payments, a_charge(amount=amount, currency=currency))
+    assert account.charges == [units]
+    assert (record.taken, record.currency) == (Decimal(amount), currency)
+
+
+def test_an_amount_is_never_rounded_to_suit_stripe(payments, stripe_server):
+    with pytest.raises(Permanent, match=r"5\.124 KWD is not a multiple of 0\.01$"):
+        pay(payments, a_charge(amount="5.124", currency="KWD"))
+    assert stripe_server.exchanges == []
+
+
+def test_a_saved_method_is_charged_off_session_for_its_customer(payments, account, stripe_server):
+    intent = account.intents[pay(payments, a_charge()).id]
+    assert (intent["customer"], intent["metadata"]) == ("cus_1", {"daicho_order_id": "A-1"})
+    assert stripe_server.calls("confirm")[0].body == b"off_session=true"
+
+
+def test_an_order_without_payment_is_permanent(payments):
+    with pytest.raises(Permanent, match="no payment"):
+        payments.prepare(Charge("A-1", Decimal(1), "GBP", None), "k")
+
+
+@pytest.mark.parametrize(("units", "currency"), [(1249, "gbp"), (1250, "usd")])
+def test_an_authorisation_that_does_not_cover_the_order_is_left_alone(payments, account, units, currency):
+    with pytest.raises(Permanent, match=r"does not match the order.*12\.50 GBP"):
+        pay(payments, a_capture(account.authorise(units, currency)))
+    assert account.charges == []
+
+
+def test_an_authorisation_that_expires_at_the_last_moment_is_cancelled(payments, account, stripe_server):
+    authorisation = account.authorise(1250)
+    stripe_server.before("capture", lambda: account.expire(authorisation))
+    assert pay(payments, a_capture(authorisation)).status == PaymentStatus.CANCELLED
+
+
+def test_a_declined_capture_is_a_decline_that_can_be_cancelled(payments, account, stripe_server):
+    stripe_server.fail(402, "capture", body={"error": {"type": "card_error", "code": "card_declined"}})
+    record = pay(payments, a_capture(account.authorise(1250)))
+    assert (record.status, record.decline) == (PaymentStatus.DECLINED, Reason.CARD_DECLINED)
+    payments.cancel(record.id, "k")
+    assert account.money_held == 0
+
+
+@pytest.mark.parametrize("status", ["requires_payment_method", "requires_confirmation", "requires_action"])
+def test_a_checkout_that_was_never_finished_needs_the_customer(payments, account, status):
+    record = pay(payments, a_capture(account.authorise(1250, status=status)))
+    assert (record.decline, account.charges) == (Reason.PAYMENT_NEEDS_CUSTOMER, [])
+
+
+def test_a_redirect_needs_the_customer(payments):
+    assert pay(payments, a_charge("pm_needs_redirect")).decline == Reason.PAYMENT_NEEDS_CUSTOMER
+
+
+def test_a_slow_debit_is_neither_taken_nor_cancelled_yet(payments):
+    record = pay(payments, a_charge("pm_slow_debit"))
+    assert (record.status, record.taken) == (PaymentStatus.PROCESSING, 0)
+    assert payments.cancel(record.id, "k") == payments.refund(record.id, "k") == record
+
+
+@pytest.mark.parametrize(("outcome", "refunded"), [("succeeded", Decimal("12.50")), ("failed", 0)])
+def test_a_pending_refund_is_awaited_and_not_repeated(payments, account, outcome, refunded):
+    account.refund_status = "pending"
+    payment_id = pay(payments, a_charge()).id
+    for key in ("k1", "k2"):
+        record = payments.refund(payment_id, key)
+        assert (record.status, record.refunded, len(account.refunds)) == (PaymentStatus.PROCESSING, 0, 1)
+    account.settle_refunds(outcome)
+    record = payments.look_up(payment_id)
+    assert (record.status, record.refunded) == (PaymentStatus.TAKEN, refunded)
+
+
+def test_a_failed_refund_is_permanent_and_can_be_replayed(payments, account):
+    payment_id = pay(payments, a_charge()).id
+    account.refund_status = "failed"
+    with pytest.raises(Permanent, match="refund failed: see re_"):
+        payments.refund(payment_id, "k1")
+    account.refund_status = "succeeded"
+    assert payments.refund(payment_id, "k2").refunded == Decimal("12.50")
+
+
+def test_only_the_rest_is_refunded_after_a_partial_refund_by_hand(payments, account):
+    payment_id = pay(payments, a_charge()).id
+    account.refund({"payment_intent": payment_id, "amount": 250})
+    assert payments.refund(payment_id, "k").refunded == Decimal("12.50")
+    assert [it["amount"] for it in account.refunds] == [250, 1000]
+
+
+def test_the_books_are_read_by_the_page_and_leave_out_other_payments(payments, account, stripe_server):
+    for number in range(150):
+        account.authorise(100)
+        paid = account.capture({"metadata[daicho_order_id]": f"A-{number}"}, account.authorise(100))
+        account.refund({"payment_intent": paid["id"], "amount": 40})
+    books = list(payments.books())
+    assert len({it.order_id for it in books}) == len(books) == 150
+    assert {(it.taken, it.refunded) for it in books} == {(1, Decimal("0.40"))}
+    assert len(stripe_server.exchanges) == 5
+
+
+@pytest.mark.parametrize("operation", ["create", "retrieve", "confirm"])
+@pytest.mark.parametrize(
+    ("status", "failure"),
+    [*((it, Permanent) for it in (400, 401, 403)), *((it, Transient) for it in (408, 409, 429, 500, 503))],
+)
+def test_an_error_is_classified_and_the_sdk_does_not_retry(
+    payments, stripe_server, caplog, operation, status, failure
+):
+    caplog.set_level(logging.DEBUG)
+    stripe_server.fail(status, operation, headers={"retry-after": "7", "Stripe-Should-Retry": "true"})
+    with pytest.raises(failure, match=f"HTTP {status}") as caught:
+        pay(payments, a_charge())
+    assert len(stripe_server.calls(operation)) == 1
+    assert failure is Permanent or caught.value.retry_after == timedelta(seconds=7)
+    assert "hanako" not in caplog.text + "".join(traceback.format_exception(caught.value))
+
+
+def test_a_refusal_names_stripes_code_and_request(payments):
+    with pytest.raises(Permanent, match=r"HTTP 400, amount_too_small amount req_1$"):
+        pay(payments, a_charge(amount="0.01"))
+
+
+@pytest.mark.parametrize("status", [200, 502])
+def test_a_page_from_a_proxy_is_transient(payments, stripe_server, status):
+    stripe_server.fail(status, body=b"<html>")
+    with pytest.raises(Transient):
+        list(payments.books())
+
+
+def test_silence_is_transient(stripe_server):
+    stripe_server.hang()
+    with pytest.raises(Transient, match="Stripe unavailable"):
+        stripe_server.adapter(timeout=0.1).look_up("pi_1")
+
+
+def test_a_key_is_read_as_it_is_pasted(stripe_server):
+    assert pay(StripePayments(f"{stripe_server.api_key}\n", api_base=stripe_server.url), a_charge()).taken
+    with pytest.raises(Permanent, match="refused the credentials"):
+        pay(StripePayments("sk_test_wrong", api_base=stripe_server.url), a_charge())
+
+
+@pytest.mark.parametrize("payment_id", ["..", "pi_1/cancel", "支払い"])
+def test_an_id_cannot_name_another_endpoint(payments, stripe_server, payment_id):
+    with pytest.raises(Permanent, match="unknown payment"):
+        payments.look_up(payment_id)
+    assert stripe_server.exchanges == []
+
+
+def test_a_500_is_replayed_to_its_key_and_a_new_key_gets_past_it(payments, account, stripe_server):
+    payment_id = payments.prepare(a_charge(), "k1")
+    stripe_server.replay_500("confirm", took_effect=False)
+    for _ in range(2):
+        with pytest.raises(Transient):
+            payments.confirm(payment_id, a_charge(), "k1")
+    payments.confirm(payment_id, a_charge(), "k2")
+    assert account.charges == [1250]
+
+
+def test_a_forgotten_key_prepares_again_but_cannot_take_again(payments, account, stripe_server):
+    payment_id = payments.prepare(a_charge(), "k1")
+    stripe_server.lose_reply("confirm")
+    with pytest.raises(Transient):
+        payments.confirm(payment_id, a_charge(), "k1")
+    stripe_server.forget_keys()
+    assert payments.prepare(a_charge(), "k1") != payment_id
+    assert payments.confirm(payment_id, a_charge(), "k1").status == PaymentStatus.TAKEN
+    assert account.charges == [1250]
