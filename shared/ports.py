@@ -28,6 +28,15 @@ class Clock(Protocol):
     def sleep(self, seconds: float) -> None: ...
 
 
+class Presence(Protocol):
+    """Names this process in the leases that it takes."""
+
+    name: str
+
+    def has_died(self, name: str) -> bool:
+        """True only if that process is known to be gone."""
+
+
 # Table
 
 TABLES = ("ledger", "stock", "control", "audit")

@@ -18,6 +18,10 @@ from shared.domain.shop import Language, Shop
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DEFAULT = Policy()
 
+# The settings that each put a real part in the place of an embedded one.
+BROKERS = ("service_bus", "event_grid")
+PROVIDERS = ("stripe_key", "stock_url", "smtp_host")
+
 
 class SettingError(Exception):
     """A setting is missing or wrong. The message names it."""
@@ -58,6 +62,7 @@ class Settings(BaseSettings):
     event_grid: str | None = Field(None, description="The endpoint of the outbound Event Grid topic.")
 
     stripe_key: SecretStr | None = Field(None, description="Stripe's secret key. Without it: the sandbox.")
+    stripe_url: str | None = Field(None, description="Another address for Stripe's API, such as a stand-in.")
     stock_url: str | None = Field(None, description="The shop's stock service. Without it: Daicho's table.")
     stock_token: SecretStr | None = Field(None, description="A bearer token for the stock service.")
     smtp_host: str | None = Field(None, description="The mail relay. Without it: .eml files in the home.")
@@ -100,7 +105,8 @@ class Settings(BaseSettings):
             raise ValueError("DAICHO_REGISTRATION_NUMBER must be T and 13 digits")
         if self.registration_number and not self.issuer:
             raise ValueError("DAICHO_REGISTRATION_NUMBER needs DAICHO_ISSUER, the shop's registered name")
-        if self.service_bus and not self.storage:
+        emulated = self.service_bus and "UseDevelopmentEmulator" in self.service_bus.get_secret_value()
+        if self.service_bus and not self.storage and not emulated:
             raise ValueError(
                 "DAICHO_SERVICE_BUS needs DAICHO_STORAGE, so that all consumers share one ledger"
             )
@@ -120,7 +126,7 @@ class Settings(BaseSettings):
 
     def require_production(self) -> None:
         """The function app never falls back to an embedded or sandbox part."""
-        needed = ("storage", "service_bus", "event_grid", "stripe_key", "smtp_host")
+        needed = ("storage", *BROKERS, "stripe_key", "smtp_host")
         if missing := [variable(name) for name in needed if getattr(self, name) is None]:
             raise SettingError(f"The function app needs these settings: {', '.join(missing)}")
 

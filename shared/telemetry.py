@@ -8,6 +8,8 @@ LOGGER_NAME = "daicho"
 log = logging.getLogger(LOGGER_NAME)
 log.addHandler(logging.NullHandler())
 
+Properties = dict[str, str | float | None]
+
 
 class Signal(StrEnum):
     """The `Name` of a row in AppEvents.

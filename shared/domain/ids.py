@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from datetime import datetime
 from urllib.parse import quote
 
 MAX_ID_LENGTH = 128
@@ -36,3 +37,12 @@ def pseudonym(customer_id_or_email: str) -> str:
     """Stands for a customer in counts and look-ups, where the id or address itself may not be stored."""
     text = customer_id_or_email.strip()
     return digest("customer", text.casefold() if "@" in text else text, length=24)
+
+
+def letter_id(task: str, order_id: str, accepted_at: datetime) -> str:
+    """A letter's Message-ID. It depends on no setting, so the letter can be found again years later.
+
+    The time keeps it apart from another shop's letter about an order with the same id.
+    """
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", order_id)[:24]
+    return f"<{task}.{readable}.{digest(order_id, accepted_at.isoformat(), length=12)}@daicho.invalid>"

@@ -28,5 +28,5 @@ def shipping_void(order_id: str) -> str:
     return f"{SHIPPING}/shipping-{file_stem(order_id)}.void.csv"
 
 
-def rejected(entry_id: str) -> str:
-    return f"{REJECTED}/{entry_id}.json"
+def rejected(entry_id: str, fingerprint: str) -> str:
+    return f"{REJECTED}/{entry_id}.{fingerprint[:12]}.json"

@@ -1,0 +1,41 @@
+"""Records each outbound event once."""
+
+from msgspec import DecodeError, json
+
+from shared.domain.ids import digest, key_part
+from shared.domain.messages import OutboundEvent
+from shared.domain.outcomes import Kind
+from shared.ledger import keys
+from shared.ledger.audit import AuditTrail
+from shared.ledger.rejects import Reject, Rejects
+from shared.ledger.store import Ledger
+
+
+class Audit:
+    def __init__(self, ledger: Ledger, trail: AuditTrail, rejects: Rejects) -> None:
+        self._ledger = ledger
+        self._trail = trail
+        self._rejects = rejects
+
+    def record(self, body: bytes) -> None:
+        if event := _read(body):
+            self._trail.add(event, self._ledger.clock.now())
+            return
+        reason = "the outbound topic delivered an event that Daicho did not publish"
+        reject = Reject("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
+        self._ledger.change(
+            keys.anonymous(reject.fingerprint), lambda folio: self._rejects.file(folio, reject)
+        )
+
+
+def _read(body: bytes) -> OutboundEvent | None:
+    try:
+        event = json.decode(body, type=OutboundEvent)
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    order_key, _, number = event.id.partition(":")
+    return (
+        event
+        if order_key == key_part(event.data.order_id) and number.isascii() and number.isdigit()
+        else None
+    )

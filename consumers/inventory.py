@@ -1,0 +1,20 @@
+"""Holds an order's goods, and gives them back."""
+
+from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped
+from shared.ledger.job import Job
+from shared.ports import Stock
+
+
+def reserve(job: Job, stock: Stock) -> Outcome:
+    goods = job.details.goods
+    if not goods:
+        return Skipped("no goods")
+    if short := stock.reserve(job.reservation_key, goods):
+        more = f" and {len(short) - 10} more" if len(short) > 10 else ""
+        return Declined(Reason.OUT_OF_STOCK, ", ".join(short[:10]) + more)
+    return Done(f"reserved {sum(goods.values()):,} units")
+
+
+def release(job: Job, stock: Stock) -> Outcome:
+    stock.release(job.reservation_key)
+    return Done("released")

@@ -1,0 +1,153 @@
+"""What an inbound order or cancellation does to a folio, whatever has arrived before it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from shared.domain import machine
+from shared.domain.events import Envelope, Event
+from shared.domain.ids import digest, pseudonym
+from shared.domain.machine import Progress
+from shared.domain.messages import AMENDMENT_ACCEPTED, CANCELLATION_STARTED, ORDER_ACCEPTED
+from shared.domain.orders import Order
+from shared.domain.outcomes import LATE_AMENDMENT, Kind, Reason
+from shared.ledger import workflow
+from shared.ledger.folio import Folio
+from shared.ledger.rejects import Reject, Rejects
+from shared.ledger.rows import INTAKE, CancelRequest, OrderRecord, Origin
+from shared.telemetry import Signal
+
+
+class Admission(StrEnum):
+    ACCEPTED = "accepted"
+    AMENDED = "amended"
+    CANCELLATION = "cancellation"
+    COUNTED = "counted"
+    DUPLICATE = "duplicate"
+    CONFLICT = "conflict"
+    TOO_LATE = "too_late"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    admission: Admission
+    order_id: str | None = None
+    entry_id: str | None = None
+    reason: str | None = None
+    repeat: bool = False
+    """This very input has been here before."""
+
+
+def origin_of(envelope: Envelope) -> Origin:
+    return Origin(
+        envelope.id, envelope.type, envelope.correlation_id or envelope.id, envelope.source, envelope.time
+    )
+
+
+def classify(folio: Folio, order: Order) -> Admission:
+    """Placed and amended are one path: the version decides, not the event's type."""
+    known, request = folio.head.order, folio.head.cancellation
+    if known is None:
+        return Admission.ACCEPTED
+    if order.version == known.progress.version and order.content_hash != known.content_hash:
+        return Admission.CONFLICT
+    if order.version <= known.progress.version or (request and not request.waits):
+        return Admission.DUPLICATE
+    return Admission.AMENDED if known.progress.can_amend else Admission.TOO_LATE
+
+
+def admit_order(folio: Folio, order: Order, envelope: Envelope, rejects: Rejects) -> Receipt:
+    admission = classify(folio, order)
+    if admission in (Admission.ACCEPTED, Admission.AMENDED):
+        _take_in(folio, order, envelope)
+        return Receipt(admission, folio.id)
+    if admission is Admission.DUPLICATE:
+        return _duplicate(folio, envelope)
+    if admission is Admission.CONFLICT:
+        subject, kind, cause = workflow.CONFLICT, Kind.INVALID, "conflict"
+        reason = f"version {order.version} is already here with other content: raise the version to amend it"
+    else:
+        subject, kind, cause = workflow.LATE, Kind.DECISION, LATE_AMENDMENT
+        stage = "the order was cancelled" if folio.order.progress.reason else "billing was attempted"
+        reason = f"version {order.version} came after {stage}, and was not applied"
+    fingerprint = digest(order.content_hash, str(order.version))
+    payload = Event(envelope, order).as_cloud_event()
+    reject = Reject(
+        subject, INTAKE, kind, cause, reason, fingerprint, payload, origin_of(envelope), order.version
+    )
+    return refuse(folio, admission, reject, rejects)
+
+
+def refuse(folio: Folio, admission: Admission, reject: Reject, rejects: Rejects) -> Receipt:
+    entry, is_new = rejects.file(folio, reject)
+    if not is_new:
+        folio.count_duplicate(folio.head, reject.origin, INTAKE)
+    return Receipt(admission, entry.order_id, entry.id, reject.reason, repeat=not is_new)
+
+
+def _duplicate(folio: Folio, envelope: Envelope) -> Receipt:
+    folio.count_duplicate(folio.head, origin_of(envelope), INTAKE)
+    return Receipt(Admission.DUPLICATE, folio.id, repeat=True)
+
+
+def _take_in(folio: Folio, order: Order, envelope: Envelope) -> None:
+    """A new order, or an amendment that is in time."""
+    previous, request = folio.head.order, folio.head.cancellation
+    payment = order.payment
+    authorisation = payment.id if payment and payment.kind == "capture" else None
+    progress = Progress(version=order.version, authorised=authorisation is not None)
+    folio.head.order = OrderRecord(
+        progress=previous.progress if previous else progress,
+        bill=order.bill,
+        content_hash=order.content_hash,
+        origin=origin_of(envelope),
+        accepted_at=previous.accepted_at if previous else folio.now,
+        overdue_at=previous.overdue_at if previous else folio.now + folio.policy.overdue,
+        expires_at=previous.expires_at if previous else folio.now + folio.policy.expiry,
+        payment_id=authorisation,
+        paid_outside=bool(payment and payment.kind == "external"),
+        detail_parts=previous.detail_parts if previous else 0,
+        traceparent=previous.traceparent if previous else envelope.traceparent,
+    )
+    folio.store_details(order.as_json)
+    identify(folio, order)
+    _close_what_it_corrects(folio, order.version)
+    folio.signal(Signal.ACCEPTED, folio.order.origin, version=order.version)
+    if previous:
+        workflow.move(folio, machine.amend(previous.progress, order.version, authorised=progress.authorised))
+        folio.announce(AMENDMENT_ACCEPTED)
+        return
+    folio.announce(ORDER_ACCEPTED)
+    if request:
+        folio.close_entry(workflow.UNMATCHED, "the order arrived")
+        folio.order.progress = machine.cancel(progress, request.reason)
+        folio.announce(CANCELLATION_STARTED)
+    workflow.start(folio)
+
+
+def identify(folio: Folio, order: Order) -> None:
+    customer = order.customer_id or order.email
+    folio.head.customer = pseudonym(customer) if customer else None
+    folio.head.email = pseudonym(order.email) if order.email else None
+    folio.head.erased_at = None
+
+
+def admit_cancellation(folio: Folio, remark: str | None, envelope: Envelope) -> Receipt:
+    origin = origin_of(envelope)
+    if folio.head.cancellation or origin.event_id in folio.head.turned_down:
+        return _duplicate(folio, envelope)
+    request = CancelRequest(
+        at=folio.now,
+        origin=origin,
+        requester=envelope.source,
+        reason=Reason.REQUESTED,
+        remark=None if folio.head.erased_at else remark,
+    )
+    workflow.request_cancellation(folio, request)
+    return Receipt(Admission.CANCELLATION, folio.id)
+
+
+def _close_what_it_corrects(folio: Folio, version: int) -> None:
+    for entry in folio.open_entries:
+        if entry.task == INTAKE and entry.version and entry.version <= version:
+            folio.close_entry(entry.subject, "corrected")

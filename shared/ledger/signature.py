@@ -1,0 +1,34 @@
+"""Who takes an operator action, and why."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from shared.ledger.rows import Note
+
+
+class Refused(Exception):
+    """The action was not taken. The message says why, and what to do instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    actor: str
+    reason: str
+    ticket: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.actor.strip() or not self.reason.strip():
+            raise Refused("Every action needs an actor and a reason.")
+        if len(self.reason) > 2_000 or max(len(self.actor), len(self.ticket or "")) > 200:
+            raise Refused("Keep the reason within 2,000 characters, and the actor and ticket within 200.")
+
+    def note(self, action: str, at: datetime, *, task: str | None = None, detail: str | None = None) -> Note:
+        return Note(
+            at=at,
+            what=action,
+            reason=self.reason,
+            actor=self.actor,
+            ticket=self.ticket,
+            task=task,
+            detail=detail,
+        )

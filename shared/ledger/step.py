@@ -1,0 +1,201 @@
+"""The step protocol: claim, run the effect, commit. The host settles the message as the verdict says."""
+
+import secrets
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from msgspec import DecodeError, json
+
+from shared.domain import machine
+from shared.domain.catalogue import CATALOGUE, UNDOES, Task
+from shared.domain.ids import digest
+from shared.domain.messages import TaskMessage
+from shared.domain.outcomes import DRILL, EXPIRED, Decision, Failure, InDoubt, Kind, Outcome, Permanent
+from shared.ledger import failures, keys, workflow
+from shared.ledger.breaker import Breaker
+from shared.ledger.folio import Folio
+from shared.ledger.job import Effect, Job
+from shared.ledger.pauses import Pause, Pauses
+from shared.ledger.rejects import Reject, Rejects
+from shared.ledger.rows import Lease, Operation, Status
+from shared.ledger.store import Ledger
+from shared.ports import Message, Presence
+
+_CLOCK_TOLERANCE = timedelta(seconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Complete:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    reason: str
+    description: str
+
+
+Verdict = Complete | DeadLetter
+
+
+class Steps:
+    """Any method raises if the ledger cannot be reached. The host then lets the broker deliver again."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        pauses: Pauses,
+        rejects: Rejects,
+        effects: Mapping[Task, Effect],
+        presence: Presence | None,
+    ) -> None:
+        self._ledger = ledger
+        self._pauses = pauses
+        self._breaker = Breaker(pauses, ledger.policy.breaker_threshold)
+        self._rejects = rejects
+        self._effects = effects
+        self._presence = presence
+
+    def handle(self, task: Task, message: Message) -> Verdict:
+        job = self.begin(task, message)
+        return self.finish(job, self.perform(job)) if isinstance(job, Job) else job
+
+    def begin(self, task: Task, message: Message) -> Job | Verdict:
+        request = self._read(task, message)
+        if isinstance(request, DeadLetter):
+            return request
+        claim = partial(self._claim, request=request, pause=self._pauses.cached(task))
+        result, folio = self._ledger.change(request.order_id, claim)
+        match result:
+            case None:
+                return self._reject(task, message, "unknown operation", "the ledger has no such operation")
+            case Lease():
+                job = Job(self._ledger, folio, folio.operations[request.operation], result)
+                # After a lost reply, the folio may show that the lease has already been taken away.
+                return job if job.operation_in(folio) else Complete()
+            case datetime():
+                copy = message._replace(id=f"{request.message_id}:{secrets.token_hex(4)}", due=result)
+                self._ledger.outbox.brokers.queues.send(task, copy)
+                return Complete()
+            case _:
+                return result
+
+    def perform(self, job: Job) -> Outcome | Failure:
+        task = job.operation.task
+        try:
+            return self._effects[task](job)
+        except Failure as failure:
+            return failure
+        except Exception as bug:
+            # Its message is left out, because it may quote the order.
+            frame = traceback.extract_tb(bug.__traceback__)[-1]
+            detail = f"{type(bug).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+            return (Permanent if CATALOGUE[task].repeat_is_safe else InDoubt)("unexpected error", detail)
+
+    def finish(self, job: Job, ending: Outcome | Failure) -> Verdict:
+        def commit(folio: Folio) -> Verdict:
+            operation = job.operation_in(folio)
+            if operation is None:  # the lease was lost, and whoever has it now decides
+                return Complete()
+            if isinstance(ending, Failure):
+                failures.fail(folio, operation, ending)
+            else:
+                workflow.settle(folio, operation, ending)
+            return _verdict(folio, operation)
+
+        task, probe = job.operation.task, job.operation.probe
+        verdict = self._ledger.change(job.order_id, commit, job.folio).result
+        self._breaker.observe(task, job.order_id, ending, probe=probe)
+        return verdict
+
+    def recover(self, task: Task, message: Message) -> None:
+        """Account for a dead letter. If it was the broker that gave up on it, the work is sent again."""
+        request = self._read(task, message)
+        if isinstance(request, DeadLetter):
+            return
+
+        def resend(folio: Folio) -> bool:
+            operation = folio.operations.get(request.operation)
+            if operation and _is_current(operation, request):
+                failures.resend(folio, operation)
+            return operation is not None
+
+        if not self._ledger.change(request.order_id, resend).result:
+            self._reject(task, message, "unknown operation", "the ledger has no such operation")
+
+    def _claim(
+        self, folio: Folio, request: TaskMessage, pause: Pause | None
+    ) -> Lease | datetime | Verdict | None:
+        """Take the lease, or say when to come back, or why there is nothing to do."""
+        operation = folio.operations.get(request.operation)
+        if operation is None:
+            return None
+        if not _is_current(operation, request):
+            folio.count_duplicate(operation, operation.origin, operation.task)
+            return Complete()
+        if lease := operation.lease:
+            if lease.until > folio.now and not (self._presence and self._presence.has_died(lease.holder)):
+                return lease.until
+            failures.lapse(folio, operation)
+        elif operation.due_at > folio.now + _CLOCK_TOLERANCE:
+            return operation.due_at
+        if operation.status is Status.PENDING:
+            operation.received_at = operation.received_at or folio.now
+            _hold_back(folio, operation, pause)
+        if operation.status is not Status.PENDING:
+            return _verdict(folio, operation)
+        return self._lease(folio, operation)
+
+    def _lease(self, folio: Folio, operation: Operation) -> Lease:
+        operation.status = Status.RUNNING
+        holder = self._presence.name if self._presence else ""
+        operation.lease = Lease(secrets.token_hex(8), holder, folio.now + folio.policy.lease)
+        operation.attempts += 1
+        operation.spent += not operation.probe
+        operation.started_at = operation.started_at or folio.now
+        operation.window_from = operation.window_from or folio.now
+        operation.last_attempt_at = folio.now
+        folio.order.progress = machine.attempt(folio.order.progress)
+        return operation.lease
+
+    def _read(self, task: Task, message: Message) -> TaskMessage | DeadLetter:
+        try:
+            request = json.decode(message.body, type=TaskMessage)
+        except (DecodeError, UnicodeDecodeError, RecursionError):
+            detail = "the body is not a task message in JSON" if message.body else "the body is empty"
+            return self._reject(task, message, "unreadable message", detail)
+        if request.drill:
+            return self._reject(task, message, DRILL, "a rehearsal, which touches no order: discard it")
+        if request.task is not task:
+            return self._reject(task, message, "wrong queue", f"the message is for {request.task}")
+        return request
+
+    def _reject(self, task: Task, message: Message, cause: str, detail: str) -> DeadLetter:
+        fingerprint = digest(task, message.id, message.body)
+        reject = Reject("message", task, Kind.INVALID, cause, f"{cause}: {detail}", fingerprint, message.body)
+        self._ledger.change(keys.anonymous(fingerprint), partial(self._rejects.file, reject=reject))
+        return DeadLetter(f"{Kind.INVALID}: {cause}", detail)
+
+
+def _is_current(operation: Operation, request: TaskMessage) -> bool:
+    return operation.dispatch == request.dispatch and operation.status in (Status.PENDING, Status.RUNNING)
+
+
+def _hold_back(folio: Folio, operation: Operation, pause: Pause | None) -> None:
+    """Park or dead-letter an operation that may not run now."""
+    request = folio.head.cancellation
+    if request and request.waits:
+        workflow.park(operation, folio.now)
+    elif operation.task not in UNDOES and folio.now >= folio.order.expires_at:
+        failures.dead_letter(folio, operation, Decision(EXPIRED, "too late to run unless a person says so"))
+    elif pause and not (operation.probe and pause.by_breaker):
+        workflow.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
+
+
+def _verdict(folio: Folio, operation: Operation) -> Verdict:
+    entry = folio.entry_for(operation.name) if operation.status is Status.DEAD else None
+    return DeadLetter(f"{entry.kind}: {entry.cause}", entry.reason) if entry else Complete()

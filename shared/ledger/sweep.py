@@ -1,0 +1,67 @@
+"""Finds the orders that nothing else would move: lost messages, dead workers, pauses that have ended."""
+
+from datetime import datetime
+from functools import partial
+
+from shared.domain.catalogue import Task
+from shared.domain.outcomes import UNMATCHED_CANCELLATION, Kind
+from shared.ledger import failures, keys, workflow
+from shared.ledger.folio import Folio
+from shared.ledger.indexes import resend_at
+from shared.ledger.pace import Pace
+from shared.ledger.patrol import Patrol
+from shared.ledger.pauses import Pauses
+from shared.ledger.rows import CANCEL, Status, Unfinished, load
+from shared.ledger.store import Ledger
+
+
+def sweep(ledger: Ledger, pauses: Pauses, patrol: Patrol) -> None:
+    paused, pace = pauses.all(), Pace(ledger.policy.rates)
+    longest_parked: dict[Task, tuple[datetime, str]] = {}
+    for row in patrol.rows(keys.OPEN):
+        order = load(row.body, Unfinished)
+        if order.task and order.parked_at and not order.awaits_approval:
+            if order.task in paused:
+                waiting = (order.parked_at, order.order_id)
+                longest_parked[order.task] = min(longest_parked.get(order.task, waiting), waiting)
+            else:
+                ledger.change(order.order_id, partial(_unpark, task=order.task, pace=pace))
+        elif order.check_at and order.check_at <= ledger.clock.now():
+            ledger.change(order.order_id, _look_into)
+    for task in (task for task, pause in paused.items() if pause.by_breaker):
+        if not pauses.take_probe(task, ledger.policy.probe_gap):
+            continue
+        if task in longest_parked:
+            ledger.change(longest_parked[task][1], partial(_unpark, task=task, pace=pace, probe=True))
+        elif patrol.saw_everything:
+            pauses.lift(task, "no order is waiting")
+
+
+def release_parked(ledger: Ledger, task: Task, pace: Pace) -> int:
+    """Send on all that waits for a task that has been resumed, without waiting for the sweep."""
+    parked = (it for it in ledger.scan(keys.OPEN, Unfinished) if it.task is task and it.parked_at)
+    return sum(ledger.change(it.order_id, partial(_unpark, task=task, pace=pace)).result for it in parked)
+
+
+def _unpark(folio: Folio, task: Task, pace: Pace, *, probe: bool = False) -> bool:
+    operation, request = folio.outstanding, folio.head.cancellation
+    if (
+        not operation
+        or (operation.task, operation.status) != (task, Status.PARKED)
+        or (request and request.waits)
+    ):
+        return False
+    operation.probe = probe
+    workflow.unpark(folio, operation, pace.slot(task, folio.now))
+    return True
+
+
+def _look_into(folio: Folio) -> None:
+    operation, request = folio.outstanding, folio.head.cancellation
+    if operation and (operation.lease or resend_at(operation, folio.policy) <= folio.now):
+        failures.resend(folio, operation)
+    elif request and not folio.head.order and not folio.entry_for(workflow.UNMATCHED):
+        reason = "the order that it cancels has not arrived. If it ever does, it will be cancelled"
+        folio.open_entry(
+            workflow.UNMATCHED, CANCEL, Kind.DECISION, UNMATCHED_CANCELLATION, reason, request.origin
+        )

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from tests.harness import Harness
+
+pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus.fixtures"]
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    """A developer's own DAICHO_STORAGE must never be what the tests write to."""
+    for name in list(os.environ):
+        if name.startswith("DAICHO_") and not name.startswith("DAICHO_TEST_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def make_shop(tmp_path):
+    """Makes a `Harness`, each with a home of its own."""
+    made = []
+
+    def make(**options):
+        made.append(Harness(tmp_path / f"home-{len(made)}", **options))
+        return made[-1]
+
+    yield make
+    for harness in made:
+        harness.close()
+
+
+@pytest.fixture
+def shop(make_shop):
+    return make_shop()
+
+
+@pytest.fixture(params=["embedded", "azurite"])
+def any_shop(request, make_shop):
+    if request.param == "embedded":
+        return make_shop()
+    return make_shop(storage=request.getfixturevalue("azure_storage"))
