@@ -1,6 +1,5 @@
 """Stock kept by the shop's own service, which follows docs/stock-service.openapi.yaml."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from typing import Annotated, TypeVar
@@ -11,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from shared.adapters.http_failures import failure_for
+from shared.adapters.http_urls import base_url
 from shared.domain.outcomes import Failure, Permanent, Transient
 
 _SERVICE = "stock service"
@@ -28,14 +28,14 @@ class _Skus(Struct):
 
 class HttpStock:
     def __init__(self, url: str, token: str | None, *, timeout: float = 20) -> None:
-        base = _checked(url.strip(), has_token=bool(token))
+        base = base_url(url, "DAICHO_STOCK_URL", gets_secret=bool(token))
         if token and not re.fullmatch(r"[!-~]+", token.strip()):
-            raise Permanent("invalid stock token", "DAICHO_STOCK_TOKEN must be ASCII without spaces")
+            raise Permanent("wrong setting", "DAICHO_STOCK_TOKEN must be ASCII without spaces")
         self._client = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
             timeout=timeout,
-            trust_env=base.scheme == "https",  # a proxy would read a plain request, token and all
+            trust_env=base.startswith("https:"),  # a proxy would read a plain request, token and all
         )
 
     def reserve(self, key: str, goods: Mapping[str, int]) -> list[str]:
@@ -70,28 +70,6 @@ class HttpStock:
             return self._client.request(method, f"reservations/{quote(key, safe='')}", json=body)
         except httpx.HTTPError as error:
             raise Transient(f"{_SERVICE} unavailable", type(error).__name__) from None
-
-
-def _checked(url: str, *, has_token: bool) -> httpx.URL:
-    try:
-        base = httpx.URL(url)
-    except httpx.InvalidURL:
-        base = httpx.URL()
-    if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
-        raise Permanent(
-            "invalid stock URL",
-            "DAICHO_STOCK_URL must be like https://stock.example/api, with no password and no query",
-        )
-    if has_token and base.scheme == "http" and not _is_loopback(base.host):
-        raise Permanent("invalid stock URL", "DAICHO_STOCK_URL must be https, or others can read the token")
-    return base
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _read(reply: httpx.Response, shape: type[T]) -> T | None:

@@ -160,4 +160,4 @@ def _translated() -> Iterator[None]:
     except OSError as error:
         raise Transient("mail relay unavailable", type(error).__name__) from None
     except UnicodeError:
-        raise Permanent("invalid mail relay", "DAICHO_SMTP_HOST is not a host name") from None
+        raise Permanent("wrong setting", "DAICHO_SMTP_HOST is not a host name") from None

@@ -14,6 +14,7 @@ from dataclasses import replace
 import stripe
 
 from shared.adapters.http_failures import failure_for
+from shared.adapters.http_urls import base_url
 from shared.adapters.stripe_amounts import from_units, to_units
 from shared.domain.ids import digest
 from shared.domain.outcomes import Failure, Permanent, Reason, Transient
@@ -31,9 +32,10 @@ class StripePayments:
         # The SDK would keep a tracking id in the home folder, and log replies that can name a customer.
         stripe.enable_telemetry = False
         logging.getLogger("stripe").setLevel(logging.WARNING)
+        base = base_url(api_base or stripe.DEFAULT_API_BASE, "DAICHO_STRIPE_URL", gets_secret=True)
         client = stripe.StripeClient(
             api_key.strip(),
-            base_addresses={"api": api_base} if api_base else None,
+            base_addresses={"api": base},
             max_network_retries=0,
             http_client=stripe.RequestsClient(timeout=(min(timeout, _CONNECT_SECONDS), timeout)),
         )

@@ -38,6 +38,10 @@ class StripeServer(HttpStandIn):
     def adapter(self, **options):
         return StripePayments(self.api_key, api_base=self.url, **options)
 
+    @property
+    def environment(self):
+        return {"DAICHO_STRIPE_KEY": self.api_key, "DAICHO_STRIPE_URL": self.url}
+
     def forget_keys(self):
         self._answers.clear()
 

@@ -171,9 +171,16 @@ def test_silence_is_transient(stripe_server):
 
 
 def test_a_key_is_read_as_it_is_pasted(stripe_server):
-    assert pay(StripePayments(f"{stripe_server.api_key}\n", api_base=stripe_server.url), a_charge()).taken
+    assert pay(
+        StripePayments(f"{stripe_server.api_key}\n", api_base=f"{stripe_server.url}/"), a_charge()
+    ).taken
     with pytest.raises(Permanent, match="refused the credentials"):
         pay(StripePayments("sk_test_wrong", api_base=stripe_server.url), a_charge())
+
+
+def test_the_key_is_never_set_up_to_travel_in_the_clear():
+    with pytest.raises(Permanent, match="DAICHO_STRIPE_URL must be https"):
+        StripePayments("sk_test_made_up", api_base="http://stripe.invalid")
 
 
 @pytest.mark.parametrize("payment_id", ["..", "pi_1/cancel", "支払い"])

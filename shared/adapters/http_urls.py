@@ -1,0 +1,27 @@
+"""Checks a provider's address before any secret is sent to it."""
+
+import ipaddress
+
+import httpx
+
+from shared.domain.outcomes import Permanent
+
+
+def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
+    """The URL in its normal spelling, with no slash at the end."""
+    try:
+        base = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
+        raise Permanent("wrong setting", f"{setting} must be an https:// address with no password or query")
+    if gets_secret and base.scheme == "http" and not _is_loopback(base.host):
+        raise Permanent("wrong setting", f"{setting} must be https://, or others can read the credentials")
+    return str(base).rstrip("/")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
