@@ -1,0 +1,80 @@
+"""Writes what Bicep and the emulator must know about the code: `python -m infra.generate`."""
+
+import json
+from datetime import timedelta
+from pathlib import Path
+
+from infra.package import ROOT
+from shared.domain import catalogue
+from shared.domain.paths import DEAD_LETTERS, FOLDERS, SHIPPING
+from shared.ports import TABLES
+
+GENERATED = ROOT / "infra" / "generated"
+KQL = ROOT / "shared" / "kql"
+
+EMULATOR_MAX_TIME_TO_LIVE = timedelta(hours=1)
+EMULATOR_MAX_DUPLICATE_WINDOW = timedelta(minutes=5)
+EMULATOR_MAX_DELIVERY_LIMIT = 10
+
+
+def contents() -> dict[Path, str]:
+    return {
+        GENERATED / "catalogue.json": json.dumps(_catalogue(), indent=2) + "\n",
+        GENERATED / "emulator.json": json.dumps(_emulator(), indent=2) + "\n",
+        GENERATED / "queries.bicep": _queries(),
+    }
+
+
+def _catalogue() -> dict[str, object]:
+    return {
+        "queues": list(catalogue.Task),
+        "queueLock": _iso(catalogue.QUEUE_LOCK),
+        "queueDeliveryLimit": catalogue.QUEUE_DELIVERY_LIMIT,
+        "queueTimeToLive": _iso(catalogue.QUEUE_TIME_TO_LIVE),
+        "queueDuplicateWindow": _iso(catalogue.QUEUE_DUPLICATE_WINDOW),
+        "tables": TABLES,
+        "containers": FOLDERS,
+        "deadLetterContainer": DEAD_LETTERS,
+        "shippingContainer": SHIPPING,
+    }
+
+
+def _emulator() -> dict[str, object]:
+    properties = {
+        "LockDuration": _iso(catalogue.QUEUE_LOCK),
+        "MaxDeliveryCount": min(catalogue.QUEUE_DELIVERY_LIMIT, EMULATOR_MAX_DELIVERY_LIMIT),
+        "DefaultMessageTimeToLive": _iso(min(catalogue.QUEUE_TIME_TO_LIVE, EMULATOR_MAX_TIME_TO_LIVE)),
+        "DeadLetteringOnMessageExpiration": True,
+        "RequiresDuplicateDetection": True,
+        "DuplicateDetectionHistoryTimeWindow": _iso(
+            min(catalogue.QUEUE_DUPLICATE_WINDOW, EMULATOR_MAX_DUPLICATE_WINDOW)
+        ),
+    }
+    queues = [{"Name": task, "Properties": properties} for task in catalogue.Task]
+    namespace = {"Name": "sbemulatorns", "Queues": queues, "Topics": []}
+    return {"UserConfig": {"Namespaces": [namespace], "Logging": {"Type": "Console"}}}
+
+
+def _queries() -> str:
+    """Bicep can load a file only by a literal path, so each is named here."""
+    text = "// Written by `python -m infra.generate`.\n"
+    for variable, folder in (("savedQueries", KQL), ("alertQueries", KQL / "alerts")):
+        text += f"\n@export()\nvar {variable} = {{\n"
+        for path in sorted(folder.glob("*.kql")):
+            text += f"  '{path.name}': loadTextContent('../../{path.relative_to(ROOT).as_posix()}')\n"
+        text += "}\n"
+    return text
+
+
+def _iso(duration: timedelta) -> str:
+    """ISO 8601 in the largest whole unit, as Azure gives it back, so that a what-if shows no change."""
+    for form, unit in (("P{}D", 86_400), ("PT{}H", 3_600), ("PT{}M", 60)):
+        if duration.total_seconds() % unit == 0:
+            return form.format(int(duration.total_seconds()) // unit)
+    return f"PT{int(duration.total_seconds())}S"
+
+
+if __name__ == "__main__":
+    for path, text in contents().items():
+        path.write_text(text, encoding="utf-8", newline="\n")
+        print(f"Wrote {path.relative_to(ROOT)}")

@@ -1,0 +1,27 @@
+// Written by `python -m infra.generate`.
+
+@export()
+var savedQueries = {
+  'affected-customers.kql': loadTextContent('../../shared/kql/affected-customers.kql')
+  'affected-orders.kql': loadTextContent('../../shared/kql/affected-orders.kql')
+  'backlog.kql': loadTextContent('../../shared/kql/backlog.kql')
+  'compensated.kql': loadTextContent('../../shared/kql/compensated.kql')
+  'dead-lettered.kql': loadTextContent('../../shared/kql/dead-lettered.kql')
+  'exceptions.kql': loadTextContent('../../shared/kql/exceptions.kql')
+  'failing-tasks.kql': loadTextContent('../../shared/kql/failing-tasks.kql')
+  'failures-over-time.kql': loadTextContent('../../shared/kql/failures-over-time.kql')
+  'replayed.kql': loadTextContent('../../shared/kql/replayed.kql')
+  'retries.kql': loadTextContent('../../shared/kql/retries.kql')
+  'undelivered-events.kql': loadTextContent('../../shared/kql/undelivered-events.kql')
+  'when-it-failed.kql': loadTextContent('../../shared/kql/when-it-failed.kql')
+}
+
+@export()
+var alertQueries = {
+  'missing-heartbeat.kql': loadTextContent('../../shared/kql/alerts/missing-heartbeat.kql')
+  'new-entries.kql': loadTextContent('../../shared/kql/alerts/new-entries.kql')
+  'open-entries.kql': loadTextContent('../../shared/kql/alerts/open-entries.kql')
+  'outbox-age.kql': loadTextContent('../../shared/kql/alerts/outbox-age.kql')
+  'overdue-orders.kql': loadTextContent('../../shared/kql/alerts/overdue-orders.kql')
+  'pauses.kql': loadTextContent('../../shared/kql/alerts/pauses.kql')
+}

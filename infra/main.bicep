@@ -1,0 +1,190 @@
+// Everything but the event subscriptions, which need the code to be there: see subscriptions.bicep.
+
+@description('Who is mailed when an alert fires.')
+@minLength(1)
+param alertEmails string[]
+
+@description('Resource ids of further action groups, such as a pager.')
+param actionGroupIds string[] = []
+
+@description('The object id of the Entra group whose members may replay, cancel, pause and erase.')
+@minLength(36)
+param operatorGroupId string
+
+@description('The object id of the Entra group whose members may only read.')
+param viewerGroupId string = ''
+
+@description('Object ids of the identities that may publish to the inbound topic.')
+param publisherIds string[] = []
+
+@description('Object ids of the identities that may read shipping instructions.')
+param warehouseIds string[] = []
+
+@description('DAICHO_* settings of the app, by name.')
+param settings object
+
+@description('The settings that the app takes from Key Vault.')
+@allowed(['DAICHO_STRIPE_KEY', 'DAICHO_SMTP_PASSWORD', 'DAICHO_STOCK_TOKEN'])
+param secrets array
+
+@description('What the shop publishes. A topic keeps its schema for good.')
+@allowed(['CloudEventSchemaV1_0', 'EventGridSchema'])
+param inboundSchema string = 'CloudEventSchemaV1_0'
+
+@description('How long logs and telemetry are kept.')
+@minValue(30)
+@maxValue(730)
+param logRetentionDays int = 90
+
+@description('The redundancy of the ledger and the documents.')
+@allowed(['Standard_LRS', 'Standard_ZRS', 'Standard_GRS', 'Standard_GZRS'])
+param storageSku string = 'Standard_ZRS'
+
+@description('How far each function may scale out.')
+@minValue(1)
+@maxValue(1000)
+param maximumInstances int = 40
+
+@description('A region that offers Flex Consumption.')
+param location string = resourceGroup().location
+
+var suffix = uniqueString(resourceGroup().id)
+
+resource identity 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' = {
+  name: 'daicho-${suffix}'
+  location: location
+}
+
+module logs 'modules/logs.bicep' = {
+  name: 'daicho-logs'
+  params: { name: 'daicho-${suffix}', location: location, retentionDays: logRetentionDays }
+}
+
+module storage 'modules/storage.bicep' = {
+  name: 'daicho-storage'
+  params: { name: 'daicho${suffix}', location: location, sku: storageSku, workspaceId: logs.outputs.workspaceId }
+}
+
+module hostStorage 'modules/host-storage.bicep' = {
+  name: 'daicho-host-storage'
+  params: { name: 'daichohost${suffix}', location: location }
+}
+
+module serviceBus 'modules/service-bus.bicep' = {
+  name: 'daicho-service-bus'
+  params: { name: 'daicho-${suffix}', location: location, workspaceId: logs.outputs.workspaceId }
+}
+
+module inbound 'modules/topic.bicep' = {
+  name: 'daicho-inbound'
+  params: {
+    name: 'daicho-inbound-${suffix}'
+    location: location
+    schema: inboundSchema
+    workspaceId: logs.outputs.workspaceId
+  }
+}
+
+module outbound 'modules/topic.bicep' = {
+  name: 'daicho-outbound'
+  params: {
+    name: 'daicho-outbound-${suffix}'
+    location: location
+    schema: 'CloudEventSchemaV1_0'
+    workspaceId: logs.outputs.workspaceId
+  }
+}
+
+module vault 'modules/vault.bicep' = {
+  name: 'daicho-vault'
+  params: { name: 'daicho-${suffix}', location: location, workspaceId: logs.outputs.workspaceId }
+}
+
+module access 'modules/access.bicep' = {
+  name: 'daicho-access'
+  params: {
+    appPrincipalId: identity.properties.principalId
+    topicPrincipalIds: [inbound.outputs.principalId, outbound.outputs.principalId]
+    operatorGroupId: operatorGroupId
+    viewerGroupId: viewerGroupId
+    publisherIds: publisherIds
+    warehouseIds: warehouseIds
+    names: {
+      storage: storage.outputs.name
+      hostStorage: hostStorage.outputs.name
+      serviceBus: serviceBus.outputs.name
+      inbound: inbound.outputs.name
+      outbound: outbound.outputs.name
+      vault: vault.outputs.name
+      insights: logs.outputs.insightsName
+    }
+  }
+}
+
+var connections = {
+  DAICHO_STORAGE: storage.outputs.name
+  DAICHO_SERVICE_BUS: serviceBus.outputs.host
+  DAICHO_EVENT_GRID: outbound.outputs.endpoint
+  APPLICATIONINSIGHTS_CONNECTION_STRING: logs.outputs.connectionString
+}
+
+var vaultReferences = toObject(
+  secrets,
+  name => name,
+  name => '@Microsoft.KeyVault(VaultName=${vault.outputs.name};SecretName=${replace(name, '_', '-')})'
+)
+
+module app 'modules/app.bicep' = {
+  name: 'daicho-app'
+  dependsOn: [access]
+  params: {
+    name: 'daicho-${suffix}'
+    location: location
+    identityId: identity.id
+    clientId: identity.properties.clientId
+    hostStorageName: hostStorage.outputs.name
+    packageUrl: hostStorage.outputs.packageUrl
+    serviceBusHost: serviceBus.outputs.host
+    settings: union(settings, vaultReferences, connections)
+    maximumInstances: maximumInstances
+    workspaceId: logs.outputs.workspaceId
+  }
+}
+
+module queries 'modules/queries.bicep' = {
+  name: 'daicho-queries'
+  params: { workspaceName: logs.outputs.workspaceName, location: location }
+}
+
+module alerts 'modules/alerts.bicep' = {
+  name: 'daicho-alerts'
+  params: {
+    location: location
+    emails: alertEmails
+    actionGroupIds: actionGroupIds
+    workspaceId: logs.outputs.workspaceId
+    resourceIds: {
+      'service-bus': serviceBus.outputs.id
+      'inbound-topic': inbound.outputs.id
+      'outbound-topic': outbound.outputs.id
+    }
+  }
+}
+
+output appName string = app.outputs.name
+output appId string = app.outputs.id
+output ordersUrl string = 'https://${app.outputs.host}/api/orders'
+output inboundEndpoint string = inbound.outputs.endpoint
+output vaultId string = vault.outputs.id
+
+@description('What the daicho command needs to work on this deployment.')
+output connections object = connections
+
+@description('The parameters of subscriptions.bicep.')
+output subscriptions object = {
+  appName: app.outputs.name
+  storageName: storage.outputs.name
+  inboundName: inbound.outputs.name
+  inboundSchema: inboundSchema
+  outboundName: outbound.outputs.name
+}

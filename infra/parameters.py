@@ -1,0 +1,70 @@
+"""Reads a deployment's parameters, and refuses those that would give an app that cannot start."""
+
+import json
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
+
+from infra.tools import DeployError
+from shared.settings import SettingError, Settings, variable
+
+FIELDS = {variable(name): name for name in Settings.model_fields}
+SET_BY_TEMPLATE = ("DAICHO_STORAGE", "DAICHO_SERVICE_BUS", "DAICHO_EVENT_GRID")
+SECRETS = ("DAICHO_STRIPE_KEY", "DAICHO_SMTP_PASSWORD", "DAICHO_STOCK_TOKEN")
+
+
+class _AppSettings(Settings):
+    """What the app will see: nothing from this machine's environment."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        parameters = json.loads(path.read_bytes())
+        if not isinstance(parameters, dict):
+            raise ValueError("it must hold one JSON object")
+        _check_operators(parameters.get("operatorGroupId"))
+        _check_settings(parameters.get("settings"), parameters.get("secrets"))
+    except OSError as error:
+        raise DeployError(f"{path}: {error.strerror}. Start from infra/parameters.sample.json.") from None
+    except (ValueError, SettingError) as error:
+        raise DeployError(f"{path}: {error}") from None
+    return parameters
+
+
+def _check_operators(group: object) -> None:
+    try:
+        is_stated = UUID(str(group)).int != 0
+    except ValueError:
+        is_stated = False
+    if not is_stated:
+        raise ValueError(
+            "operatorGroupId must be a group's object id: az ad group show --group NAME --query id"
+        )
+
+
+def _check_settings(settings: object, secrets: object) -> None:
+    if not isinstance(settings, dict):
+        raise ValueError("settings must be an object of DAICHO_* names and their values")
+    if not isinstance(secrets, list) or any(name not in SECRETS for name in secrets):
+        raise ValueError(f"secrets must be a list of names, out of {', '.join(SECRETS)}")
+    for name, value in settings.items():
+        if name not in FIELDS:
+            raise ValueError(f"{name} is not one of Daicho's settings. Check its spelling.")
+        if name in SECRETS:
+            raise ValueError(f"{name} would be stored as plain text. List its name under secrets instead.")
+        if name in SET_BY_TEMPLATE:
+            raise ValueError(f"{name} is set by the deployment. Remove it.")
+        if type(value) not in (str, int):
+            raise ValueError(f"{name} must be a string, as it would be in the environment")
+    if settings.get("DAICHO_SMTP_USER") and "DAICHO_SMTP_PASSWORD" not in secrets:
+        raise ValueError("DAICHO_SMTP_USER needs DAICHO_SMTP_PASSWORD listed under secrets")
+    values = settings | dict.fromkeys([*SET_BY_TEMPLATE, *secrets], "known-later")
+    _AppSettings.load(**{FIELDS[name]: str(it) or None for name, it in values.items()}).require_production()
