@@ -1,0 +1,113 @@
+"""What must be true once the faults have stopped and the register has been worked."""
+
+from collections import Counter
+
+from msgspec import json
+
+from shared.domain import paths
+from shared.domain.catalogue import Task
+from shared.domain.machine import State
+from shared.ledger import keys
+from shared.ledger.rows import CANCEL
+from tests.simulation.scheduler import require
+
+SILENT = "nothing silent"
+
+
+def unfinished(world):
+    """What is still going on, if anything."""
+    ledger = world.direct.ledger
+    return (
+        [row.key for row in ledger.rows(keys.LIVE) if not row.key.startswith(keys.TALLY)]
+        + [f"pause of {task}" for task in world.direct.pauses.all()]
+        + [f"message {stored.message.id}" for stored in world.bus.stored]
+        + [name for name, _ in world.files.sizes(paths.DEAD_LETTERS)]
+        + ["events under way"] * bool(world.grid.under_way)
+        + [f"{errand.who} {errand.purpose}" for errand in world.scheduler.threads.values()]
+    )
+
+
+class Ending:
+    def __init__(self, world, shop, people, records, effects):
+        self._world, self._shop, self._people = world, shop, people
+        self._records, self._effects = records, effects
+        self._folios = {folio.id: folio for folio in world.direct.ledger.folios()}
+        self._orders = [folio for folio in self._folios.values() if folio.head.order]
+
+    def check(self):
+        for folio in self._orders:
+            self._order_is_finished(folio)
+            self._events_are_audited(folio)
+        for order in self._shop.orders.values():
+            self._order_is_accounted_for(order)
+        for order_id, event_id in self._shop.cancellations.items():
+            self._cancellation_is_accounted_for(order_id, event_id)
+        for sku, counts in self._shop.counts.items():
+            applied = self._effects.warehouse.versions[sku] == len(counts) - 1
+            require(applied, SILENT, f"the last count of {sku} was not applied")
+        for reason, taken in self._people.told.items():
+            journalled = self._records.actions[reason]
+            said = "taken" if taken else "refused"
+            require(journalled == taken, "accountable", f"{reason} was {said}, and has {journalled} notes")
+        self._overview_is_true()
+
+    def _order_is_finished(self, folio):
+        order_id, state, effects = folio.id, folio.order.progress.state, self._effects
+        order = self._records.content(order_id)
+        require(state in (State.COMPLETED, State.CANCELLED), SILENT, f"{order_id} is left {state}")
+        if state is State.CANCELLED:
+            effects.require_undone(order_id)
+        else:
+            stocked = effects.warehouse.holdings(order_id) == {order.version: order.goods}
+            paid = effects.money(order_id) == (order.total if order.by_gateway else 0)
+            issued = effects.done[order_id, "invoiced"] and effects.done[order_id, "shipping instructed"]
+            voided = self._world.files.read(paths.shipping_void(order_id))
+            require(stocked and paid and issued and not voided, "balanced", f"{order_id} is not all there")
+        letter = Task.SEND_CORRECTION if state is State.CANCELLED else Task.SEND_CONFIRMATION
+        waived = not order.has_email or any(it.task == letter for it in self._records.discarded[order_id])
+        require(effects.done[order_id, letter] or waived, SILENT, f"{order_id}: {letter} never happened")
+
+    def _events_are_audited(self, folio):
+        """An event may be missing only if a person discarded it."""
+        audited = {it.event.id: it.event for it in self._world.direct.trail.of_order(folio.id)}
+        require(audited == self._world.grid.published[folio.id], SILENT, f"{folio.id}: the audit differs")
+        discarded = [entry.subject for entry in self._records.discarded[folio.id]]
+        for event_id in (f"{folio.id}:{number + 1:04d}" for number in range(folio.head.sequence)):
+            require(event_id in audited or keys.OUTBOX + event_id in discarded, SILENT, f"{event_id} is lost")
+
+    def _order_is_accounted_for(self, order):
+        """It ran, or was superseded, or came after a cancellation, or is kept with an entry."""
+        folio = self._folios.get(order.order_id)
+        require(folio, SILENT, f"{order.event_id} left no trace")
+        if order.valid and folio.head.order:
+            known = self._records.content(folio.id)
+            if known is order or known.version > order.version:
+                return
+            if known.version < order.version and folio.head.cancellation:
+                return
+        rejects = self._world.direct.rejects
+        kept = (
+            json.decode(it) for entry in folio.entries.values() for it in rejects.payloads(entry).values()
+        )
+        require(order.event_id in (it["id"] for it in kept), SILENT, f"{order.event_id} left no trace")
+
+    def _cancellation_is_accounted_for(self, order_id, event_id):
+        """The order is cancelled, or a person saw this very request and decided."""
+        folio = self._folios.get(order_id)
+        cancelled = folio and folio.head.order and folio.order.progress.state is State.CANCELLED
+        decided = [it.origin.event_id for it in self._records.discarded[order_id] if it.task == CANCEL]
+        require(cancelled or event_id in decided, SILENT, f"{event_id} did not cancel {order_id}")
+
+    def _overview_is_true(self):
+        view = self._world.direct.overview()
+        states = Counter(folio.order.progress.state for folio in self._orders)
+        require(view.orders == states, SILENT, f"the overview counts {view.orders}, not {states}")
+        counters = (
+            it.duplicates
+            for folio in self._folios.values()
+            for it in (folio.head, *folio.operations.values())
+        )
+        duplicates = sum(counter.count for counter in counters if counter)
+        require(view.duplicates == duplicates, SILENT, f"{view.duplicates} duplicates shown of {duplicates}")
+        left = [entry.id for folio in self._folios.values() for entry in folio.open_entries]
+        require(not left and not view.open_entries, SILENT, f"{left} are open, and not in the register")

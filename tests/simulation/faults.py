@@ -1,0 +1,140 @@
+"""What can go wrong with a call between a process and the world."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from shared.domain.outcomes import Failure, InDoubt, Permanent, Transient
+from shared.ports import Conflict
+from tests.harness import Crash
+from tests.simulation.scheduler import MINUTE
+
+EFFECTS = ("stock", "payments", "files", "mail")
+PORTS = ("ledger", "control", "audit", "queues", "topic", *EFFECTS)
+
+OF_ANY_CALL = ("crash before", "crash after", "stall before", "stall after", "timeout", "throttled")
+OF_WRITES = ("reply lost", "request repeated", "request lands late")
+OF_MESSAGES = ("message lost", "message duplicated", "message delayed", "lock lost")
+OF_EVENTS = ("event duplicated", "event delayed", "event dead-lettered")
+OF_GATEWAY = ("keys forgotten", "gateway error", "payment slow")
+OF_SETUP = ("refused", "outage", "clock skew")
+FAULTS = (*OF_ANY_CALL, *OF_WRITES, *OF_MESSAGES, *OF_EVENTS, *OF_GATEWAY, *OF_SETUP)
+
+MAX_SKEW = 20
+
+
+class Weather:
+    """Each seed has its own subset of the faults, since a fault that is always there hides others."""
+
+    def __init__(self, scheduler):
+        self._scheduler = scheduler
+        self.faults = [fault for fault in FAULTS if scheduler.chance(0.65)]
+        self._rate = scheduler.span(0.002, 0.012)
+        self._down_until = {}
+        self.on_stall = lambda order_id: None
+        if "outage" in self.faults:
+            for _ in range(scheduler.random.randint(1, 3)):
+                scheduler.after(scheduler.span(0.5, 10 * MINUTE), self._start_outage)
+
+    def clear(self):
+        self.faults, self._down_until = [], {}
+
+    def strikes(self, fault, probability, detail=""):
+        struck = fault in self.faults and self._scheduler.chance(probability)
+        if struck:
+            self._scheduler.log(fault, detail)
+        return struck
+
+    def is_down(self, port):
+        return self._down_until.get(port, 0) > self._scheduler.now
+
+    def fault_of_call(self, port, writes):
+        """Effects are few among the calls and matter most, so they fail more often."""
+        kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * (port in EFFECTS)
+        weight = 5 if port in EFFECTS and writes else 1 if writes else 0.3
+        if not self._scheduler.chance(self._rate * weight * len(kinds)):
+            return None
+        fault = self._scheduler.random.choice(kinds)
+        # SMTP has no request that could be repeated, or that outlives its connection.
+        impossible = port == "mail" and fault.startswith("request")
+        return fault if fault in self.faults and not impossible else None
+
+    def _start_outage(self):
+        port, length = self._scheduler.random.choice(PORTS), self._scheduler.span(20, 20 * MINUTE)
+        if self.strikes("outage", 1, f"of {port} for {length:.0f} s"):
+            self._down_until[port] = self._scheduler.now + length
+
+
+class Line:
+    """One process's connection to the world, and its clock. Any other thread may run during each call."""
+
+    def __init__(self, scheduler, weather):
+        self._scheduler = scheduler
+        self._weather = weather
+        self.alive = True
+        skew = scheduler.random.uniform(-MAX_SKEW, MAX_SKEW)
+        self._skew = skew if weather.strikes("clock skew", 0.5, f"of {skew:+.1f} s in a new process") else 0
+
+    def now(self):
+        return self._scheduler.time(self._skew)
+
+    def sleep(self, seconds):
+        self._scheduler.sleep(seconds)
+        if not self.alive:
+            raise Crash
+
+    def call(self, port, verb, request, *, writes):
+        scheduler = self._scheduler
+        self.sleep(0.002 + 0.04 * scheduler.random.random())
+        if self._weather.is_down(port):
+            raise Transient(f"{port} unavailable")
+        fault = self._weather.fault_of_call(port, writes)
+        if fault is None:
+            return request()
+        scheduler.log(fault, f"{port}.{verb}")
+        no_reply = InDoubt("no reply") if port == "mail" else Transient("no reply")
+        match fault:
+            case "timeout":
+                raise no_reply
+            case "throttled":
+                raise Transient("throttled", retry_after=timedelta(seconds=scheduler.span(1, 2 * MINUTE)))
+            case "refused":
+                raise Permanent("refused")
+            case "crash before":
+                self._crash()
+            case "crash after":
+                _unheard(request)
+                self._crash()
+            case "reply lost":
+                _unheard(request)
+                raise no_reply
+            case "request lands late":
+                scheduler.after(scheduler.span(0.01, MINUTE), lambda: _unheard(request), scheduler.errand)
+                raise no_reply
+            case "request repeated":  # by an SDK that heard nothing
+                _unheard(request)
+                self.sleep(scheduler.span(0.01, 30))
+                return request()
+            case "stall before":
+                self._stall()
+                return request()
+            case "stall after":
+                reply = request()
+                self._stall()
+                return reply
+
+    def _crash(self):
+        self.alive = False
+        raise Crash
+
+    def _stall(self):
+        """Often for longer than a lease and a message's lock."""
+        scheduler = self._scheduler
+        self._weather.on_stall(scheduler.errand.order_id)
+        seconds = scheduler.span(4 * MINUTE, 20 * MINUTE) if scheduler.chance(0.6) else scheduler.span(1, 240)
+        self.sleep(seconds)
+        scheduler.log("wakes", f"after {seconds:.0f} s")
+
+
+def _unheard(request):
+    with suppress(Conflict, Failure):
+        request()

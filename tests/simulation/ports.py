@@ -1,0 +1,115 @@
+"""The product's ports, each leading over one process's `Line` to a fake."""
+
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+
+from shared.adapters.table_stock import TableStock
+from shared.parts import Parts
+
+_READS = ("read", "sizes", "look_up", "books")
+
+
+class RemoteParts(Parts):
+    def __init__(self, world, line):
+        super().__init__(world.settings, line)
+        self._tables = {
+            name: RemoteTable(line, name, table, world.page_size) for name, table in world.tables.items()
+        }
+        self.presence = None
+        self.files = Remote(line, "files", world.files)
+        self.payments = Remote(line, "payments", world.gateway)
+        self.topic = Remote(line, "topic", world.grid)
+        self.queues = RemoteQueues(line, world.bus)
+        self.mail = RemoteMail(line, world.relay)
+        self.stock = self.shelves = TableStock(self._tables["stock"], line)
+
+    def table(self, name):
+        return self._tables[name]
+
+
+class DirectParts(Parts):
+    """The checker's view: no faults, and no time passes."""
+
+    def __init__(self, world):
+        super().__init__(world.settings, self)
+        self.now, self.table = world.scheduler.time, world.tables.get
+        self.presence, self.files, self.payments, self.mail = None, world.files, world.gateway, world.relay
+        self.stock = self.shelves = TableStock(world.tables["stock"], self)
+
+
+class Remote:
+    def __init__(self, line, port, fake):
+        self._line, self._port, self._fake = line, port, fake
+
+    def __getattr__(self, verb):
+        method, writes = getattr(self._fake, verb), verb not in _READS
+        return lambda *args: self._line.call(self._port, verb, partial(method, *args), writes=writes)
+
+
+class RemoteTable:
+    """A read of several rows is several calls, so it can see half of another's transaction."""
+
+    def __init__(self, line, name, table, page_size):
+        self._call = partial(line.call, name)
+        self._table = table
+        self._page_size = page_size
+
+    def get(self, partition, keys):
+        rows = {}
+        for at in range(0, len(keys), self._page_size):
+            request = partial(self._table.get, partition, keys[at : at + self._page_size])
+            rows |= self._call("get", request, writes=False)
+        return rows
+
+    def query(self, partition, prefix="", after=""):
+        while True:
+            page = self._call("query", partial(self._page, partition, prefix, after), writes=False)
+            yield from page[: self._page_size]
+            if len(page) <= self._page_size:
+                return
+            after = page[self._page_size - 1].key
+
+    def commit(self, partition, writes):
+        return self._call("commit", partial(self._table.commit, partition, list(writes)), writes=True)
+
+    def _page(self, partition, prefix, after):
+        return list(islice(self._table.query(partition, prefix, after), self._page_size + 1))
+
+
+class RemoteQueues:
+    def __init__(self, line, bus):
+        self._call = partial(line.call, "queues")
+        self._bus = bus
+
+    def send(self, queue, message):
+        self._call("send", partial(self._bus.send, queue, message), writes=True)
+
+    @contextmanager
+    def receive(self, queue, limit, *, dead):
+        assert dead, "live messages are pushed"
+        locked = self._call("receive", partial(self._bus.lock_dead_letters, queue, limit), writes=False)
+        yield [Delivery(self, stored, lock) for stored, lock in locked]
+
+    def settle(self, stored, lock, how):
+        self._call(how, partial(self._bus.settle, stored, lock, how), writes=True)
+
+
+class Delivery:
+    def __init__(self, queues, stored, lock):
+        self.message = stored.message
+        self.complete = partial(queues.settle, stored, lock, "complete")
+
+
+class RemoteMail:
+    def __init__(self, line, relay):
+        self._line = line
+        self._relay = relay
+        self.has_sent = relay.has_sent
+
+    def send(self, letter):
+        self._relay.in_hand[letter.message_id] += 1
+        try:
+            self._line.call("mail", "send", partial(self._relay.send, letter), writes=True)
+        finally:
+            self._relay.in_hand[letter.message_id] -= 1

@@ -1,0 +1,74 @@
+"""Each safeguard, and a patch that takes it out of the product."""
+
+from unittest.mock import patch
+
+from consumers import documents, notification
+from shared.adapters.table_stock import TableStock
+from shared.domain import paths
+from shared.ledger import keys
+from shared.ledger.folio import Folio
+from shared.ledger.job import Job
+
+
+def _around(owner, name, replacement):
+    original = getattr(owner, name)
+    return patch.object(owner, name, lambda *args, **kwargs: replacement(original, *args, **kwargs))
+
+
+def _any_token_will_do(_, job, folio):
+    return folio.operations.get(job.operation.name)
+
+
+def _write_unconditionally(writes, folio, stamp):
+    return [write._replace(condition=None) for write in writes(folio, stamp)]
+
+
+def _release_only_what_is_there(release, stock, marker_key):
+    return bool(stock._table.get("stock", [marker_key])) and release(stock, marker_key)
+
+
+def _store_the_payment_at_the_end(_, job, payment_id):
+    job.folio.order.payment_id = payment_id
+
+
+def _assume_not_sent(send, job, *args):
+    job.operation.unsure = False
+    return send(job, *args)
+
+
+def _send_without_storing(writes, folio, stamp):
+    return [write for write in writes(folio, stamp) if not write.key.startswith(keys.OUTBOX)]
+
+
+def _never_raise_the_number(dispatch, folio, operation, due_at=None):
+    operation.dispatch = 0
+    dispatch(folio, operation, due_at)
+
+
+class _FilesWithoutPlaceholders:
+    def __init__(self, files):
+        self.read, self._create = files.read, files.create
+
+    def create(self, name, content):
+        return content != paths.PLACEHOLDER and self._create(name, content)
+
+
+def _void_only_what_is_there(void, job, files, shop):
+    return void(job, _FilesWithoutPlaceholders(files), shop)
+
+
+_REMOVALS = {
+    "token-check": (Job, "operation_in", _any_token_will_do),
+    "order-etag": (Folio, "writes", _write_unconditionally),
+    "stock-tombstones": (TableStock, "_release", _release_only_what_is_there),
+    "payment-checkpoint": (Job, "checkpoint_payment", _store_the_payment_at_the_end),
+    "in-doubt-rule": (notification, "_send", _assume_not_sent),
+    "outbox": (Folio, "writes", _send_without_storing),
+    "dispatch-number": (Folio, "dispatch", _never_raise_the_number),
+    "void-placeholder": (documents, "void", _void_only_what_is_there),
+}
+SAFEGUARDS = tuple(_REMOVALS)
+
+
+def without(safeguard):
+    return _around(*_REMOVALS[safeguard])

@@ -1,0 +1,45 @@
+"""Everything outside the product's processes, set up as the seed says."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from shared.ports import TABLES
+from shared.settings import Settings
+from shared.wiring import System
+from tests.simulation.brokers import EventGrid, ServiceBus
+from tests.simulation.faults import Line, Weather
+from tests.simulation.ports import DirectParts, RemoteParts
+from tests.simulation.providers import Gateway, MailRelay
+from tests.simulation.storage import MemoryFiles, MemoryTable
+
+SHARDS = 2
+REFUND_LIMIT = Decimal(20)
+
+
+class World:
+    def __init__(self, scheduler):
+        self.scheduler = scheduler
+        choose = scheduler.random.choice
+        # Limits are low and clocks short, so that a run of a few orders reaches them.
+        self.settings = Settings.model_construct(
+            rates={},
+            retry_attempts=choose((1, 2, 3, 12)),
+            retry_delay=timedelta(seconds=choose((2, 20))),
+            overdue=timedelta(minutes=choose((2, 15))),
+            expiry=timedelta(minutes=choose((6, 15, 24 * 60))),
+            breaker_threshold=choose((1, 2, 10)),
+            refund_approval_above={"GBP": REFUND_LIMIT},
+        )
+        self.page_size = choose((2, 5, 1000, 1000))
+        self.weather = weather = Weather(scheduler)
+        self.tables = {name: MemoryTable() for name in TABLES}
+        self.files = MemoryFiles()
+        self.bus = ServiceBus(scheduler, weather)
+        self.grid = EventGrid(scheduler, weather, self.files)
+        self.gateway = Gateway(scheduler, weather)
+        self.relay = MailRelay()
+        self.direct = System(self.settings, DirectParts(self), SHARDS)
+
+    def start_process(self):
+        """The real system, with a clock, a breaker and a pause cache of its own."""
+        return System(self.settings, RemoteParts(self, Line(self.scheduler, self.weather)), SHARDS)
