@@ -1,7 +1,7 @@
 """A pytest plugin that gives a test Service Bus with the catalogue's queues, all empty.
 
-By default that is the stand-in beside this file. Set DAICHO_TEST_SERVICE_BUS to use the emulator or a namespace
-instead, but only one kept for tests: its queues are emptied. Tests that must steer the broker then skip.
+By default that is the stand-in beside this file. DAICHO_TEST_SERVICE_BUS names the emulator or a namespace
+instead: only one kept for tests, because its queues are emptied. Tests that must steer the broker then skip.
 """
 
 import json
@@ -79,7 +79,7 @@ def _broker():
             yield running.setting, running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def service_bus_queues(_broker):
     """One adapter for many tests, because its links are slow to open. Use it with `service_bus`."""
     from shared.adapters.azure.service_bus import ServiceBusQueues

@@ -29,7 +29,9 @@ const pathOf = (address) => address.toLowerCase().replace(/^amqps?:\/\/[^/]+\//,
 const queueAt = (address) => queues.get(pathOf(address).replace("/$management", ""));
 const isControl = (address) => /\$(cbs|management)$/.test(address);
 const accepted = () => codec.accepted().described();
-const rejected = (condition) => codec.rejected({ error: { condition, description: condition } }).described();
+// The SDK waits for ever on an error that lacks any of the three fields.
+const errorOf = (condition) => ({ condition, description: condition, info: {} });
+const rejected = (condition) => codec.rejected({ error: errorOf(condition) }).described();
 
 function attach(link, address) {
   link.set_source({ address: link.source?.address });
@@ -43,7 +45,7 @@ function attach(link, address) {
   const condition = refusal ?? (queueAt(address) ? undefined : "amqp:not-found");
   if (condition) {
     link.local.attach.source = link.local.attach.target = null;
-    link.close({ condition, description: condition });
+    link.close(errorOf(condition));
   } else if (link.is_sender()) consumers.add(Object.assign(link, { queue: queueAt(address), handed: 0 }));
 }
 

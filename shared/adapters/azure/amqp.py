@@ -16,7 +16,7 @@ def outgoing(message: Message) -> ServiceBusMessage:
         message_id=message.id,
         content_type="application/json",
         scheduled_enqueue_time_utc=message.due,
-        application_properties={key: trace for key in _TRACE_KEYS} if trace else None,
+        application_properties=dict.fromkeys(_TRACE_KEYS, trace) if trace else None,
     )
 
 

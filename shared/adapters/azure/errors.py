@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from azure.core.exceptions import AzureError, ClientAuthenticationError
+from azure.core.exceptions import AzureError, ClientAuthenticationError, ResourceNotFoundError
 
 from shared.domain.outcomes import Failure, Permanent, Transient
 
@@ -15,10 +15,11 @@ def translated(service: str) -> Iterator[None]:
         yield
     except AzureError as error:
         raise _failure(service, error) from None
-
-
-def status_of(error: AzureError) -> int | None:
-    return getattr(error, "status_code", None)
+    except AttributeError as error:
+        # The table SDK's insert trips over any error that came without a reply.
+        if not isinstance(error.__context__, AzureError):
+            raise
+        raise _failure(service, error.__context__) from None
 
 
 def sign_in_failed() -> Transient:
@@ -27,7 +28,8 @@ def sign_in_failed() -> Transient:
 
 
 def _failure(service: str, error: AzureError) -> Failure:
-    status = status_of(error)
+    # The Event Grid SDK's 404 has lost its status.
+    status = 404 if isinstance(error, ResourceNotFoundError) else getattr(error, "status_code", None)
     if status is None and isinstance(error, ClientAuthenticationError):
         return sign_in_failed()
     if status in (401, 403):

@@ -1,4 +1,4 @@
-"""Open Service Bus senders and receivers. Each takes half a second to open, and serves one thread at a time."""
+"""Open Service Bus senders and receivers. Each is slow to open, and serves one thread at a time."""
 
 import threading
 import time

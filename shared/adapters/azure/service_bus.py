@@ -3,24 +3,23 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from azure.core.exceptions import ClientAuthenticationError
 from azure.servicebus import (
     ServiceBusClient,
     ServiceBusReceivedMessage,
     ServiceBusReceiver,
     ServiceBusSender,
     ServiceBusSubQueue,
-    exceptions,
 )
 
 from shared.adapters.azure.amqp import message_from, outgoing, text_property
+from shared.adapters.azure.broker_calls import TRY_SECONDS, bounded
 from shared.adapters.azure.credentials import credential
-from shared.adapters.azure.errors import sign_in_failed
 from shared.adapters.azure.links import Links
 from shared.adapters.queue_limits import check_message, shortened
 from shared.domain.outcomes import Permanent, Transient
@@ -28,16 +27,15 @@ from shared.ports import Delivery, Message
 
 __all__ = ["ServiceBusQueues", "message_from"]
 
-_TRY_SECONDS = 10
 _WAIT_SECONDS = 1
 _PEEK_PAGE = 100
 _SENDERS = 4
 """The most that send to one queue at once. Each is a connection, and a namespace has a quota of those."""
 
 # One retry reopens a dropped connection, and duplicate detection makes it safe. An outage is the outbox's.
-_CLIENT: dict[str, Any] = {"retry_total": 1, "retry_backoff_factor": 0.1, "try_timeout": _TRY_SECONDS}
-# The keep-alive thread would read a link while another thread uses it, and delay each close by a second.
-_LINK: dict[str, Any] = {"keep_alive": 0, "timeout": _TRY_SECONDS}
+_CLIENT: dict[str, Any] = {"retry_total": 1, "retry_backoff_factor": 0.1, "try_timeout": TRY_SECONDS}
+# A sender's keep-alive thread would read the link while a send does. `timeout` is for settlements.
+_LINK: dict[str, Any] = {"keep_alive": 0, "timeout": TRY_SECONDS}
 
 
 class ServiceBusQueues:
@@ -50,11 +48,11 @@ class ServiceBusQueues:
     def send(self, queue: str, message: Message) -> None:
         check_message(message)
         senders, turns = self._senders_to(queue)
-        if not turns.acquire(timeout=_TRY_SECONDS):
+        if not turns.acquire(timeout=TRY_SECONDS):
             raise Transient("queue unavailable", f"{queue}: earlier sends have not finished")
         try:
-            with _translated(queue), senders.borrowed() as sender:
-                sender.send_messages(outgoing(message))
+            with senders.borrowed() as sender:
+                bounded(queue, lambda: sender.send_messages(outgoing(message)))
         finally:
             turns.release()
 
@@ -69,25 +67,27 @@ class ServiceBusQueues:
         receiver, satisfied = receivers.take(), False
         settler = _Settler(receiver, queue)
         try:
-            with _translated(queue):
-                wanted = _worth_asking_for(receiver, limit, dead)
-                messages = receiver.receive_messages(wanted, _WAIT_SECONDS) if wanted else []
+            wanted = _worth_asking_for(_browse(queue, receiver), limit, dead)
+            messages = (
+                bounded(queue, lambda: receiver.receive_messages(wanted, _WAIT_SECONDS)) if wanted else []
+            )
             satisfied = len(messages) == wanted
             yield [_Delivery(settler, message) for message in messages]
         finally:
-            settler.end()
-            receivers.give_back(receiver, reusable=satisfied)
+            receivers.give_back(receiver, reusable=settler.end() and satisfied)
 
     def depth(self, queue: str, *, dead: bool = False) -> int:
         """Counts by peeking, because the broker tells its own count only to those with the Manage right."""
-        with _translated(queue), self._receivers_from(queue, dead).borrowed() as receiver:
-            return sum(1 for _ in _browse(receiver))
+        with self._receivers_from(queue, dead).borrowed() as receiver:
+            return sum(1 for _ in _browse(queue, receiver))
 
     def close(self) -> None:
-        for senders, _ in list(self._senders.values()):
-            senders.close()
-        for receivers in list(self._receivers.values()):
-            receivers.close()
+        # Side by side, because a receiver takes up to a second.
+        with ThreadPoolExecutor(32) as pool:
+            for senders, _ in list(self._senders.values()):
+                pool.submit(senders.close)
+            for receivers in list(self._receivers.values()):
+                pool.submit(receivers.close)
 
     def _senders_to(self, queue: str) -> tuple[Links[ServiceBusSender], threading.Semaphore]:
         create = partial(self._client.get_queue_sender, str(queue), **_LINK)
@@ -100,7 +100,7 @@ class ServiceBusQueues:
 
 
 class _Settler:
-    """Lets deliveries use their receiver, one thread at a time and only until it is given back."""
+    """Lets deliveries use their receiver, one thread at a time and only until it fails or is given back."""
 
     def __init__(self, receiver: ServiceBusReceiver, queue: str) -> None:
         self.queue = queue
@@ -108,18 +108,24 @@ class _Settler:
         self._lock = threading.Lock()
 
     def settle(self, how: Callable[[ServiceBusReceiver], None]) -> None:
-        with self._lock, _translated(self.queue):
+        with self._lock:
             if self._receiver is None:
                 raise Transient("message lock lost")
             try:
-                how(self._receiver)
+                bounded(self.queue, partial(how, self._receiver))
             except ValueError:
                 # The SDK's word for a message that is settled already, or whose connection has closed.
                 raise Transient("message lock lost") from None
+            except Transient as failure:
+                if failure.cause != "message lock lost":
+                    self._receiver = None
+                raise
 
-    def end(self) -> None:
+    def end(self) -> bool:
+        """Says whether the receiver is still sound."""
         with self._lock:
-            self._receiver = None
+            receiver, self._receiver = self._receiver, None
+            return receiver is not None
 
 
 class _Delivery:
@@ -151,41 +157,23 @@ def _client(setting: str) -> ServiceBusClient:
     except ValueError:
         raise Permanent(
             "wrong setting",
-            "DAICHO_SERVICE_BUS must be a host name, such as NAME.servicebus.windows.net, or a connection string",
+            "DAICHO_SERVICE_BUS must be NAME.servicebus.windows.net or a connection string",
         ) from None
 
 
-def _browse(receiver: ServiceBusReceiver) -> Iterator[ServiceBusReceivedMessage]:
+def _browse(queue: str, receiver: ServiceBusReceiver) -> Iterator[ServiceBusReceivedMessage]:
     """A page may be short, so only an empty one is the end."""
     start = 1
-    while page := receiver.peek_messages(_PEEK_PAGE, sequence_number=start):
+    while page := bounded(queue, partial(receiver.peek_messages, _PEEK_PAGE, sequence_number=start)):
         yield from page
         start = (page[-1].sequence_number or start) + 1
 
 
-def _worth_asking_for(receiver: ServiceBusReceiver, limit: int, dead: bool) -> int:
+def _worth_asking_for(waiting: Iterator[ServiceBusReceivedMessage], limit: int, dead: bool) -> int:
     now, due = datetime.now(UTC), 0
-    for seen, message in enumerate(_browse(receiver), 1):
+    for seen, message in enumerate(waiting, 1):
         due += dead or (message.scheduled_enqueue_time_utc or now) <= now
         # Behind a long run of scheduled messages, asking is cheaper than looking further.
         if due >= limit or seen - due >= _PEEK_PAGE:
             return limit
     return due
-
-
-@contextmanager
-def _translated(queue: str) -> Iterator[None]:
-    try:
-        yield
-    except exceptions.MessageLockLostError:
-        raise Transient("message lock lost") from None
-    except exceptions.MessageSizeExceededError:
-        raise Permanent("message too large", f"for {queue}") from None
-    except exceptions.MessagingEntityNotFoundError:
-        raise Permanent("queue not found", f"{queue}: deploy the infrastructure") from None
-    except (exceptions.ServiceBusAuthenticationError, exceptions.ServiceBusAuthorizationError):
-        raise Permanent("queue access denied", f"{queue}: check the roles, key and firewall") from None
-    except exceptions.ServiceBusError as error:
-        if isinstance(error.inner_exception, ClientAuthenticationError):
-            raise sign_in_failed() from None
-        raise Transient("queue unavailable", f"{queue}: {type(error).__name__}") from None

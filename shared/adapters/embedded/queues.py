@@ -92,6 +92,12 @@ class SqliteQueues:
         sql = "SELECT 1 FROM messages WHERE queue = ? AND dead = 0 AND visible <= ? LIMIT 1"
         return [queue for queue in (*Task, AUDIT_QUEUE) if self._db.read(sql, (queue, self._now()))]
 
+    def holders(self) -> list[str]:
+        """The processes that have messages locked."""
+        return [
+            name for (name,) in self._db.read("SELECT DISTINCT holder FROM messages WHERE holder NOT NULL")
+        ]
+
     def unlock(self, holder: str) -> None:
         """Give up the locks of a process that has died."""
         self._db.write("UPDATE messages SET visible = due, holder = NULL WHERE holder = ?", (holder,))
