@@ -24,7 +24,7 @@ def confirm(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
 def correct(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
     reason, refund = job.order.progress.reason, job.earlier(Task.REFUND_PAYMENT)
     assert reason is not None
-    refunded = refund is not None and not refund.skipped
+    refunded = refund is not None and refund.took_effect
     attachments = (
         _attach(files, paths.return_invoice(job.order_id)) if job.earlier(Task.SEND_CONFIRMATION) else ()
     )

@@ -47,7 +47,7 @@ class Progress(Struct, frozen=True):
         return Task.ISSUE_DOCUMENTS in self.attempted
 
 
-_FORWARD = {
+FORWARD = {
     Task.RESERVE_STOCK: (State.STOCK_RESERVED, Task.CHARGE_PAYMENT),
     Task.CHARGE_PAYMENT: (State.BILLED, Task.ISSUE_DOCUMENTS),
     Task.ISSUE_DOCUMENTS: (State.SHIPPING_INSTRUCTED, Task.SEND_CONFIRMATION),
@@ -73,8 +73,8 @@ def advance(progress: Progress, outcome: Outcome) -> Progress:
     assert task is not None
     if isinstance(outcome, Declined):
         return cancel(progress, outcome.reason)
-    if task in _FORWARD:
-        state, next_task = _FORWARD[task]
+    if task in FORWARD:
+        state, next_task = FORWARD[task]
         return replace(progress, state=state, task=next_task)
     if task is Task.RELEASE_STOCK:
         progress = replace(progress, reservation=None)

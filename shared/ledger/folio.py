@@ -10,6 +10,7 @@ from datetime import datetime
 
 from msgspec import UNSET
 
+from shared.domain.catalogue import Task
 from shared.domain.ids import digest, key_part
 from shared.domain.messages import OrderStatus, OutboundEvent, TaskMessage, operation_name
 from shared.domain.outcomes import Kind
@@ -90,6 +91,10 @@ class Folio:
         if not self.head.order or not (progress := self.head.order.progress).task:
             return None
         return self.operations[operation_name(progress.task, progress.task_version)]
+
+    def operation(self, task: Task) -> Operation | None:
+        """The task's operation for the order's present version, if there is one."""
+        return self.operations.get(operation_name(task, self.order.progress.version))
 
     @property
     def open_entries(self) -> list[Entry]:

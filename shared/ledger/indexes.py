@@ -52,6 +52,6 @@ def _unfinished(head: Head, operation: Operation, policy: Policy) -> Unfinished:
         awaits_approval=bool(head.cancellation and head.cancellation.waits),
         parked_at=operation.parked_at,
         check_at=check_at,
-        failure=operation.failure,
+        failure=operation.failure if operation.spent else None,
         customer=head.customer,
     )

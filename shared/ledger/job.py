@@ -6,7 +6,7 @@ from functools import cached_property
 
 from shared.domain.catalogue import Task
 from shared.domain.ids import key_part
-from shared.domain.messages import operation_name, reservation_key
+from shared.domain.messages import reservation_key
 from shared.domain.orders import Order
 from shared.domain.outcomes import Outcome, Permanent, Transient
 from shared.ledger.folio import Folio
@@ -50,7 +50,7 @@ class Job:
 
     def earlier(self, task: Task) -> Operation | None:
         """The order's operation for another task, if there was one."""
-        return self.folio.operations.get(operation_name(task, self.operation.version))
+        return self.folio.operation(task)
 
     def started(self, task: Task) -> datetime:
         """When a task was first attempted. Documents bear this date, so every attempt draws the same."""

@@ -48,6 +48,10 @@ def entries(ledger: Ledger, where: Filter = EVERYTHING, *, closed_too: bool = Fa
         yield from filter(where.matches, ledger.scan(prefix, Entry))
 
 
+def oldest_first(entry: Entry) -> tuple[datetime, str]:
+    return entry.first_failed_at, entry.folio
+
+
 def find(ledger: Ledger, entry_id: str) -> Entry | None:
     """An entry's id starts with its partition."""
     if not re.fullmatch(r"[0-9]{2}-[0-9a-f]{12}", entry_id):

@@ -145,7 +145,8 @@ class Operation(Record, kw_only=True):
     last_attempt_at: datetime | None = None
     completed_at: datetime | None = None
     result: str | None = None
-    skipped: bool = False
+    took_effect: bool = False
+    """It ended, and was neither skipped nor declined."""
     reference: str | None = None
     """The evidence of the person who did this by hand."""
     failure: str | None = None

@@ -175,10 +175,15 @@ class Steps:
         return request
 
     def _reject(self, task: Task, message: Message, cause: str, detail: str) -> DeadLetter:
-        fingerprint = digest(task, message.id, message.body)
+        fingerprint = digest(message.body)
         reject = Reject("message", task, Kind.INVALID, cause, f"{cause}: {detail}", fingerprint, message.body)
-        self._ledger.change(keys.anonymous(fingerprint), partial(self._rejects.file, reject=reject))
+        self._ledger.change(folio_of_rejected(task, message), partial(self._rejects.file, reject=reject))
         return DeadLetter(f"{Kind.INVALID}: {cause}", detail)
+
+
+def folio_of_rejected(task: Task, message: Message) -> str:
+    """Where the entry is, for a message that names no operation."""
+    return keys.anonymous(digest(task, message.id, message.body))
 
 
 def _is_current(operation: Operation, request: TaskMessage) -> bool:

@@ -6,7 +6,7 @@ from shared.domain import machine
 from shared.domain.catalogue import CATALOGUE, UNDOES
 from shared.domain.machine import Progress, State
 from shared.domain.messages import CANCELLATION_STARTED, operation_name
-from shared.domain.outcomes import NEEDS_APPROVAL, Declined, Kind, Outcome, Skipped
+from shared.domain.outcomes import NEEDS_APPROVAL, Declined, Done, Kind, Outcome
 from shared.ledger.folio import Folio
 from shared.ledger.rows import CANCEL, CancelRequest, Operation, Status
 from shared.telemetry import Signal
@@ -65,7 +65,7 @@ def start(folio: Folio) -> None:
 def settle(folio: Folio, operation: Operation, outcome: Outcome) -> None:
     """The outstanding operation has ended, so the order moves on."""
     operation.status, operation.lease, operation.completed_at = Status.DONE, None, folio.now
-    operation.result, operation.skipped = outcome.result, isinstance(outcome, Skipped)
+    operation.result, operation.took_effect = outcome.result, isinstance(outcome, Done)
     folio.close_entry(operation.name, "succeeded")
     was_cancelling = folio.order.progress.reason is not None
     progress = machine.advance(folio.order.progress, outcome)
@@ -75,7 +75,7 @@ def settle(folio: Folio, operation: Operation, outcome: Outcome) -> None:
     if isinstance(outcome, Declined):
         operation.result = f"{outcome.reason}: {outcome.result}".removesuffix(": ")
     else:
-        event_id = folio.announce(CATALOGUE[operation.task].event, skipped=operation.skipped)
+        event_id = folio.announce(CATALOGUE[operation.task].event, skipped=not operation.took_effect)
         undone = UNDOES.get(operation.task)
         if undone and (original := folio.operations.get(operation_name(undone, operation.version))):
             original.compensation_event_id = event_id

@@ -22,14 +22,15 @@ _PRAGMAS = """
 class Database:
     """`with database:` is a transaction. They nest, and only the outermost waits for the disk."""
 
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Path | None) -> None:
+        """Without a path, it lives in memory."""
         self._lock = threading.RLock()
         self._depth = 0
         try:
-            # SQLite does not wait for another process that is switching the same new file to WAL.
-            with nullcontext() if path.exists() and path.stat().st_size else _creating(path):
-                self._connection = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+            with _one_at_a_time(path) if path and _is_new(path) else nullcontext():
+                self._connection = sqlite3.connect(
+                    path or ":memory:", 60, isolation_level=None, check_same_thread=False
+                )
                 self._connection.executescript(_PRAGMAS)
         except sqlite3.Error as error:
             raise _unavailable(error) from error
@@ -90,9 +91,16 @@ class Database:
         return self._connection
 
 
-def _creating(path: Path) -> AbstractContextManager[object]:
+def _is_new(path: Path) -> bool:
+    return not path.exists() or not path.stat().st_size
+
+
+def _one_at_a_time(path: Path) -> AbstractContextManager[object]:
+    """SQLite does not wait for another process that is switching the same new file to WAL."""
     from filelock import FileLock
 
+    # The home holds names and addresses.
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     return FileLock(path.with_suffix(".lock"))
 
 

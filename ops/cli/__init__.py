@@ -1,0 +1,50 @@
+"""The `daicho` command. Slow imports happen inside the commands, so that `status` starts at once."""
+
+import logging
+import sys
+from typing import NoReturn
+
+import typer
+
+from ops.cli import actions, dlq, look, stock, work
+from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
+from shared.domain.outcomes import Failure
+from shared.ledger.signature import Refused
+from shared.settings import SettingError
+from shared.telemetry import log
+
+app = typer.Typer(
+    help="Fulfils a shop's orders exactly once, and shows, replays and explains what fails.",
+    epilog="Exit status: 0 done; 3 done, but something needs a person; 2 wrong usage or input; 1 other.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (work, look, actions):
+    app.add_typer(module.app)
+app.add_typer(dlq.app, name="dlq", rich_help_panel="Recover")
+app.add_typer(stock.app, name="stock", rich_help_panel="Look")
+
+
+@app.callback()
+def before_the_command(home: Home = None, actor: Actor = None) -> None:
+    leading.home, leading.actor = home, actor
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        app()
+    except (UsageError, SettingError) as error:
+        _stop(str(error), WRONG_USAGE)
+    except Refused as refusal:
+        _stop(str(refusal), FAILED)
+    except (Failure, OSError) as failure:
+        _stop(f"Stopped: {failure}. Nothing is lost: mend that, and run the command again.", FAILED)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    typer.secho(message, err=True, fg="red")
+    sys.exit(status)

@@ -1,0 +1,182 @@
+"""The operator's other actions: `cancel`, `approve`, `resolve`, `pause`, `resume` and `drill`."""
+
+from typing import Annotated
+
+import typer
+
+from ops.cli.context import (
+    NEEDS_A_PERSON,
+    Actor,
+    Home,
+    OptionalReason,
+    Reason,
+    Ticket,
+    UsageError,
+    Yes,
+    opened,
+    signature,
+)
+from ops.cli.screen import count
+from shared.domain.catalogue import Task
+from shared.ledger.remedies import Action, advice, remedies
+
+app = typer.Typer()
+
+_PANEL = "Recover"
+
+EntryId = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, or its order's.")]
+Tasks = Annotated[
+    list[Task] | None, typer.Argument(metavar="TASK...", help=", ".join(Task), show_default=False)
+]
+AllTasks = Annotated[bool, typer.Option("--all", help="Every task.")]
+
+
+@app.command(rich_help_panel=_PANEL)
+def cancel(
+    order_id: Annotated[str, typer.Argument(metavar="ORDER")],
+    reason: Reason,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Cancel an order, and undo what was done. Once documents were attempted, someone else must approve."""
+    from ops import recovery
+
+    with opened(home) as (system, screen):
+        recovery.operator(system, signature(system, actor, reason, ticket)).cancel(order_id)
+        recovery.see_through(system, [order_id])
+        folio = system.ledger.read(order_id)
+        screen.say(f"Order {order_id} is {folio.order.progress.state}.")
+        if recovery.result_of(folio) is recovery.Result.NEEDS_A_PERSON:
+            for entry in folio.open_entries:
+                screen.fact("Needs you", f"{entry.reason}. {advice(entry)}", "yellow")
+                approvable = Action.APPROVE in remedies(entry)
+                words = ("approve", entry.id, "--reason", "...") if approvable else ("dlq", "show", entry.id)
+                screen.fact("Next", screen.command(*words), "cyan")
+            raise typer.Exit(NEEDS_A_PERSON)
+
+
+@app.command(rich_help_panel=_PANEL)
+def approve(
+    any_id: EntryId,
+    reason: Reason,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Approve a cancellation or a refund that someone else asked for."""
+    from ops import recovery
+    from ops.cli import bulk
+
+    with opened(home) as (system, screen):
+        entry = recovery.one_named(system, any_id, Action.APPROVE)
+        recovery.operator(system, signature(system, actor, reason, ticket)).approve(entry)
+        bulk.show_results(screen, results := bulk.see_through(system, [entry]))
+        raise typer.Exit(bulk.exit_status(results))
+
+
+@app.command(rich_help_panel=_PANEL)
+def resolve(
+    any_id: EntryId,
+    reason: Reason,
+    sent: Annotated[bool | None, typer.Option("--sent/--not-sent", help="For mail in doubt.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Of a refund, or other undo, made by hand.")] = None,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Say whether mail in doubt was sent, or that an undo was done by hand."""
+    from ops import recovery
+    from ops.cli import bulk
+
+    if sent is None and not reference:
+        raise UsageError(
+            "Say how it is resolved: --sent, --not-sent, or --reference for an undo made by hand."
+        )
+    with opened(home) as (system, screen):
+        entry = recovery.one_named(system, any_id, Action.RESOLVE)
+        operator = recovery.operator(system, signature(system, actor, reason, ticket))
+        operator.resolve(entry, sent=sent, reference=reference)
+        bulk.show_results(screen, results := bulk.see_through(system, [entry]))
+        raise typer.Exit(bulk.exit_status(results))
+
+
+@app.command(rich_help_panel=_PANEL)
+def pause(
+    reason: Reason,
+    tasks: Tasks = None,
+    all_: AllTasks = False,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Stop a task. Its orders wait, and spend no attempts."""
+    chosen = _chosen(tasks, all_)
+    with opened(home, create=True) as (system, screen):
+        operator = system.operator(signature(system, actor, reason, ticket))
+        for task in chosen:
+            screen.say(f"Paused {task}." if operator.pause(task) else f"{task} was paused already.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def resume(
+    reason: Reason,
+    tasks: Tasks = None,
+    all_: AllTasks = False,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Lift a pause, and send the waiting orders on at the task's rate."""
+    from ops import recovery
+
+    chosen = _chosen(tasks, all_)
+    with opened(home) as (system, screen):
+        operator = recovery.operator(system, signature(system, actor, reason, ticket))
+        released = 0
+        for task in chosen:
+            was_paused, orders = operator.resume(task)
+            released += orders
+            screen.say(
+                f"Resumed {task}, and sent on {count(orders, 'order')}."
+                if was_paused
+                else f"{task} was not paused."
+            )
+        if released and not system.settings.service_bus:
+            recovery.see_through(system, [])
+            screen.fact(
+                "Orders", ", ".join(f"{n:,} {state}" for state, n in system.overview().orders.items())
+            )
+
+
+def _chosen(tasks: list[Task] | None, all_: bool) -> list[Task]:
+    if bool(tasks) == all_:
+        raise UsageError(f"Name the tasks, or give --all. The tasks are {', '.join(Task)}.")
+    return tasks or list(Task)
+
+
+@app.command(rich_help_panel=_PANEL)
+def drill(
+    reason: OptionalReason = None,
+    ticket: Ticket = None,
+    yes: Yes = False,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """Send one marked, harmless failure through the system, to rehearse the alert and the discard."""
+    from ops.drill import send_drill
+
+    with opened(home, create=True) as (system, screen):
+        entry = send_drill(system, signature(system, actor, reason or "a rehearsal", ticket))
+        screen.say(f"The drill stands in the register as {entry.id}. It touches no order.")
+        if system.settings.service_bus:
+            screen.say(
+                "The open-entries alert should now reach its recipients. Whoever gets it ends the drill:"
+            )
+        screen.fact("Next", screen.command("dlq", "discard", entry.id, "--reason", "drill"), "cyan")
+        raise typer.Exit(NEEDS_A_PERSON)

@@ -1,0 +1,142 @@
+"""A replay or a discard at the command line: the dry run, the question, and the outcome."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+
+from ops import recovery
+from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
+from ops.cli.dlq_screens import describe, so_far
+from ops.cli.screen import Screen, count, money, some
+from ops.dry_run import DryRun, Forecast
+from ops.recovery import Result, Results, Selection
+from shared.domain.outcomes import Kind
+from shared.ledger.remedies import Action, advice, remedies
+from shared.ledger.rows import Entry
+from shared.ledger.signature import Signature
+from shared.wiring import System
+
+_SHOWN_BEFORE_ASKING = 10
+_COLOURS = {Result.COMPLETED: "green", Result.FAILED_AGAIN: "red", Result.NEEDS_A_PERSON: "red"}
+
+
+@dataclass(frozen=True, slots=True)
+class Bulk:
+    screen: Screen
+    system: System
+    action: Action
+    selection: Selection
+    as_json: bool = False
+
+    def forecast(self) -> None:
+        dry_run, selection = DryRun(self.system, self.action), self.selection
+        chosen = [dry_run.of(entry) for entry in selection.chosen]
+        others = [dry_run.of(entry).left_alone() for entry in (*selection.under_way, *selection.left_alone)]
+        if self.as_json:
+            self.screen.json(
+                [
+                    describe(it.entry) | so_far(it) | {"safety": it.safety, "will": it.will}
+                    for it in (*chosen, *others)
+                ]
+            )
+            return
+        self._show([*chosen, *others])
+        safety = Counter(it.safety.replace("_", " ") for it in chosen)
+        verdicts = ", ".join(f"{number:,} {name}" for name, number in safety.items())
+        self.screen.heading(
+            f"Would {self.action} {self._size()}"
+            + (f": {verdicts}." if self.action is Action.REPLAY and chosen else ".")
+        )
+        self._show_left_alone()
+        self.screen.say("This was a dry run: nothing has changed.")
+
+    def carry_out(self, by: Signature, *, yes: bool, patience: timedelta = recovery.PATIENCE) -> int:
+        """Returns the exit status."""
+        selection, operator = self.selection, recovery.operator(self.system, by)
+        if selection.chosen and not yes:
+            dry_run = DryRun(self.system, self.action)
+            if not self.as_json:
+                self._show([dry_run.of(entry) for entry in selection.chosen[:_SHOWN_BEFORE_ASKING]])
+                self.screen.heading(f"This will {self.action} {self._size()}.")
+            confirm(f"{self.action.capitalize()} {self._size()}?", yes)
+        acted = recovery.act(
+            selection.chosen, operator.replay if self.action is Action.REPLAY else operator.discard
+        )
+        results = see_through(self.system, [*acted.done, *selection.under_way], patience)
+        if self.as_json:
+            self.screen.json(
+                {
+                    "acted_on": len(acted.done),
+                    "outcomes": {
+                        result: [it.order_id or it.id for it in entries]
+                        for result, entries in results.items()
+                    },
+                    "refused": [{"id": entry.id, "why": why} for entry, why in acted.refused],
+                    "left_alone": [{"id": it.id, "why": advice(it)} for it in selection.left_alone],
+                }
+            )
+        else:
+            self.screen.fact(f"{self.action.capitalize()}ed", count(len(acted.done), "entry", "entries"))
+            show_results(self.screen, results)
+            if acted.refused:
+                self.screen.fact(
+                    "Refused", f"{len(acted.refused):,}, such as: {acted.refused[0][1]}", "yellow"
+                )
+            self._show_left_alone()
+        left_open = any(not entry.closed for entry in selection.left_alone)
+        return NEEDS_A_PERSON if left_open else exit_status(results)
+
+    def _size(self) -> str:
+        worth: dict[str, Decimal] = defaultdict(Decimal)
+        for entry in self.selection.chosen:
+            if entry.currency and entry.total:
+                worth[entry.currency] += entry.total
+        return count(len(self.selection.chosen), "entry", "entries") + (f" ({money(worth)})" if worth else "")
+
+    def _show(self, forecasts: Sequence[Forecast]) -> None:
+        if forecasts:
+            headings = [
+                "Order",
+                "Verdict",
+                "Reserved",
+                "Charged",
+                "Documents",
+                "Mailed",
+                f"A {self.action} will",
+            ]
+            rows = (
+                (it.entry.order_id or it.entry.id, it.safety.replace("_", " "), *so_far(it).values(), it.will)
+                for it in forecasts
+            )
+            self.screen.table(headings, rows)
+
+    def _show_left_alone(self) -> None:
+        reasons: dict[str, list[str]] = defaultdict(list)
+        for entry in self.selection.left_alone:
+            unasked = entry.kind is Kind.DECISION and self.action in remedies(entry)
+            why = "It is a decision, so name it, or add --kind decision." if unasked else advice(entry)
+            reasons[why].append(entry.order_id or entry.id)
+        for why, names in reasons.items():
+            self.screen.fact("Left alone", f"{some(names, 3)}. {why}", "yellow")
+
+
+def see_through(system: System, entries: Sequence[Entry], patience: timedelta = recovery.PATIENCE) -> Results:
+    if entries:
+        recovery.see_through(system, (entry.folio for entry in entries), patience)
+    return recovery.results(system, entries)
+
+
+def show_results(screen: Screen, results: Results) -> None:
+    for result, entries in results.items():
+        if result is not Result.CLOSED:
+            label = {Result.NEEDS_A_PERSON: "Needs you"}.get(result, result.replace("_", " ").capitalize())
+            names = dict.fromkeys(entry.order_id or entry.id for entry in entries)
+            screen.fact(label, f"{len(names):,}: {some(names)}", _COLOURS.get(result))
+    if results.keys() & {Result.FAILED_AGAIN, Result.NEEDS_A_PERSON, Result.STILL_RUNNING}:
+        screen.fact("Next", screen.command("status"), "cyan")
+
+
+def exit_status(results: Results) -> int:
+    return NEEDS_A_PERSON if results.keys() & {Result.FAILED_AGAIN, Result.NEEDS_A_PERSON} else DONE

@@ -1,0 +1,105 @@
+"""What the commands share: their common options, the system they work on, and the operator's signature."""
+
+import getpass
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ops.cli.screen import Screen
+from shared.ledger.signature import Refused, Signature
+from shared.parts import DATABASE, Parts
+from shared.settings import Settings, parse_duration
+from shared.wiring import System
+
+DONE, FAILED, WRONG_USAGE, NEEDS_A_PERSON = 0, 1, 2, 3
+
+Home = Annotated[
+    Path | None,
+    typer.Option(file_okay=False, help="The folder that holds the state: DAICHO_HOME, or else ./.daicho."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Reason = Annotated[str, typer.Option(help="Why. It is stored with your name and the time.")]
+OptionalReason = Annotated[str | None, typer.Option(help="Why. It is stored with your name and the time.")]
+Ticket = Annotated[str | None, typer.Option(help="The ticket or incident that this belongs to.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Unmask = Annotated[
+    bool, typer.Option("--unmask", help="Show personal data. Needs --reason, and is journalled.")
+]
+Actor = Annotated[
+    str | None,
+    typer.Option(help="Who acts, if not the login name. Entra ID cannot be overridden."),
+]
+
+
+class UsageError(Exception):
+    """Wrong usage or unreadable input. Nothing was submitted or changed."""
+
+
+class leading:
+    """The options given before the command's name."""
+
+    home: Path | None = None
+    actor: str | None = None
+
+
+@contextmanager
+def opened(home: Path | None, *, create: bool = False) -> Iterator[tuple[System, Screen]]:
+    """Without `create`, a home that is not there reads as empty, and is not made."""
+    home = home or leading.home
+    settings = Settings.load(home=home)
+    screen = Screen(settings.timezone, home)
+    with closing(Parts(settings)) as parts:
+        if not create and not settings.storage and not (settings.home / DATABASE).exists():
+            screen.warn(f"There is no ledger in {settings.home} yet. Name another folder with --home.")
+            parts.be_empty()
+        yield System(settings, parts), screen
+
+
+def actor_of(system: System, actor: str | None) -> str:
+    actor, storage = actor or leading.actor, system.settings.storage
+    if storage and "=" not in storage.get_secret_value():  # an account name, so Entra ID
+        from shared.adapters.azure.credentials import principal_name
+
+        if actor:
+            raise UsageError("With Entra ID, the actor is whoever is signed in. Leave out --actor.")
+        return principal_name()
+    return actor or getpass.getuser()
+
+
+def signature(system: System, actor: str | None, reason: str | None, ticket: str | None) -> Signature:
+    if not reason or not reason.strip():
+        raise UsageError('Say why, with --reason "...". It is stored with your name and the time.')
+    try:
+        return Signature(actor_of(system, actor), reason, ticket)
+    except Refused as refusal:
+        raise UsageError(str(refusal)) from None
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise UsageError("Nothing was done: there is no terminal to ask at. Add --yes to go ahead.")
+    typer.confirm(question, abort=True, err=True)
+
+
+def parse_time(system: System, text: str | None, *, end_of_day: bool = False) -> datetime | None:
+    """An ISO 8601 date or time, or a time ago such as `2h`."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return system.clock.now() - parse_duration(text)
+    with suppress(ValueError):
+        text = f"{date.fromisoformat(text)}T{time.max if end_of_day else time.min}"
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(
+            f"{text} is not a time. Write 2026-03-01, 2026-03-01T09:00, or 2h for ago."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=system.settings.timezone)

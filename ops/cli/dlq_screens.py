@@ -1,0 +1,137 @@
+"""Entries of the register, as text and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import json
+
+from ops import masking
+from ops.cli.screen import Screen, count
+from ops.dry_run import DryRun, Forecast
+from shared.domain.events import dump_json
+from shared.domain.outcomes import Kind
+from shared.ledger.remedies import Action, advice, failed_task, remedies
+from shared.ledger.rows import FAILED, Entry
+from shared.ledger.signature import Signature
+from shared.wiring import System
+
+_PAYLOAD_LINES = 40
+
+
+def describe(entry: Entry) -> dict[str, Any]:
+    return {
+        "id": entry.id,
+        "order_id": entry.order_id,
+        "task": entry.task,
+        "kind": entry.kind,
+        "reason": entry.reason,
+        "cause": entry.cause,
+        "status": _status(entry),
+        "first_failed_at": entry.first_failed_at,
+        "last_failed_at": entry.last_failed_at,
+        "attempts": entry.attempts,
+        "failures": entry.failures,
+        "event_id": entry.origin and entry.origin.event_id,
+        "correlation_id": entry.origin and entry.origin.correlation_id,
+        "total": entry.total,
+        "currency": entry.currency,
+        "closed": entry.closed,
+    }
+
+
+def so_far(forecast: Forecast) -> dict[str, str]:
+    return {name: getattr(forecast, name) for name in ("reserved", "charged", "documents", "mailed")}
+
+
+def _status(entry: Entry) -> str:
+    return "closed" if entry.closed else "replaying" if entry.replaying else "open"
+
+
+def show_entries(screen: Screen, entries: Sequence[Entry]) -> None:
+    if not entries:
+        screen.say("No entries.")
+        return
+    rows = (
+        (
+            it.id,
+            it.order_id or "",
+            it.task,
+            it.kind,
+            _status(it),
+            screen.time(it.first_failed_at),
+            it.attempts,
+            it.reason[:120],
+        )
+        for it in entries
+    )
+    screen.table(
+        ["Entry", "Order", "Task", "Kind", "Status", "Since", "Attempts", "Reason"], rows, right=(6,)
+    )
+
+
+def show_entry(
+    screen: Screen, system: System, entry: Entry, unmasked_by: Signature | None, *, as_json: bool
+) -> None:
+    payloads = masking.payloads(system, entry, unmasked_by)
+    forecast = DryRun(system, Action.REPLAY).of(entry)
+    own_task = failed_task(entry)
+    journal = [
+        it
+        for it in system.ledger.journal(entry.folio)
+        if it.entry_id == entry.id or (own_task and it.task == own_task)
+    ]
+    if as_json:
+        more = {
+            "advice": advice(entry),
+            "actions": remedies(entry),
+            "so_far": so_far(forecast),
+            "journal": journal,
+        }
+        screen.json(
+            describe(entry)
+            | more
+            | {"payload": next(reversed(payloads.values()), None), "payload_files": list(payloads)}
+        )
+        return
+    screen.say(f"Entry {entry.id}: {entry.task}, {entry.kind}, {_status(entry)}", bold=True)
+    screen.fact("Order", entry.order_id or "none")
+    screen.fact("Reason", entry.reason, "red")
+    screen.fact(
+        "Failed",
+        f"first at {screen.time(entry.first_failed_at)}, last at {screen.time(entry.last_failed_at)}",
+    )
+    if entry.total is not None:
+        screen.fact("Total", f"{entry.currency} {entry.total:,}")
+        screen.fact("So far", ", ".join(f"{name}: {answer}" for name, answer in so_far(forecast).items()))
+    screen.fact("To do", advice(entry))
+    for words in _commands(entry):
+        screen.fact("", screen.command(*words, "--reason", "..."), "cyan")
+    screen.heading("History")
+    for note in journal:
+        what = (
+            f"attempt {note.attempt} failed"
+            if note.attempt
+            else note.what
+            if note.what == FAILED
+            else f"{note.what} by {note.actor}"
+        )
+        screen.say(f"{screen.time(note.at)}  {what}: {note.reason}")
+    for name, payload in list(payloads.items())[-1:]:
+        screen.heading(f"Payload, kept whole in {name}" + ("" if unmasked_by else " (--unmask shows it all)"))
+        lines = json.format(dump_json(payload)).decode().splitlines()
+        shown = lines if unmasked_by else lines[:_PAYLOAD_LINES]
+        for line in shown:
+            screen.say(line)
+        if len(shown) < len(lines):
+            screen.say(f"and {count(len(lines) - len(shown), 'more line')}")
+
+
+def _commands(entry: Entry) -> list[list[str]]:
+    resolutions = [["--sent"], ["--not-sent"]] if entry.kind is Kind.IN_DOUBT else [["--reference", "..."]]
+    commands = {
+        Action.REPLAY: [["dlq", "replay", entry.id]],
+        Action.DISCARD: [["dlq", "discard", entry.id]],
+        Action.APPROVE: [["approve", entry.id]],
+        Action.RESOLVE: [["resolve", entry.id, *how] for how in resolutions],
+    }
+    return [words for action in remedies(entry) for words in commands[action]]

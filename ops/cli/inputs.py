@@ -1,0 +1,73 @@
+"""The options that say how to read a file, and reading every file before anything is submitted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ops.cli.context import UsageError
+from shared.settings import Settings
+
+if TYPE_CHECKING:
+    from ops.reading import Batch, ReadOptions
+
+_PANEL = "Reading files"
+
+StockFile = Annotated[
+    Path | None,
+    typer.Option("--stock", help="A stock count, with sku and quantity. The same one applies once."),
+]
+AssumeStock = Annotated[bool, typer.Option("--assume-stock", help="Take SKUs never counted to be in stock.")]
+Currency = Annotated[str | None, typer.Option(help="For orders that state none.", rich_help_panel=_PANEL)]
+Map = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="FIELD=COLUMN", help="Name a field's column.", rich_help_panel=_PANEL),
+]
+DecimalMark = Annotated[str | None, typer.Option(help="'.' or ',', if ambiguous.", rich_help_panel=_PANEL)]
+DateOrder = Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if ambiguous.", rich_help_panel=_PANEL)]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp932, if ambiguous.", rich_help_panel=_PANEL)]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet to read.", rich_help_panel=_PANEL)]
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    pairs: list[str] | None = None
+    currency: str | None = None
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def read_orders(self, files: Sequence[Path]) -> list[Batch]:
+        from ops.reading import read_orders
+
+        with self._options() as options:
+            return [read_orders(path, options) for path in files]
+
+    def read_stock(self, path: Path | None) -> dict[str, int] | None:
+        from ops.reading import read_stock
+
+        with self._options() as options:
+            return read_stock(path, options) if path else None
+
+    @contextmanager
+    def _options(self) -> Iterator[ReadOptions]:
+        from ops.reading import ReadOptions, UnreadableFile
+
+        if wrong := [pair for pair in self.pairs or () if "=" not in pair]:
+            raise UsageError(f"--map {wrong[0]} should be FIELD=COLUMN, such as --map sku=Item")
+        columns = {
+            field.strip(): column for field, _, column in (it.partition("=") for it in self.pairs or ())
+        }
+        zone = Settings.load().timezone
+        try:
+            yield ReadOptions(
+                columns, self.currency, zone, self.decimal_mark, self.date_order, self.encoding, self.sheet
+            )
+        except UnreadableFile as error:
+            raise UsageError(str(error)) from None

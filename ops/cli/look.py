@@ -1,0 +1,123 @@
+"""The commands that only read: `status`, `orders`, `trace` and `reconcile`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ops.cli import status_screen
+from ops.cli.context import (
+    NEEDS_A_PERSON,
+    Actor,
+    Home,
+    Json,
+    OptionalReason,
+    Ticket,
+    Unmask,
+    UsageError,
+    opened,
+    signature,
+)
+from ops.cli.screen import some
+from shared.domain.machine import State
+
+app = typer.Typer()
+
+_PANEL = "Look"
+
+
+@app.command(rich_help_panel=_PANEL)
+def status(as_json: Json = False, home: Home = None) -> None:
+    """What is failing, since when, for how many orders and customers, and what to do next."""
+    with opened(home) as (system, screen):
+        view = system.overview()
+        if as_json:
+            screen.json(status_screen.as_json(view))
+        else:
+            status_screen.show(screen, view)
+
+
+@app.command(rich_help_panel=_PANEL)
+def orders(
+    state: Annotated[State | None, typer.Option(help="Only those in this state.")] = None,
+    customer: Annotated[str | None, typer.Option(help="Only this customer id's.")] = None,
+    email: Annotated[str | None, typer.Option(help="Only this mail address's.")] = None,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """List orders, the oldest first."""
+    from ops.orders import describe, matching
+
+    with opened(home) as (system, screen):
+        found = sorted(
+            map(describe, matching(system, state, customer, email)), key=lambda it: it["accepted_at"]
+        )
+        if as_json:
+            screen.json(found)
+            return
+        rows = (
+            (
+                it["id"],
+                it["state"],
+                f"{it['currency']} {it['total']:,}",
+                screen.time(it["accepted_at"]),
+                _remark(it),
+            )
+            for it in found
+        )
+        screen.table(["Order", "State", "Total", "Accepted", ""], rows, right=(2,))
+
+
+def _remark(order: dict[str, Any]) -> str:
+    return (
+        f"needs a person: {', '.join(order['open_entries'])}"
+        if order["open_entries"]
+        else order["reason"] or ""
+    )
+
+
+@app.command(rich_help_panel=_PANEL)
+def trace(
+    any_id: Annotated[str, typer.Argument(metavar="ID", help="An order, event, correlation or entry id.")],
+    unmask: Unmask = False,
+    reason: OptionalReason = None,
+    ticket: Ticket = None,
+    actor: Actor = None,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """One order's timeline: every operation, failure, action and event."""
+    from ops import masking, timeline
+    from ops.cli.look_screens import show_trace
+    from ops.orders import describe
+
+    with opened(home) as (system, screen):
+        folios = timeline.find(system, any_id)
+        if not folios:
+            raise UsageError(f"No order, event or entry has the id {any_id}. See: {screen.command('orders')}")
+        if len(folios) > 1:
+            screen.warn(f"{any_id} leads to {some(it.id for it in folios)}. This is the first.")
+        folio = folios[0]
+        by = signature(system, actor, reason, ticket) if unmask else None
+        order = describe(folio) | {"customer": masking.contact(system, folio, by)}
+        moments = timeline.timeline(system, folio)
+        if as_json:
+            items = [{"at": it.at, "what": it.what, "title": it.title, **it.facts} for it in moments]
+            screen.json(order | {"timeline": items, "other_orders": [it.id for it in folios[1:]]})
+        else:
+            show_trace(screen, order, moments)
+
+
+@app.command(rich_help_panel=_PANEL)
+def reconcile(as_json: Json = False, home: Home = None) -> None:
+    """Hold the ledger against stock, the gateway, the documents and the mail. Exits 3 on a finding."""
+    from ops.cli.look_screens import show_reconciliation
+    from ops.reconcile import reconcile
+
+    with opened(home) as (system, screen):
+        result = reconcile(system)
+        if as_json:
+            screen.json(result)
+        else:
+            show_reconciliation(screen, result)
+        if result.findings:
+            raise typer.Exit(NEEDS_A_PERSON)

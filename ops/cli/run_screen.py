@@ -1,0 +1,165 @@
+"""What `run` and `submit` show: progress, then a summary for the shop's owner."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import chain
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from ops import worker
+from ops.cli import status_screen
+from ops.cli.screen import Screen, count, money, some
+from ops.reading import Batch
+from shared.domain import paths
+from shared.domain.catalogue import Task
+from shared.domain.machine import State
+from shared.domain.outcomes import Reason
+from shared.ledger import register
+from shared.ledger.admission import Admission
+from shared.ledger.overview import Overview
+from shared.wiring import System
+
+_WHY = {
+    Reason.OUT_OF_STOCK: "out of stock",
+    Reason.CARD_DECLINED: "card declined",
+    Reason.PAYMENT_NEEDS_CUSTOMER: "the payment needed the customer",
+    Reason.REQUESTED: "on request",
+    Reason.DISCARDED: "discarded by a person",
+}
+_NOUNS = {
+    Admission.ACCEPTED: "new order",
+    Admission.AMENDED: "amendment",
+    Admission.CANCELLATION: "cancellation",
+    Admission.COUNTED: "stock count",
+    Admission.CONFLICT: "conflict",
+    Admission.TOO_LATE: "late amendment",
+    Admission.INVALID: "invalid input",
+    Admission.DUPLICATE: "duplicate",
+}
+
+
+class Progress(AbstractContextManager["Progress"]):
+    """A bar on a terminal. Elsewhere, a line whenever there is a new reason for waiting."""
+
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        console = Console(stderr=True)
+        columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
+        self._bar = progress.Progress(
+            *columns,
+            progress.MofNCompleteColumn(),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("Reading")
+        self._most = 0
+        self._told: set[tuple[Task, str]] = set()
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def submitting(self, done: int, total: int) -> None:
+        self._bar.update(self._task, description="Taking orders in", completed=done, total=total)
+
+    def watch(self, view: Overview) -> None:
+        self._most = max(self._most, view.in_motion)
+        self._bar.update(
+            self._task, description="Fulfilling", completed=self._most - view.in_motion, total=self._most
+        )
+        for task, cause in view.retrying.keys() - self._told:
+            self._told.add((task, cause))
+            self.screen.warn(
+                f"{task}: {cause}. Retrying. It is safe to stop with Ctrl-C and run again later."
+            )
+
+
+@dataclass(slots=True)
+class Submitted:
+    admissions: Counter[Admission] = field(default_factory=Counter)
+    orders: set[str] = field(default_factory=set)
+    """Those that this submission has changed."""
+    entries: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, system: System, batches: Sequence[Batch], progress: Progress) -> Self:
+        for note in chain.from_iterable(batch.notes for batch in batches):
+            progress.screen.warn(note)
+        submitted, total = cls(), sum(map(len, batches))
+        for done, receipt in enumerate(worker.submit(system, chain.from_iterable(batches)), 1):
+            submitted.admissions[Admission.DUPLICATE if receipt.repeat else receipt.admission] += 1
+            if receipt.entry_id:
+                submitted.entries.add(receipt.entry_id)
+            elif receipt.order_id and not receipt.repeat:
+                submitted.orders.add(receipt.order_id)
+            progress.submitting(done, total)
+        return submitted
+
+    def open_entries(self, system: System) -> int:
+        return sum(entry.id in self.entries for entry in register.entries(system.ledger))
+
+    def show(self, screen: Screen) -> None:
+        counts = (count(self.admissions[it], noun) for it, noun in _NOUNS.items() if self.admissions[it])
+        screen.fact("Received", ", ".join(counts) or "nothing")
+
+
+def summarise(
+    screen: Screen, system: System, submitted: Submitted, watched: set[str], view: Overview
+) -> None:
+    completed, worth = 0, defaultdict[str, Decimal](Decimal)
+    cancelled: dict[Reason, list[str]] = defaultdict(list)
+    for folio in map(system.ledger.read, sorted(watched)):
+        if not (order := folio.head.order):
+            continue
+        if order.progress.state is State.COMPLETED:
+            completed += 1
+            worth[order.bill.currency] += order.bill.total
+        elif order.progress.state is State.CANCELLED and (reason := order.progress.reason):
+            reservation = folio.operation(Task.RESERVE_STOCK)
+            short = (
+                reservation
+                and reason is Reason.OUT_OF_STOCK
+                and (reservation.result or "").partition(": ")[2]
+            )
+            cancelled[reason].append(f"{folio.id} ({short})" if short else folio.id)
+    submitted.show(screen)
+    screen.fact(
+        "Completed", count(completed, "order") + (f", worth {money(worth)}" if worth else ""), "green"
+    )
+    for reason, orders in cancelled.items():
+        screen.fact("Cancelled", f"{count(len(orders), 'order')}, {_WHY[reason]}: {some(orders)}", "yellow")
+    duplicates = submitted.admissions[Admission.DUPLICATE]
+    screen.fact(
+        "Duplicates", f"{duplicates:,} seen before, so nothing was done twice" if duplicates else "none"
+    )
+    _show_places(screen, system)
+    status_screen.show_waiting(screen, view, quiet=True)
+    if view.groups:
+        status_screen.show_register(screen, view)
+    elif not view.needs_a_person:
+        screen.heading("Nothing needs a person.", "green")
+
+
+def _show_places(screen: Screen, system: System) -> None:
+    settings = system.settings
+    for label, folder in {"Invoices": paths.INVOICES, "Shipping": paths.SHIPPING}.items():
+        screen.fact(
+            label, f"in the blob container {folder}" if settings.storage else str(settings.home / folder)
+        )
+    saved = f"{settings.home / 'mail'} (saved as files, not sent)"
+    screen.fact("Mail", f"sent through {settings.smtp_host}" if settings.smtp_host else saved)
+    screen.fact(
+        "Payments", "went to Stripe" if settings.stripe_key else "went to the sandbox: no real money moved"
+    )
+    if (shelves := system.parts.shelves) and shelves.is_assumed():
+        screen.fact("Stock", "assumed for SKUs that were never counted")

@@ -1,0 +1,90 @@
+"""Printing. Whatever came from a user stays text: there is no markup, and control characters are removed."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import typer
+from msgspec import json
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_LABEL_WIDTH = 14
+
+
+class Screen:
+    def __init__(self, zone: tzinfo, home: Path | None) -> None:
+        """`home` is given if it was named on the command line."""
+        self._zone = zone
+        self._home = home
+
+    def say(self, text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
+        typer.secho(_safe(text), fg=colour, bold=bold)
+
+    def warn(self, text: str) -> None:
+        typer.secho(_safe(text), fg="yellow", err=True)
+
+    def heading(self, text: str, colour: str | None = None) -> None:
+        self.say()
+        self.say(text, colour, bold=True)
+
+    def fact(self, label: str, text: str, colour: str | None = None, indent: int = 0) -> None:
+        padded = (" " * indent + _safe(label)).ljust(_LABEL_WIDTH - 1)
+        typer.echo(f"{typer.style(padded, dim=True)} {typer.style(_safe(text), fg=colour)}")
+
+    def table(
+        self, headings: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
+    ) -> None:
+        """The columns numbered in `right` are aligned to the right."""
+        cells = [list(headings), *([_safe(str(cell)) for cell in row] for row in rows)]
+        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+        for number, row in enumerate(cells):
+            gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+            padded = (
+                gap + cell if at in right else cell + gap
+                for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+            )
+            typer.secho("  ".join(padded).rstrip(), bold=number == 0)
+
+    def json(self, value: Any) -> None:
+        typer.echo(json.format(json.encode(value)))
+
+    def time(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self._zone):%Y-%m-%d %H:%M:%S %Z}"
+
+    def command(self, *words: object) -> str:
+        """A command that can be pasted into a shell, for the same home."""
+        return shlex.join(["daicho", *map(str, words), *(["--home", str(self._home)] if self._home else [])])
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def money(amounts: Mapping[str, Decimal]) -> str:
+    return ", ".join(f"{currency} {amount:,}" for currency, amount in sorted(amounts.items()))
+
+
+def span(duration: timedelta) -> str:
+    minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24} days"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min" if minutes else f"{seconds} s"
+
+
+def _safe(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(it) in "WF") for it in text)

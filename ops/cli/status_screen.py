@@ -1,0 +1,151 @@
+"""The one screen that an operator needs at 3 a.m."""
+
+import shlex
+from datetime import timedelta
+from typing import Any
+
+from ops.cli.screen import Screen, count, money, some, span
+from shared.ledger.overview import Group, Overview
+from shared.ledger.remedies import Action, advice, failed_task, remedies
+from shared.ledger.rows import Status
+
+_GROUPS_SHOWN = 6
+_WORTH_MENTIONING = timedelta(minutes=1)
+
+
+def show(screen: Screen, view: Overview) -> None:
+    states = ", ".join(f"{number:,} {state}" for state, number in view.orders.items())
+    screen.fact("Orders", states or "none")
+    screen.fact("Duplicates", f"{view.duplicates:,} ignored")
+    show_register(screen, view)
+    screen.say()
+    show_waiting(screen, view)
+    stuck = view.outbox_age >= _WORTH_MENTIONING
+    outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {span(view.outbox_age)}"
+    screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if stuck else None)
+    beat = (
+        f"{screen.time(view.heartbeat)}, {span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"
+    )
+    silent = view.in_motion and (not view.heartbeat or view.at - view.heartbeat > 3 * _WORTH_MENTIONING)
+    screen.fact(
+        "Heartbeat", f"{beat}. No worker seems to be running." if silent else beat, "red" if silent else None
+    )
+    if since := view.first_failure_at:
+        if acted := view.first_action_at:
+            screen.fact("Noticed", f"a person first acted {span(acted - since)} after the first failure")
+        else:
+            screen.fact(
+                "Noticed", f"nobody has acted in the {span(view.at - since)} since the first failure", "red"
+            )
+
+
+def show_register(screen: Screen, view: Overview) -> None:
+    if not view.groups:
+        screen.fact("Register", "no open entries", "green")
+        return
+    screen.heading(f"Needs a person: {count(view.open_entries, 'entry', 'entries')}", "red")
+    for group in view.groups[:_GROUPS_SHOWN]:
+        _show_group(screen, view, group)
+    if rest := view.groups[_GROUPS_SHOWN:]:
+        screen.heading(f"  and {count(len(rest), 'other cause')}: {screen.command('dlq', 'list')}")
+
+
+def _show_group(screen: Screen, view: Overview, group: Group) -> None:
+    size = [count(len(group.orders), "order") if group.orders else count(group.entries, "input")]
+    size += [count(len(group.customers), "customer")] if group.customers else []
+    size += [money(group.money)] if group.money else []
+    size += [count(group.attempts, "attempt")] if group.attempts else []
+    size += [f"{group.replaying:,} being replayed"] if group.replaying else []
+    screen.heading(f"  {group.task}: {group.cause} ({group.kind})")
+    since = f"{screen.time(group.first_at)}, {span(view.at - group.first_at)} ago"
+    screen.fact("Since", f"{since}; last at {screen.time(group.last_at)}", indent=4)
+    screen.fact("How many", ", ".join(size), indent=4)
+    if group.orders:
+        screen.fact("Orders", some(sorted(group.orders)), indent=4)
+    if group.example.reason != group.cause:
+        screen.fact("Such as" if group.entries > 1 else "Reason", group.example.reason[:200], indent=4)
+    screen.fact("To do", advice(group.example), indent=4)
+    if Action.REPLAY in remedies(group.example) and failed_task(group.example):
+        screen.fact("Twice?", "No. A replay repeats nothing that has already happened.", indent=4)
+    screen.fact("Next", screen.command(*next_step(group)), "cyan", indent=4)
+
+
+def next_step(group: Group) -> list[str]:
+    entry, same = group.example, ["--task", group.task, "--kind", group.kind, "--cause", group.cause]
+    match remedies(entry):
+        case (Action.REPLAY, *_):
+            return ["dlq", "replay", *same, "--dry-run"]
+        case _:
+            return ["dlq", "show", entry.id] if group.entries == 1 else ["dlq", "list", *same]
+
+
+def show_waiting(screen: Screen, view: Overview, *, quiet: bool = False) -> None:
+    """With `quiet`, only what is out of the ordinary."""
+    for (task, cause), orders in view.retrying.most_common(_GROUPS_SHOWN):
+        screen.fact("Retrying", f"{task}: {cause} ({count(orders, 'order')})", "yellow")
+    for pause in view.pauses:
+        waiting = count(view.at_task(pause.task)[Status.PARKED], "order")
+        who = "the breaker, which keeps probing" if pause.by_breaker else pause.actor
+        screen.fact(
+            "Paused", f"{pause.task} since {screen.time(pause.since)} by {who}; {waiting} waiting", "yellow"
+        )
+        screen.fact("", pause.reason)
+        if not pause.by_breaker:
+            screen.fact("", screen.command("resume", pause.task, "--reason", "..."), "cyan")
+    if not view.pauses and not quiet:
+        screen.fact("Paused", "nothing")
+    if overdue := view.overdue:
+        oldest = f"the oldest accepted {span(view.at - overdue[0].since)} ago"
+        screen.fact(
+            "Overdue",
+            f"{count(len(overdue), 'order')}, {oldest}: {some((it.order_id for it in overdue), 3)}",
+            "red",
+        )
+    elif not quiet:
+        screen.fact("Overdue", "none")
+    if early := view.early_cancellations:
+        screen.fact(
+            "Remembered", f"cancellations of orders yet to arrive: {some(it.order_id for it in early)}"
+        )
+
+
+def as_json(view: Overview) -> dict[str, Any]:
+    since, acted = view.first_failure_at, view.first_action_at
+    return {
+        "orders": view.orders,
+        "open_failures": view.open_entries,
+        "duplicates": view.duplicates,
+        "failures": [_group_json(group) for group in view.groups],
+        "retrying": [
+            {"task": task, "cause": cause, "orders": n} for (task, cause), n in view.retrying.items()
+        ],
+        "overdue": [order.order_id for order in view.overdue],
+        "early_cancellations": [order.order_id for order in view.early_cancellations],
+        "pauses": [
+            {"task": it.task, "since": it.since, "actor": it.actor, "reason": it.reason}
+            | {"waiting": view.at_task(it.task)[Status.PARKED]}
+            for it in view.pauses
+        ],
+        "outbox": {"rows": view.outbox_rows, "age_seconds": int(view.outbox_age.total_seconds())},
+        "heartbeat": view.heartbeat,
+        "first_failure_at": since,
+        "first_action_at": acted,
+        "seconds_to_first_action": int((acted - since).total_seconds()) if since and acted else None,
+    }
+
+
+def _group_json(group: Group) -> dict[str, Any]:
+    return {
+        "task": group.task,
+        "kind": group.kind,
+        "cause": group.cause,
+        "first_at": group.first_at,
+        "last_at": group.last_at,
+        "entries": group.entries,
+        "attempts": group.attempts,
+        "orders": sorted(group.orders),
+        "customers": len(group.customers),
+        "money": group.money,
+        "advice": advice(group.example),
+        "next": shlex.join(["daicho", *next_step(group)]),
+    }

@@ -1,0 +1,107 @@
+"""`run`, and its two halves, `submit` and `serve`."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ops.cli import inputs, stock
+from ops.cli.context import DONE, NEEDS_A_PERSON, Home, UsageError, opened
+
+app = typer.Typer()
+
+_PANEL = "Fulfil"
+_FILES = "Orders or events, as CSV, TSV, xlsx, JSON or JSON Lines."
+
+
+@app.command(rich_help_panel=_PANEL)
+def run(
+    files: Annotated[list[Path] | None, typer.Argument(help=_FILES, show_default=False)] = None,
+    stock_file: inputs.StockFile = None,
+    assume_stock: inputs.AssumeStock = False,
+    currency: inputs.Currency = None,
+    map_: inputs.Map = None,
+    decimal_mark: inputs.DecimalMark = None,
+    date_order: inputs.DateOrder = None,
+    encoding: inputs.Encoding = None,
+    sheet: inputs.Sheet = None,
+    home: Home = None,
+) -> None:
+    """Submit the files, then work until every order is finished or needs a person."""
+    from ops.cli.run_screen import Progress, Submitted, summarise
+    from ops.worker import Worker
+
+    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
+    batches, counted = choices.read_orders(files or []), choices.read_stock(stock_file)
+    with opened(home, create=bool(files or counted or assume_stock)) as (system, screen):
+        worker = Worker(system)
+        stock.prepare(system, counted, assume_stock)
+        stock.require_some(system, batches)
+        with Progress(screen) as progress:
+            submitted = Submitted.of(system, batches, progress)
+            watched = submitted.orders | {it.order_id for it in system.overview().unfinished}
+            view = worker.drain(progress.watch)
+        summarise(screen, system, submitted, watched, view)
+        raise typer.Exit(NEEDS_A_PERSON if view.needs_a_person else DONE)
+
+
+@app.command(rich_help_panel=_PANEL)
+def submit(
+    files: Annotated[list[Path], typer.Argument(help=_FILES, show_default=False)],
+    stock_file: inputs.StockFile = None,
+    assume_stock: inputs.AssumeStock = False,
+    currency: inputs.Currency = None,
+    map_: inputs.Map = None,
+    decimal_mark: inputs.DecimalMark = None,
+    date_order: inputs.DateOrder = None,
+    encoding: inputs.Encoding = None,
+    sheet: inputs.Sheet = None,
+    home: Home = None,
+) -> None:
+    """Take the orders in, and leave the work to `serve`, `run` or the function app."""
+    from ops.cli.run_screen import Progress, Submitted
+
+    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
+    batches, counted = choices.read_orders(files), choices.read_stock(stock_file)
+    with opened(home, create=True) as (system, screen):
+        stock.prepare(system, counted, assume_stock)
+        with Progress(screen) as progress:
+            submitted = Submitted.of(system, batches, progress)
+        submitted.show(screen)
+        if submitted.open_entries(system):
+            screen.fact("Next", screen.command("dlq", "list", "--task", "intake"), "cyan")
+            raise typer.Exit(NEEDS_A_PERSON)
+
+
+@app.command(rich_help_panel=_PANEL)
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 7071,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    key: Annotated[
+        str | None, typer.Option(envvar="DAICHO_HTTP_KEY", help="Required in the x-functions-key header.")
+    ] = None,
+    stock_file: inputs.StockFile = None,
+    assume_stock: inputs.AssumeStock = False,
+    home: Home = None,
+) -> None:
+    """Work, run the timers, and answer POST /orders and GET /orders/ID, until stopped."""
+    from ops.server import create_app, is_loopback, listening
+    from ops.worker import Worker
+
+    if not key and not is_loopback(host):
+        raise UsageError(f"Others can reach {host}, and an order takes money. Set a key with --key.")
+    counted = inputs.Choices().read_stock(stock_file)
+    with opened(home, create=True) as (system, screen):
+        worker, stop = Worker(system), threading.Event()
+        stock.prepare(system, counted, assume_stock)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        with listening(create_app(system, key), host, port) as url:
+            screen.say(f"Listening on {url}/orders. Ctrl-C stops.")
+            if not stock.is_known(system):
+                screen.warn(f"No stock is known yet. Count it with: {screen.command('stock', 'set', 'FILE')}")
+            worker.serve(stop)

@@ -1,0 +1,144 @@
+"""Operator actions in bulk, and what came of them for the business. The console uses this too."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+
+from ops.worker import Worker
+from shared.domain.machine import State
+from shared.domain.outcomes import Kind
+from shared.ledger import register
+from shared.ledger.actions import Operator
+from shared.ledger.folio import Folio
+from shared.ledger.register import Filter
+from shared.ledger.remedies import Action, remedies
+from shared.ledger.rows import Entry, Status
+from shared.ledger.signature import Refused, Signature
+from shared.settings import BROKERS
+from shared.wiring import System
+
+PATIENCE = timedelta(seconds=20)
+
+
+class Result(StrEnum):
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+    FAILED_AGAIN = "failed_again"
+    NEEDS_A_PERSON = "needs_a_person"
+    """It got further, and is now held up by something else."""
+    STILL_RUNNING = "still_running"
+    CLOSED = "closed"
+    """There is no order behind the entry."""
+
+
+Results = dict[Result, list[Entry]]
+
+
+@dataclass(slots=True)
+class Selection:
+    chosen: list[Entry] = field(default_factory=list)
+    """The oldest first, so that those who have waited longest get the stock."""
+    left_alone: list[Entry] = field(default_factory=list)
+    """The action does not apply to these."""
+    under_way: list[Entry] = field(default_factory=list)
+    """An earlier replay has sent these already."""
+
+
+@dataclass(slots=True)
+class Acted:
+    done: list[Entry] = field(default_factory=list)
+    refused: list[tuple[Entry, str]] = field(default_factory=list)
+
+
+def select(
+    system: System, action: Action, which: Sequence[str] | Filter, limit: int | None = None
+) -> Selection:
+    """`which` is a filter, or ids of entries or orders. A decision is chosen only if it is asked for."""
+    if isinstance(which, Filter):
+        entries: Iterable[Entry] = register.entries(system.ledger, which)
+        decisions_too = which.kind is Kind.DECISION or which.order_id is not None
+    else:
+        entries, decisions_too = (
+            {it.id: it for any_id in which for it in named(system, any_id)}.values(),
+            True,
+        )
+    selection = Selection()
+    for entry in sorted(entries, key=register.oldest_first):
+        if entry.replaying and action is Action.REPLAY:
+            selection.under_way.append(entry)
+        elif action in remedies(entry) and (decisions_too or entry.kind is not Kind.DECISION):
+            selection.chosen.append(entry)
+        else:
+            selection.left_alone.append(entry)
+    selection.chosen = selection.chosen[:limit]
+    return selection
+
+
+def named(system: System, any_id: str) -> list[Entry]:
+    """The entry with this id, or the open entries of the order with this id."""
+    if entry := register.find(system.ledger, any_id):
+        return [entry]
+    if entries := list(register.entries(system.ledger, Filter(order_id=any_id))):
+        return entries
+    raise Refused(f"{any_id} is neither an entry nor an order with an open entry.")
+
+
+def one_named(system: System, any_id: str, action: Action | None = None) -> Entry:
+    entries = named(system, any_id)
+    entries = [entry for entry in entries if action in remedies(entry)] or entries
+    if len(entries) > 1:
+        raise Refused(
+            f"Order {any_id} has several open entries. Name one: {', '.join(it.id for it in entries)}"
+        )
+    return entries[0]
+
+
+def operator(system: System, by: Signature) -> Operator:
+    system.require(*BROKERS)
+    return system.operator(by)
+
+
+def act(entries: Iterable[Entry], action: Callable[[Entry], None]) -> Acted:
+    """Each entry is its own transaction, so an interrupted run loses nothing and can be run again."""
+    acted = Acted()
+    for entry in entries:
+        try:
+            action(entry)
+            acted.done.append(entry)
+        except Refused as refusal:
+            acted.refused.append((entry, str(refusal)))
+    return acted
+
+
+def see_through(system: System, folio_ids: Iterable[str], patience: timedelta = PATIENCE) -> None:
+    """Do the work, with embedded queues, or else wait for it. Ends when nothing has moved for `patience`."""
+    if not system.settings.service_bus:
+        Worker(system).drain(patience=patience)
+        return
+    running, since = set(folio_ids), system.clock.now()
+    while running and system.clock.now() - since < patience:
+        system.clock.sleep(1)
+        still = {it for it in running if result_of(system.ledger.read(it)) is Result.STILL_RUNNING}
+        running, since = still, since if still == running else system.clock.now()
+
+
+def results(system: System, entries: Iterable[Entry]) -> Results:
+    found: Results = {}
+    for entry in entries:
+        found.setdefault(result_of(system.ledger.read(entry.folio), entry), []).append(entry)
+    return found
+
+
+def result_of(folio: Folio, acted_on: Entry | None = None) -> Result:
+    entry = folio.entries[acted_on.id] if acted_on else None
+    operation, request = folio.outstanding, folio.head.cancellation
+    if entry and not entry.closed and not entry.replaying:
+        return Result.FAILED_AGAIN
+    if (request and request.waits) or (operation and operation.status is Status.DEAD):
+        return Result.NEEDS_A_PERSON
+    if operation:
+        return Result.STILL_RUNNING
+    if not folio.head.order:
+        return Result.CLOSED
+    return Result.COMPLETED if folio.order.progress.state is State.COMPLETED else Result.CANCELLED

@@ -1,0 +1,73 @@
+"""The HTTP side of `daicho serve`: the function app's two routes."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, jsonify, request
+from waitress.server import create_server
+from werkzeug.exceptions import HTTPException
+
+from shared import api
+from shared.domain.orders import MAX_EVENT_BYTES
+from shared.domain.outcomes import Failure
+from shared.wiring import System
+
+
+def create_app(system: System, key: str | None) -> Flask:
+    """With a key, every request must carry it as Azure Functions expects it."""
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_EVENT_BYTES
+    app.url_map.merge_slashes = False
+
+    @app.before_request
+    def authorise() -> None:
+        given = request.headers.get("x-functions-key") or request.args.get("code", "")
+        if key and not secrets.compare_digest(given.encode(), key.encode()):
+            abort(HTTPStatus.UNAUTHORIZED, "Send the key in the x-functions-key header.")
+        # Without a key, only programs on this machine may call: not a web page that its user happens to open.
+        if not key and ("Origin" in request.headers or not is_loopback(urlsplit(request.host_url).hostname)):
+            abort(HTTPStatus.FORBIDDEN, "Start the server with --key to take requests from elsewhere.")
+
+    @app.post("/orders")
+    @app.post("/api/orders")
+    def post_orders() -> tuple[Response, int]:
+        status, body = api.post_orders(system, request.get_data(), request.headers.get("traceparent"))
+        return jsonify(body), status
+
+    @app.get("/orders/<path:order_id>")
+    @app.get("/api/orders/<path:order_id>")
+    def get_order(order_id: str) -> tuple[Response, int]:
+        status, body = api.get_order(system, order_id)
+        return jsonify(body), status
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> tuple[Response, int]:
+        too_large = error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        return jsonify(
+            error="the body is over the limit of 1 MB" if too_large else error.description
+        ), error.code or 500
+
+    @app.errorhandler(Failure)
+    def unavailable(failure: Failure) -> tuple[Response, int, dict[str, str]]:
+        return jsonify(error=failure.cause), HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "5"}
+
+    return app
+
+
+def is_loopback(host: str | None) -> bool:
+    return host in ("localhost", "127.0.0.1", "::1")
+
+
+@contextmanager
+def listening(app: Flask, host: str, port: int) -> Iterator[str]:
+    """Serve the app from a thread that ends with the process, and give its address."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
+        server = create_server(app, sockets=[listener], threads=8, max_request_body_size=64 * MAX_EVENT_BYTES)
+        threading.Thread(target=server.run, daemon=True).start()
+        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

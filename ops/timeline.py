@@ -1,0 +1,120 @@
+"""Everything that has happened to one order, in the order in which it happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from shared.ledger import register
+from shared.ledger.folio import Folio
+from shared.ledger.rows import FAILED, Operation, Origin, Repeats
+from shared.wiring import System
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    at: datetime
+    what: str
+    """received, operation, failure, action, entry_closed, cancellation, duplicates or event."""
+    title: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def find(system: System, any_id: str) -> list[Folio]:
+    """By order, event, correlation or entry id. One correlation id may lead to several orders."""
+    if (folio := system.ledger.read(any_id)).exists:
+        return [folio]
+    ids = system.control.linked(any_id)
+    if entry := register.find(system.ledger, any_id):
+        ids.append(entry.folio)
+    if audited := system.trail.find(any_id):
+        ids.append(audited.event.data.order_id)
+    return [folio for folio in map(system.ledger.read, ids) if folio.exists]
+
+
+def timeline(system: System, folio: Folio) -> list[Moment]:
+    """Moments of the same instant come in the order of cause and effect."""
+    moments = [*_inputs(folio), *_journal(system, folio), *_closings(folio), *_events(system, folio)]
+    operations = sorted(folio.operations.values(), key=lambda operation: operation.published_at)
+    moments += (_operation(folio, operation) for operation in operations)
+    return sorted(moments, key=lambda moment: moment.at)
+
+
+def _inputs(folio: Folio) -> Iterator[Moment]:
+    facts: dict[str, Any]
+    if order := folio.head.order:
+        facts = {"version": order.progress.version, "published_at": order.origin.published_at}
+        yield Moment(order.accepted_at, "received", "order accepted", _ids(order.origin) | facts)
+    if request := folio.head.cancellation:
+        facts = {"requester": request.requester, "approved_by": request.approved_by}
+        yield Moment(request.at, "cancellation", "cancellation requested", _ids(request.origin) | facts)
+    if repeats := folio.head.duplicates:
+        yield Moment(repeats.first_at, "duplicates", "sent again, and ignored", _repeats(repeats))
+
+
+def _operation(folio: Folio, operation: Operation) -> Moment:
+    facts = {
+        "task": operation.task,
+        "status": operation.status,
+        "business_key": f"{folio.id}:{operation.name}",
+        **_ids(operation.origin),
+        "published_at": operation.published_at,
+        "received_at": operation.received_at,
+        "started_at": operation.started_at,
+        "completed_at": operation.completed_at,
+        "attempts": operation.attempts,
+        "failure_reason": operation.failure,
+        "dead_lettered_at": operation.dead_lettered_at,
+        "replayed_at": operation.replayed_at,
+        "replayed_by": operation.replayed_by,
+        "compensation_event_id": operation.compensation_event_id,
+        "result": operation.result,
+        "reference": operation.reference,
+        **_repeats(operation.duplicates),
+    }
+    return Moment(operation.started_at or operation.published_at, "operation", operation.task, facts)
+
+
+def _journal(system: System, folio: Folio) -> Iterator[Moment]:
+    for note in system.ledger.journal(folio.id):
+        facts = {"task": note.task, "reason": note.reason, "entry_id": note.entry_id}
+        if note.what == FAILED:
+            facts |= {"kind": note.kind}
+            yield Moment(note.at, "failure", f"{note.task} failed", facts | {"attempt": note.attempt})
+        else:
+            facts |= {"action": note.what, "actor": note.actor, "ticket": note.ticket, "detail": note.detail}
+            yield Moment(note.at, "action", f"{note.what} by {note.actor}", facts)
+
+
+def _closings(folio: Folio) -> Iterator[Moment]:
+    for entry in folio.entries.values():
+        if closing := entry.closed:
+            facts = {"entry_id": entry.id, "how": closing.how, "actor": closing.actor}
+            yield Moment(closing.at, "entry_closed", f"entry closed: {closing.how}", facts)
+
+
+def _events(system: System, folio: Folio) -> Iterator[Moment]:
+    for audited in system.trail.of_order(folio.id):
+        event = audited.event
+        facts = {"event_id": event.id, "event_type": event.type, "state": event.data.state}
+        yield Moment(
+            event.time, "event", f"published {event.type}", facts | {"audited_at": audited.received_at}
+        )
+
+
+def _ids(origin: Origin) -> dict[str, Any]:
+    return {
+        "event_id": origin.event_id,
+        "event_type": origin.event_type,
+        "correlation_id": origin.correlation_id,
+    }
+
+
+def _repeats(repeats: Repeats | None) -> dict[str, Any]:
+    if repeats is None:
+        return {"duplicates": 0}
+    return {
+        "duplicates": repeats.count,
+        "first_duplicate_at": repeats.first_at,
+        "last_duplicate_at": repeats.last_at,
+    }

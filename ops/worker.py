@@ -1,0 +1,156 @@
+"""Does on this machine what the function app does in Azure: handles messages, and runs the timers."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from datetime import datetime, timedelta
+from itertools import islice
+
+from shared import housekeeping
+from shared.adapters.embedded.queues import AUDIT_QUEUE
+from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.events import Event, Rejected
+from shared.domain.outcomes import Failure, Transient
+from shared.ledger.admission import Receipt
+from shared.ledger.job import Job
+from shared.ledger.overview import Overview
+from shared.ledger.step import Complete, DeadLetter, Verdict
+from shared.ports import Delivery
+from shared.settings import BROKERS, PROVIDERS
+from shared.telemetry import log
+from shared.wiring import System
+
+BATCH = 64
+THREADS = 8
+
+_IDLE_SECONDS = 0.1
+_IDLE_SWEEP = timedelta(seconds=5)
+
+
+def is_all_embedded(system: System) -> bool:
+    return not any(getattr(system.settings, name) for name in ("storage", *BROKERS, *PROVIDERS))
+
+
+def submit(system: System, items: Iterable[Event | Rejected]) -> Iterator[Receipt]:
+    """Pass inputs through intake. A receipt is given only once its input is stored."""
+    system.require(*BROKERS)
+    items = iter(items)
+    while batch := list(islice(items, BATCH)):
+        with system.parts.database if is_all_embedded(system) else nullcontext():
+            receipts = [system.intake.accept(item) for item in batch]
+        yield from receipts
+
+
+class Worker:
+    def __init__(self, system: System) -> None:
+        system.require(*BROKERS, *PROVIDERS)
+        self._system = system
+        self._handle = self._in_batch if is_all_embedded(system) else self._in_threads
+        self._due: dict[Callable[[System], None], datetime] = {}
+        self._swept_at = self._roll_call_at = system.clock.now()
+
+    def drain(
+        self, watch: Callable[[Overview], None] = lambda view: None, patience: timedelta | None = None
+    ) -> Overview:
+        """Work until every order is finished or needs a person, or none has got there for `patience`."""
+        system, clock = self._system, self._system.clock
+        housekeeping.relay(system, grace=timedelta())
+        in_motion, since, watch_at = -1, clock.now(), clock.now()
+        while True:
+            busy = self.turn()
+            if busy and clock.now() < watch_at:
+                continue
+            started = clock.now()
+            watch(view := system.overview())
+            # However many orders are open, looking at them takes a twentieth of the time at most.
+            watch_at = clock.now() + max((clock.now() - started) * 20, timedelta(seconds=0.25))
+            if view.in_motion != in_motion:
+                in_motion, since = view.in_motion, clock.now()
+            if busy:
+                continue
+            if not in_motion or (patience and clock.now() - since >= patience):
+                break
+            self._idle()
+        housekeeping.collect(system)
+        housekeeping.heartbeat(system)
+        return system.overview()
+
+    def serve(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                if not self.turn():
+                    self._idle()
+            except Failure as failure:
+                log.warning("%s. Trying again in a moment.", failure)
+                stop.wait(5)
+
+    def turn(self) -> bool:
+        """Run the timers that are due, and handle some messages from each queue. False if there were none."""
+        for timer, interval in housekeeping.TIMERS.items():
+            if (now := self._system.clock.now()) >= self._due.get(timer, now):
+                self._due[timer] = now + interval
+                timer(self._system)
+        settings, parts = self._system.settings, self._system.parts
+        self._take_over_from_the_dead()
+        ready = [] if settings.service_bus and settings.event_grid else parts.home_queues.ready()
+        handled = sum(self._handle(task) for task in Task if settings.service_bus or task in ready)
+        return bool(handled + (self._audit() if AUDIT_QUEUE in ready else 0))
+
+    def _idle(self) -> None:
+        clock = self._system.clock
+        if clock.now() - self._swept_at >= _IDLE_SWEEP:
+            housekeeping.relay(self._system, grace=_IDLE_SWEEP)
+            housekeeping.collect(self._system)
+            housekeeping.sweep(self._system)
+            self._swept_at = clock.now()
+        clock.sleep(_IDLE_SECONDS)
+
+    def _take_over_from_the_dead(self) -> None:
+        parts, now = self._system.parts, self._system.clock.now()
+        if parts.presence and now >= self._roll_call_at:
+            self._roll_call_at = now + timedelta(seconds=2)
+            for holder in filter(parts.presence.has_died, parts.home_queues.holders()):
+                parts.home_queues.unlock(holder)
+
+    def _in_batch(self, task: Task) -> int:
+        """A batch waits for the disk as often as one message would: the claims, the effects, the commits."""
+        steps, parts = self._system.steps, self._system.parts
+        with parts.database, parts.queues.receive(task, BATCH) as deliveries:
+            begun = [steps.begin(task, delivery.message) for delivery in deliveries]
+        # Drawing an invoice is slow and touches no table, so it must not keep other processes from writing.
+        writes_tables = CATALOGUE[task].consumer in ("inventory", "billing")
+        with parts.database if writes_tables else nullcontext():
+            endings = {job: steps.perform(job) for job in begun if isinstance(job, Job)}
+        with parts.database:
+            for delivery, job in zip(deliveries, begun, strict=True):
+                _settle(delivery, steps.finish(job, endings[job]) if isinstance(job, Job) else job)
+        return len(deliveries)
+
+    def _in_threads(self, task: Task) -> int:
+        """Each claim is made just before its effect, so that a crash leaves little in doubt."""
+        steps, parts = self._system.steps, self._system.parts
+        # Reservations in Daicho's own table would only collide with each other.
+        threads = 1 if CATALOGUE[task].consumer == "inventory" and parts.shelves else THREADS
+        with parts.queues.receive(task, 2 * THREADS) as deliveries, ThreadPoolExecutor(threads) as pool:
+            verdicts = pool.map(lambda delivery: steps.handle(task, delivery.message), deliveries)
+            for delivery, verdict in zip(deliveries, verdicts, strict=True):
+                _settle(delivery, verdict)
+        return len(deliveries)
+
+    def _audit(self) -> int:
+        system = self._system
+        together = system.parts.database if is_all_embedded(system) else nullcontext()
+        with together, system.parts.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
+            for delivery in deliveries:
+                system.audit.record(delivery.message.body)
+                _settle(delivery, Complete())
+        return len(deliveries)
+
+
+def _settle(delivery: Delivery, verdict: Verdict) -> None:
+    with suppress(Transient):  # the lock is lost, so the message comes again and is a duplicate
+        if isinstance(verdict, DeadLetter):
+            delivery.dead_letter(verdict.reason, verdict.description)
+        else:
+            delivery.complete()
