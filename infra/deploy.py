@@ -41,12 +41,7 @@ def deploy(group: str, values: dict[str, Any]) -> None:
     )
     print(f"{smoke.run(outputs['ordersUrl'], keys['functionKeys']['default'])} completed.")
 
-    print(f"\nApp:    {outputs['appName']}")
-    print(f"Orders: {outputs['ordersUrl']}")
-    print(f"Events: {outputs['inboundEndpoint']}")
-    print("\nFor the daicho command:")
-    for name, value in outputs["connections"].items():
-        print(f"export {name}={shlex.quote(value)}")
+    _summarise(outputs)
 
 
 def what_if(group: str, values: dict[str, Any]) -> None:
@@ -66,6 +61,8 @@ def _deployment(group: str, template: str, values: dict[str, Any]) -> Iterator[l
         yield [
             *("--resource-group", group, "--name", f"daicho-{template}"),
             *("--template-file", str(INFRA / f"{template}.bicep"), "--parameters", file),
+            # A prompt for a missing parameter would be captured with the output, and wait unseen.
+            *("--no-prompt", "true"),
         ]
 
 
@@ -85,6 +82,16 @@ def _check_generated() -> None:
             raise DeployError(
                 f"{path} is behind the code. Run python -m infra.generate, and commit the result."
             )
+
+
+def _summarise(outputs: dict[str, Any]) -> None:
+    print(f"\nApp:       {outputs['appName']}")
+    print(f"Orders:    {outputs['ordersUrl']}")
+    print(f"Events:    {outputs['inboundEndpoint']}")
+    print(f"Telemetry: {outputs['telemetry']}")
+    print("\nFor the daicho command:")
+    for name, value in outputs["connections"].items():
+        print(f"export {name}={shlex.quote(value)}")
 
 
 def _announce(stage: str) -> None:

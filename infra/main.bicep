@@ -125,7 +125,6 @@ var connections = {
   DAICHO_STORAGE: storage.outputs.name
   DAICHO_SERVICE_BUS: serviceBus.outputs.host
   DAICHO_EVENT_GRID: outbound.outputs.endpoint
-  APPLICATIONINSIGHTS_CONNECTION_STRING: logs.outputs.connectionString
 }
 
 var vaultReferences = toObject(
@@ -145,6 +144,7 @@ module app 'modules/app.bicep' = {
     hostStorageName: hostStorage.outputs.name
     packageUrl: hostStorage.outputs.packageUrl
     serviceBusHost: serviceBus.outputs.host
+    telemetry: logs.outputs.connectionString
     settings: union(settings, vaultReferences, connections)
     maximumInstances: maximumInstances
     workspaceId: logs.outputs.workspaceId
@@ -175,6 +175,7 @@ output appName string = app.outputs.name
 output appId string = app.outputs.id
 output ordersUrl string = 'https://${app.outputs.host}/api/orders'
 output inboundEndpoint string = inbound.outputs.endpoint
+output telemetry string = logs.outputs.connectionString
 output vaultId string = vault.outputs.id
 
 @description('What the daicho command needs to work on this deployment.')

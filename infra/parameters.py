@@ -30,6 +30,7 @@ def read(path: Path) -> dict[str, Any]:
         parameters = json.loads(path.read_bytes())
         if not isinstance(parameters, dict):
             raise ValueError("it must hold one JSON object")
+        _check_alert_emails(parameters.get("alertEmails"))
         _check_operators(parameters.get("operatorGroupId"))
         _check_settings(parameters.get("settings"), parameters.get("secrets"))
     except OSError as error:
@@ -37,6 +38,11 @@ def read(path: Path) -> dict[str, Any]:
     except (ValueError, SettingError) as error:
         raise DeployError(f"{path}: {error}") from None
     return parameters
+
+
+def _check_alert_emails(emails: object) -> None:
+    if not isinstance(emails, list) or not emails or any(str(it).endswith("@example.com") for it in emails):
+        raise ValueError("alertEmails must be a list of real addresses, or no alert would reach anyone")
 
 
 def _check_operators(group: object) -> None:

@@ -5,6 +5,7 @@ param clientId string
 param hostStorageName string
 param packageUrl string
 param serviceBusHost string
+param telemetry string
 param settings object
 param maximumInstances int
 param workspaceId string
@@ -17,6 +18,7 @@ var hostSettings = {
   ServiceBus__fullyQualifiedNamespace: serviceBusHost
   ServiceBus__credential: 'managedidentity'
   ServiceBus__clientId: clientId
+  APPLICATIONINSIGHTS_CONNECTION_STRING: telemetry
   APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'ClientId=${clientId};Authorization=AAD'
   // The app configures Azure Monitor itself. The default sampler would keep five traces a second.
   PYTHON_ENABLE_OPENTELEMETRY: 'true'

@@ -1,0 +1,198 @@
+"""The deploy script, against stand-ins for `az`, `func` and the deployed app."""
+
+import json
+import os
+import shlex
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from infra import deploy, package, tools
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="The stand-ins are shell scripts.")
+
+MAIN, SUBSCRIPTIONS, PUBLISH = "--name daicho-main", "--name daicho-subscriptions", "functionapp publish"
+LIST_SECRETS, PUT_SECRET, REFERENCES = "/secrets?", "--method put", "configreferences/appsettings?"
+
+
+def references(status):
+    return {"value": [{"name": "DAICHO_STRIPE_KEY", "properties": {"status": status}}]}
+
+
+class App(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, self.path, self.headers["x-functions-key"], body))
+        answers = self.server.answers[self.command]
+        status, state = answers.pop(0) if len(answers) > 1 else answers[0]
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps({"id": "smoke", "state": state}).encode())
+
+    do_GET = do_POST = answer
+
+    def log_message(self, *_):
+        pass
+
+
+class Azure:
+    def __init__(self, folder, app, outputs, parameters):
+        self.folder, self.app, self.parameters = folder, app, parameters
+        outputs = outputs | {"ordersUrl": f"http://127.0.0.1:{app.server_port}/api/orders"}
+        self.script = {
+            MAIN: [{"properties": {"outputs": {name: {"value": it} for name, it in outputs.items()}}}],
+            SUBSCRIPTIONS: [{"properties": {"outputs": None}}],
+            LIST_SECRETS: [{"value": [{"name": "DAICHO-STRIPE-KEY"}, {"name": "DAICHO-SMTP-PASSWORD"}]}],
+            PUT_SECRET: [{}],
+            "/refresh?": [None],
+            REFERENCES: [references("Resolved")],
+            PUBLISH: [None],
+            "keys list": [{"functionKeys": {"default": "the-key"}, "masterKey": "the-master-key"}],
+        }
+
+    def deploy(self, *options):
+        (self.folder / "script.json").write_text(json.dumps(self.script))
+        (self.folder / "parameters.json").write_text(json.dumps(self.parameters))
+        return deploy.main(["shop", str(self.folder / "parameters.json"), *options])
+
+    def calls(self, words=""):
+        log = self.folder / "calls.jsonl"
+        calls = map(json.loads, log.read_text().splitlines()) if log.exists() else []
+        return [it for it in calls if words in it["command"]]
+
+
+@pytest.fixture
+def azure(tmp_path, monkeypatch, main, sample):
+    fake = [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_tool.py")), str(tmp_path)]
+    for tool in ("az", "func"):
+        (tmp_path / tool).write_text(f'#!/bin/sh\nexec {shlex.join(fake)} {tool} "$@"\n')
+        (tmp_path / tool).chmod(0o755)
+    # Nothing else is on the path, so a real az cannot be reached.
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in [name for name in os.environ if name.startswith("DEPLOY_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: False)
+    monkeypatch.setattr(tools, "WAITS", (0, 0))
+    with HTTPServer(("127.0.0.1", 0), App) as app:
+        app.requests, app.answers = [], {"POST": [(202, "accepted")], "GET": [(200, "completed")]}
+        threading.Thread(target=app.serve_forever, args=(0.01,)).start()
+        yield Azure(tmp_path, app, main.outputs, sample)
+        app.shutdown()
+
+
+def test_a_first_deployment_goes_in_order_and_ends_with_a_completed_order(azure, main, monkeypatch, capsys):
+    azure.script[LIST_SECRETS] = [{"value": []}]
+    monkeypatch.setenv("DEPLOY_STRIPE_KEY", "stripe-secret\n")
+    monkeypatch.setenv("DEPLOY_SMTP_PASSWORD", 'smtp "secret" é')
+    assert azure.deploy() == 0
+
+    stages = (MAIN, PUT_SECRET, REFERENCES, PUBLISH, SUBSCRIPTIONS)
+    done = [stage for call in azure.calls() for stage in stages if stage in call["command"]]
+    assert done == [MAIN, PUT_SECRET, PUT_SECRET, REFERENCES, PUBLISH, SUBSCRIPTIONS]
+    for stage, values in ((MAIN, azure.parameters), (SUBSCRIPTIONS, main.outputs["subscriptions"])):
+        assert {
+            name: it["value"] for name, it in azure.calls(stage)[0]["sent"]["parameters"].items()
+        } == values
+    assert sorted(azure.calls(PUBLISH)[0]["files"]) == sorted(it.as_posix() for it in package.files())
+    stored = [it["sent"]["properties"]["value"] for it in azure.calls(PUT_SECRET)]
+    assert stored == ["stripe-secret", 'smtp "secret" é']
+
+    post, get = azure.app.requests
+    order_id = json.loads(post[3])["order_id"]
+    assert (post[:3], get[:3]) == (
+        ("POST", "/api/orders", "the-key"),
+        ("GET", f"/api/orders/{order_id}", "the-key"),
+    )
+    shown = capsys.readouterr().out
+    assert f"{order_id} completed" in shown
+    assert f"export DAICHO_STORAGE={main.outputs['subscriptions']['storageName']}\n" in shown
+    visible = shown + "".join(it["command"] for it in azure.calls())
+    assert not any(secret in visible for secret in (*stored, "the-key"))
+
+
+def test_a_test_key_in_the_shell_does_not_replace_the_live_one(azure, monkeypatch):
+    monkeypatch.setenv("DAICHO_STRIPE_KEY", "test-key")
+    assert azure.deploy() == 0
+    assert not azure.calls(PUT_SECRET)
+
+
+def test_a_secret_that_is_given_replaces_the_stored_one(azure, monkeypatch):
+    monkeypatch.setenv("DEPLOY_SMTP_PASSWORD", "rotated")
+    assert azure.deploy() == 0
+    [call] = azure.calls(PUT_SECRET)
+    assert "/secrets/DAICHO-SMTP-PASSWORD?" in call["command"]
+
+
+def test_a_missing_secret_is_asked_for_at_a_terminal(azure, monkeypatch):
+    azure.script[LIST_SECRETS] = [{"value": [{"name": "daicho-smtp-password"}]}]
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr("getpass.getpass", lambda prompt: f"typed at {prompt}")
+    assert azure.deploy() == 0
+    assert [it["sent"]["properties"]["value"] for it in azure.calls(PUT_SECRET)] == [
+        "typed at DAICHO_STRIPE_KEY:"
+    ]
+
+
+def test_it_waits_for_new_roles_and_for_the_host_to_start(azure):
+    azure.script[REFERENCES].insert(0, references("AccessToKeyVaultDenied"))
+    for stage in (PUBLISH, SUBSCRIPTIONS, "keys list"):
+        azure.script[stage].insert(0, "fail")
+    azure.app.answers["POST"][:0] = [(404, None), (503, None)]
+    azure.app.answers["GET"][:0] = [(200, "accepted"), (200, "billed")]
+    assert azure.deploy() == 0
+    assert len({body for method, *_, body in azure.app.requests if method == "POST"}) == 1
+
+
+def test_it_warns_and_goes_on_when_azure_cannot_report_on_the_secrets(azure, capsys):
+    azure.script[REFERENCES] = ["fail"]
+    assert azure.deploy() == 0
+    assert "Warning: Azure did not say" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("stage", "answer", "message", "not_reached"),
+    [
+        (MAIN, "fail", "az deployment group create failed", LIST_SECRETS),
+        (LIST_SECRETS, {"value": []}, "Set DEPLOY_STRIPE_KEY", PUBLISH),
+        (REFERENCES, references("SecretNotFound"), "cannot read DAICHO_STRIPE_KEY (SecretNotFound)", PUBLISH),
+        (PUBLISH, "fail", "func azure functionapp publish failed", SUBSCRIPTIONS),
+        (SUBSCRIPTIONS, "fail", "saved query Exceptions", "keys list"),
+    ],
+)
+def test_a_stage_that_fails_stops_the_deployment(azure, capsys, stage, answer, message, not_reached):
+    azure.script[stage] = [answer]
+    assert azure.deploy() == 1
+    assert message in capsys.readouterr().err
+    assert not azure.calls(not_reached)
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "message"),
+    [
+        ("POST", (422, None), "answered 422. It said"),
+        ("POST", (500, None), "answered 500. Run the saved query Exceptions"),
+        ("GET", (200, "billed"), "is billed. See what holds it up: daicho trace smoke-"),
+        ("GET", (200, "cancelled"), "was cancelled"),
+    ],
+)
+def test_a_smoke_order_that_does_not_complete_fails_the_deployment(azure, capsys, method, answer, message):
+    azure.app.answers[method] = [answer]
+    assert azure.deploy() == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_tool_is_named_before_anything_changes(azure, capsys):
+    (azure.folder / "func").unlink()
+    assert azure.deploy() == 1
+    assert "Install Azure Functions Core Tools" in capsys.readouterr().err
+    assert not azure.calls()
+
+
+def test_what_if_changes_nothing(azure):
+    assert azure.deploy("--what-if") == 0
+    [call] = azure.calls()
+    assert call["command"].startswith("az deployment group what-if --resource-group shop")

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from infra import parameters
+from infra.tools import DeployError
+from tests.toolbox import ROOT
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_read_however_an_editor_or_powershell_saved_it(tmp_path, sample, encoding):
+    values = sample | {
+        "settings": sample["settings"] | {"DAICHO_ISSUER": "見本商店", "DAICHO_SMTP_PORT": 2525}
+    }
+    (tmp_path / "p.json").write_text(json.dumps(values, ensure_ascii=False), encoding=encoding)
+    assert parameters.read(tmp_path / "p.json") == values
+
+
+@pytest.mark.parametrize(
+    ("settings", "other", "message"),
+    [
+        ({"DAICHO_SMPT_PORT": "25"}, {}, "DAICHO_SMPT_PORT is not one of Daicho's settings"),
+        ({"DAICHO_OVERDUE": 15}, {}, "DAICHO_OVERDUE: must be a number with a unit"),
+        ({"DAICHO_RATES": {"charge-payment": 5}}, {}, "DAICHO_RATES must be a string"),
+        ({"DAICHO_STRIPE_KEY": "a-secret"}, {}, "DAICHO_STRIPE_KEY would be stored as plain text"),
+        ({"DAICHO_STORAGE": "another"}, {}, "DAICHO_STORAGE is set by the deployment"),
+        ({"DAICHO_SMTP_HOST": ""}, {}, "needs these settings: DAICHO_SMTP_HOST"),
+        ({}, {"secrets": ["DAICHO_SMTP_PASSWORD"]}, "needs these settings: DAICHO_STRIPE_KEY"),
+        ({}, {"secrets": ["DAICHO_STRIPE_KEY"]}, "needs DAICHO_SMTP_PASSWORD listed under secrets"),
+        ({}, {"secrets": ["a-secret"]}, "secrets must be a list of names"),
+        ({}, {"alertEmails": []}, "alertEmails must be a list of real addresses"),
+        ({}, {"operatorGroupId": "00000000-0000-0000-0000-000000000000"}, "operatorGroupId must be"),
+        ({}, {"operatorGroupId": "Shop operators"}, "operatorGroupId must be a group's object id"),
+    ],
+)
+def test_what_would_break_the_app_is_refused_by_name(tmp_path, monkeypatch, sample, settings, other, message):
+    # This machine's settings are not the app's, and must not fill a gap.
+    monkeypatch.setenv("DAICHO_STRIPE_KEY", "local")
+    monkeypatch.setenv("DAICHO_SMTP_HOST", "local")
+    (tmp_path / "p.json").write_text(json.dumps(sample | {"settings": sample["settings"] | settings} | other))
+    with pytest.raises(DeployError, match=message) as error:
+        parameters.read(tmp_path / "p.json")
+    assert "a-secret" not in str(error.value)
+
+
+def test_the_sample_is_refused_until_it_is_filled_in():
+    with pytest.raises(DeployError, match="alertEmails"):
+        parameters.read(ROOT / "infra/parameters.sample.json")
+
+
+def test_a_missing_or_broken_file_is_named(tmp_path):
+    with pytest.raises(DeployError, match=r"p\.json: No such file.*parameters\.sample\.json"):
+        parameters.read(tmp_path / "p.json")
+    (tmp_path / "p.json").write_text('{\n"secrets": [],\n}')
+    with pytest.raises(DeployError, match=r"p\.json: .*line \d"):
+        parameters.read(tmp_path / "p.json")

@@ -1,0 +1,169 @@
+"""The compiled templates, held against the code."""
+
+import json
+import re
+from datetime import timedelta
+
+import pytest
+from pydantic import SecretStr, TypeAdapter
+
+from infra import generate, parameters
+from shared.domain import catalogue
+from shared.domain.catalogue import Task
+from shared.domain.paths import DEAD_LETTERS, FOLDERS
+from shared.ports import TABLES
+from shared.settings import Settings, variable
+from tests.infra.arm import Deployment
+from tests.infra.bicep import build, compiled
+from tests.toolbox import ROOT
+
+duration = TypeAdapter(timedelta).validate_python
+
+
+def last_names(resources):
+    return sorted(it["name"].rsplit("/", 1)[1] for it in resources)
+
+
+def app_settings(deployment):
+    settings = deployment.one("Web/sites")["properties"]["siteConfig"]["appSettings"]
+    return {it["name"]: it["value"] for it in settings}
+
+
+def test_the_generated_files_are_current():
+    stale = [path.name for path, text in generate.contents().items() if path.read_text() != text]
+    assert not stale, "Run python -m infra.generate"
+
+
+def test_every_bicep_file_is_part_of_a_template_that_is_built():
+    files = list((ROOT / "infra").rglob("*.bicep"))
+    named = {name for path in files for name in re.findall(r"/([\w-]+\.bicep)'", path.read_text())}
+    assert {path.name for path in files} - named == {"main.bicep", "subscriptions.bicep"}
+
+
+def test_a_misspelt_property_is_reported(tmp_path):
+    source = tmp_path / "misspelt.bicep"
+    source.write_text(
+        "resource queue 'Microsoft.ServiceBus/namespaces/queues@2021-11-01' = "
+        "{ name: 'a/b', properties: { maxDeliveryCont: 1 } }"
+    )
+    assert "maxDeliveryCont" in build(source, [source])[1]
+
+
+def test_each_task_has_a_queue_with_the_catalogues_limits(main):
+    queues = main.all("ServiceBus/namespaces/queues")
+    assert last_names(queues) == sorted(Task)
+    for queue in (it["properties"] for it in queues):
+        assert duration(queue["lockDuration"]) == catalogue.QUEUE_LOCK
+        assert duration(queue["defaultMessageTimeToLive"]) == catalogue.QUEUE_TIME_TO_LIVE
+        assert duration(queue["duplicateDetectionHistoryTimeWindow"]) == catalogue.QUEUE_DUPLICATE_WINDOW
+        assert queue["maxDeliveryCount"] == catalogue.QUEUE_DELIVERY_LIMIT
+        assert queue["requiresDuplicateDetection"] is queue["deadLetteringOnMessageExpiration"] is True
+
+
+def test_the_apps_account_has_its_tables_and_containers_and_cannot_be_deleted(main):
+    account = app_settings(main)["DAICHO_STORAGE"]
+
+    def inside(kind):
+        return [
+            it for it in main.all(f"Storage/storageAccounts/{kind}") if it["name"].startswith(f"{account}/")
+        ]
+
+    assert last_names(inside("tableServices/tables")) == sorted(TABLES)
+    assert last_names(inside("blobServices/containers")) == sorted(FOLDERS)
+    assert inside("blobServices")[0]["properties"]["deleteRetentionPolicy"]["enabled"]
+    lock = main.one("Authorization/locks")
+    assert lock["scope"] == f"Microsoft.Storage/storageAccounts/{account}"
+    assert lock["properties"]["level"] == "CanNotDelete"
+
+
+def test_no_service_accepts_a_key(main):
+    assert [it["properties"]["allowSharedKeyAccess"] for it in main.all("Storage/storageAccounts")] == [
+        False
+    ] * 2
+    assert [it["properties"]["disableLocalAuth"] for it in main.all("EventGrid/topics")] == [True] * 2
+    assert main.one("ServiceBus/namespaces")["properties"]["disableLocalAuth"]
+    assert main.one("Insights/components")["properties"]["DisableLocalAuth"]
+    assert "listKeys(" not in json.dumps(compiled("main"))
+
+
+def test_names_fit_azures_tightest_limits(main):
+    assert all(re.fullmatch(r"[a-z0-9]{3,24}", it["name"]) for it in main.all("Storage/storageAccounts"))
+    assert len(main.one("KeyVault/vaults")["name"]) <= 24
+    assert len(main.one("Web/sites")["name"]) <= 32
+
+
+def test_the_app_settings_are_those_that_the_code_needs_in_production(main, monkeypatch):
+    ours = {name: value for name, value in app_settings(main).items() if name.startswith("DAICHO_")}
+    assert ours.keys() <= {variable(name) for name in Settings.model_fields}
+    for name, value in ours.items():
+        monkeypatch.setenv(name, value)
+    settings = Settings.load()
+    settings.require_production()
+    namespace = main.one("ServiceBus/namespaces")["name"]
+    assert settings.service_bus.get_secret_value() == f"{namespace}.servicebus.windows.net"
+    assert settings.event_grid.startswith(f"https://{main.outputs['subscriptions']['outboundName']}.")
+
+
+def test_every_secret_setting_can_come_from_the_vault(sample):
+    secret = {
+        variable(name) for name, it in Settings.model_fields.items() if it.annotation == SecretStr | None
+    }
+    assert secret - set(parameters.SET_BY_TEMPLATE) == set(parameters.SECRETS)
+    assert set(compiled("main")["parameters"]["secrets"]["allowedValues"]) == set(parameters.SECRETS)
+    main = Deployment(compiled("main"), sample | {"secrets": list(parameters.SECRETS)})
+    vault = main.one("KeyVault/vaults")["name"]
+    for name in parameters.SECRETS:
+        reference = f"@Microsoft.KeyVault(VaultName={vault};SecretName={name.replace('_', '-')})"
+        assert app_settings(main)[name] == reference
+
+
+def test_the_app_uses_its_one_identity_everywhere_and_samples_nothing(main):
+    identity, app = main.one("ManagedIdentity/userAssignedIdentities"), main.one("Web/sites")
+    settings, client = app_settings(main), f"client-{identity['name']}"
+    assert list(app["identity"]["userAssignedIdentities"]) == [identity["id"]]
+    assert app["properties"]["keyVaultReferenceIdentity"] == identity["id"]
+    for name in ("AZURE_CLIENT_ID", "AzureWebJobsStorage__clientId", "ServiceBus__clientId"):
+        assert settings[name] == client
+    assert settings["APPLICATIONINSIGHTS_CONNECTION_STRING"] == main.outputs["telemetry"]
+    assert settings["APPLICATIONINSIGHTS_AUTHENTICATION_STRING"] == f"ClientId={client};Authorization=AAD"
+    assert (settings["PYTHON_ENABLE_OPENTELEMETRY"], settings["OTEL_TRACES_SAMPLER"]) == ("true", "always_on")
+    assert "PYTHON_APPLICATIONINSIGHTS_ENABLE_TELEMETRY" not in settings, "it would configure telemetry twice"
+
+
+def test_each_service_sends_its_logs_to_the_workspace(main):
+    settings = main.all("Insights/diagnosticSettings")
+    workspace = main.one("OperationalInsights/workspaces")
+    assert {it["properties"]["workspaceId"] for it in settings} == {workspace["id"]}
+    kinds = sorted(it["scope"].split("/")[-2] for it in settings)
+    assert kinds == ["blobServices", "namespaces", "sites", "tableServices", "topics", "topics", "vaults"]
+
+
+def test_the_retention_parameter_reaches_the_table_that_the_queries_read(sample):
+    main = Deployment(compiled("main"), sample | {"logRetentionDays": 400})
+    tables = {it["name"].split("/")[1]: it for it in main.all("OperationalInsights/workspaces/tables")}
+    assert tables["AppEvents"]["properties"]["retentionInDays"] == 400
+    assert main.one("OperationalInsights/workspaces")["properties"]["retentionInDays"] == 400
+
+
+@pytest.mark.parametrize("schema", ["CloudEventSchemaV1_0", "EventGridSchema"])
+def test_subscriptions_come_later_and_keep_their_topics_schema_and_dead_letters(sample, schema):
+    main = Deployment(compiled("main"), sample | {"inboundSchema": schema})
+    assert not main.all("EventGrid/topics/eventSubscriptions")
+    topics = {it["name"]: it["properties"]["inputSchema"] for it in main.all("EventGrid/topics")}
+    assert list(topics.values()) == [schema, "CloudEventSchemaV1_0"]
+    later = Deployment(compiled("subscriptions"), main.outputs["subscriptions"]).resources
+    assert {it["name"].split("/")[0]: it["properties"]["eventDeliverySchema"] for it in later} == topics
+    for subscription in later:
+        store = subscription["properties"]["deadLetterWithResourceIdentity"]["deadLetterDestination"][
+            "properties"
+        ]
+        assert store["blobContainerName"] == DEAD_LETTERS
+        assert store["resourceId"].endswith(f"/{app_settings(main)['DAICHO_STORAGE']}")
+
+
+def test_the_emulator_has_the_same_queues_within_its_own_limits():
+    [namespace] = json.loads((ROOT / "infra/generated/emulator.json").read_text())["UserConfig"]["Namespaces"]
+    assert [it["Name"] for it in namespace["Queues"]] == list(Task)
+    for queue in (it["Properties"] for it in namespace["Queues"]):
+        assert duration(queue["DefaultMessageTimeToLive"]) <= timedelta(hours=1)
+        assert duration(queue["DuplicateDetectionHistoryTimeWindow"]) <= timedelta(minutes=5)

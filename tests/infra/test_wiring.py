@@ -1,0 +1,86 @@
+"""The triggers in function_app.py, held against what the templates and the emulators give them."""
+
+import json
+import runpy
+import sys
+from unittest.mock import MagicMock
+
+import pytest
+import yaml
+
+from infra import package, smoke
+from shared import api
+from shared.domain.events import dump_json
+from tests.infra.test_template import app_settings, last_names
+from tests.toolbox import ROOT
+
+EXTENSION = "azurefunctions.extensions.bindings.servicebus"
+
+
+@pytest.fixture(scope="module")
+def triggers():
+    """By function name. The settlement extension only gives annotations here, so it need not be installed."""
+    with pytest.MonkeyPatch.context() as patched:
+        for name in (EXTENSION, f"{EXTENSION}.serviceBusMessageActions"):
+            patched.setitem(sys.modules, name, MagicMock())
+        app = runpy.run_path(str(ROOT / "function_app.py"))["app"]
+    return {it.get_function_name(): it.get_trigger().get_dict_repr() for it in app.get_functions()}
+
+
+def of_type(triggers, kind):
+    return {name: it for name, it in triggers.items() if it["type"] == kind}
+
+
+def test_each_queue_has_one_function_whose_connection_is_set(main, triggers):
+    readers = of_type(triggers, "serviceBusTrigger").values()
+    assert sorted(it["queueName"] for it in readers) == last_names(main.all("ServiceBus/namespaces/queues"))
+    settings = app_settings(main)
+    for connection in {it["connection"] for it in readers}:
+        assert settings[f"{connection}__fullyQualifiedNamespace"] == settings["DAICHO_SERVICE_BUS"]
+        assert connection not in settings, "a connection string would win over the identity"
+
+
+def test_each_event_grid_function_is_subscribed_to_its_topic(main, subscriptions, triggers):
+    app, names = main.one("Web/sites")["id"], main.outputs["subscriptions"]
+    routes = {
+        it["name"].split("/")[0]: it["properties"]["destination"]["properties"]["resourceId"]
+        for it in subscriptions.resources
+    }
+    assert routes == {
+        names["inboundName"]: f"{app}/functions/intake",
+        names["outboundName"]: f"{app}/functions/audit",
+    }
+    assert of_type(triggers, "eventGridTrigger").keys() == {"intake", "audit"}
+
+
+def test_the_printed_address_is_the_route_that_takes_orders(main, triggers):
+    assert main.outputs["ordersUrl"].endswith(f"/api/{triggers['post_order']['route']}")
+
+
+def test_the_smoke_order_completes_without_stock_money_or_mail(shop):
+    providers = [shop.flaky(port) for port in ("stock", "payments", "mail")]
+    order = smoke.harmless_order()
+    status, reply = api.post_orders(shop.system, dump_json(order))
+    assert (status, reply["state"]) == (202, "accepted")
+    shop.work()
+    assert api.get_order(shop.system, order["order_id"])[1]["state"] == "completed"
+    assert [dict(it.calls) for it in providers] == [{}, {}, {}]
+
+
+def test_the_package_holds_the_app_and_nothing_private(tmp_path):
+    kept = ["function_app.py", "host.json", "requirements.txt", "consumers/a.py", "shared/kql/b.kql"]
+    for name in [*kept, "local.settings.json", "ops/c.py", "shared/.env", "shared/__pycache__/d.pyc"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [it.as_posix() for it in package.files(tmp_path)] == kept
+    (tmp_path / "host.json").unlink()
+    with pytest.raises(FileNotFoundError, match=r"host\.json is missing"):
+        package.build(tmp_path / "app.zip", tmp_path)
+
+
+def test_the_emulators_listen_on_loopback_and_get_the_generated_queues():
+    services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+    ports = [port for it in services.values() for port in it.get("ports", [])]
+    assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+    [mount] = services["service-bus"]["volumes"]
+    assert "UserConfig" in json.loads((ROOT / mount.split(":")[0]).read_text())
