@@ -14,15 +14,18 @@ __all__ = ["Batch", "ReadOptions", "UnreadableFile", "read_orders", "read_stock"
 
 def read_orders(path: Path, options: ReadOptions) -> Batch:
     """Any fault of the file as a whole raises UnreadableFile here, and none while iterating."""
-    content = load(path, options.encoding)
+    content, notes = load(path, options)
     if isinstance(content, str) and holds_json(path, content):
-        return json_events(path, content, options)
-    return table_orders(path.name, content, options)
+        batch = json_events(path, content, options)
+    else:
+        batch = table_orders(path.name, content, options)
+    batch.notes += notes
+    return batch
 
 
 def read_stock(path: Path, options: ReadOptions) -> dict[str, int]:
     """Units by SKU. One bad row raises UnreadableFile."""
-    content = load(path, options.encoding)
+    content, _ = load(path, options)
     if isinstance(content, str) and holds_json(path, content):
         raise UnreadableFile(f"{path.name} is JSON. Give stock as CSV, TSV or xlsx, with sku and quantity.")
     return table_stock(path.name, content, options)

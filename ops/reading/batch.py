@@ -15,7 +15,7 @@ class Batch:
         self, items: Collection[Item], read: Callable[[Item], Event | Rejected], notes: list[str]
     ) -> None:
         self._size = len(items)
-        self._events = lambda: map(read, items)
+        self._events: Callable[[], Iterator[Event | Rejected]] = lambda: map(read, items)
         self.notes = notes
         """What a person should be told, such as which columns were not used."""
 

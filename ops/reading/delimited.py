@@ -8,6 +8,7 @@ from ops.reading.headings import Layout
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import MAX_FILE_BYTES
 from ops.reading.table import Row, Table, find_heading, make_table
+from shared.domain.fields import tidy
 
 # io.StringIO would copy the text, at four bytes a character.
 _LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+")
@@ -17,14 +18,14 @@ _HEAD = 256 * 1024
 def read_delimited(name: str, text: str, layout: Layout, options: ReadOptions) -> Table:
     csv.field_size_limit(MAX_FILE_BYTES)  # so that an overlong cell fails its own order only
     if "\0" in text:
-        raise UnreadableFile(f"{name} is not text, or is damaged. Save it as CSV UTF-8 or xlsx.")
+        raise UnreadableFile(f"{name} holds NUL bytes. Save it as CSV UTF-8 or xlsx, or name its --encoding.")
     found = {
         delimiter: find_heading(_rows(name, text[:_HEAD], delimiter, strict=False), layout, options)
         for delimiter in ",;\t|"
     }
     delimiter = max(found, key=lambda it: (found[it].required_fields, len(found[it].row.cells)))
     heading = found[delimiter].row
-    if not heading.cells:
+    if not all(it.row.cells for it in found.values()):
         raise UnreadableFile(f"{name} has only empty cells. Export it again.")
     return make_table(name, heading, _rows(name, text, delimiter, strict=True), delimiter, layout, options)
 
@@ -51,7 +52,7 @@ class _Cleaned(dict[str, str]):
     """Most cells repeat, so each spelling is cleaned once and kept once."""
 
     def __missing__(self, raw: str) -> str:
-        text = raw.strip().lstrip("\ufeff")
+        text = tidy(raw)
         if text.startswith('="') and text.endswith('"'):  # how exports keep Excel from dropping zeros
             text = text[2:-1].strip()
         self[raw] = text

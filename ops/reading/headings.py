@@ -60,7 +60,8 @@ ORDERS = Layout(
         " | order, invoice no, invoice number, invoice, 伝票番号",
         "sku": _SKU,
         "quantity": "qty, quantity ordered, lineitem quantity, 数量, 個数, 注文数 | units",
-        "unit_price": "price each, lineitem price, 単価, 単価(税込), 税込単価, 商品単価, 販売単価 | price, 価格",
+        "unit_price": "price each, lineitem price, 単価, 単価(税込), 税込単価, 商品単価, 販売単価"
+        " | price, 価格",
         "description": "product name, item name, lineitem name, 商品名, 品名",
         "kind": "line kind, line type, 明細区分",
         "tax_rate": "VAT rate, 税率, 消費税率",
@@ -92,7 +93,8 @@ STOCK = Layout(
     maps_are_binding=False,
     headings={
         "sku": _SKU,
-        "quantity": "qty, available, 数量, 在庫数, 在庫数量 | stock, in stock, on hand, units, count, 在庫, 個数",
+        "quantity": "qty, available, 数量, 在庫数, 在庫数量"
+        " | stock, in stock, on hand, units, count, 在庫, 個数",
     },
 )
 

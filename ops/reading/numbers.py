@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from string import ascii_uppercase
 
 from ops.reading.table import Cell
 
@@ -16,7 +17,11 @@ _PARTS = re.compile(
 )
 _DIGITS = {
     mark: re.compile(
-        rf"(\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{3}}\2)*\d{{3}}|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d*))?"
+        rf"""( \d*
+            | [1-9]\d{{0,2}} ([{other}' ]) (?:\d{{3}}\2)* \d{{3}}  # in thousands
+            | [1-9]\d? (?:,\d\d)+ ,\d{{3}}                       # in lakhs
+            ) (?:[{mark}](\d*))?""",
+        re.VERBOSE,
     )
     for mark, other in (".,", ",.")
 }
@@ -59,10 +64,11 @@ def is_sign_of(unit: str, currency: str) -> bool:
     from babel.numbers import get_currency_symbol
 
     symbol = get_currency_symbol(currency, "en").upper()
+    bare = symbol.lstrip(ascii_uppercase)  # the $ of CA$
     is_dollar = unit == "$" and currency.endswith("D")
     return is_dollar or unit in (
         currency,
         symbol,
-        symbol[-1:].strip(currency),
+        bare,
         *_LOCAL_SIGNS.get(currency, ()),
     )

@@ -25,7 +25,8 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if self.currency is not None and not is_currency(self.currency.upper()):
+        self.currency = self.currency.upper() if self.currency else None
+        if self.currency and not is_currency(self.currency):
             raise UnreadableFile(f"--currency {self.currency} is not an ISO 4217 code, such as GBP or JPY.")
         if self.decimal_mark not in (None, ".", ","):
             raise UnreadableFile("--decimal-mark must be '.' or ','.")

@@ -1,7 +1,9 @@
 """Orders from a table with one row per line."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise, zip_longest
 from typing import Any
 
@@ -10,7 +12,7 @@ from ops.reading.grid import OVERFLOW, read_table
 from ops.reading.headings import ORDERS, is_address_part, plain
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Row, Table, listed
-from ops.reading.values import Values, id_of, text_of
+from ops.reading.values import Values, id_of, is_absent, text_of
 from shared.domain.events import Event, Path, Problem, Rejected, dump_json, read_event, rejected
 from shared.domain.ids import digest
 from shared.domain.orders import MAX_LINES, Line
@@ -35,6 +37,8 @@ def table_orders(name: str, content: str | bytes, options: ReadOptions) -> Batch
         table.notes.append(f"{name} holds no orders.")
     elif not options.currency and not _states_currency(table):
         raise UnreadableFile(f"{name} states no currency. Add a currency column, or name one: --currency GBP")
+    _note_lookalikes(table, "order_id")
+    _note_lookalikes(table, "sku")
     return Batch(_by_order(table), _OrderReader(table, options).read, table.notes)
 
 
@@ -43,12 +47,23 @@ def _states_currency(table: Table) -> bool:
     return at is not None and any(row.cells[at] for row in table.rows)
 
 
+def _note_lookalikes(table: Table, field: str) -> None:
+    at = table.columns[field]
+    seen: dict[str, str] = {}
+    for text in dict.fromkeys(map(id_of, dict.fromkeys(row.cells[at] for row in table.rows))):
+        if (first := seen.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)) != text:
+            table.notes.append(
+                f"{table.name}: {listed([first, text])} look alike, but each is its own {field}."
+            )
+            return
+
+
 def _by_order(table: Table) -> list[list[Row]]:
     """Each order's rows. A row with no order id stands alone, but for its exact copies."""
     at = table.columns["order_id"]
     orders: dict[str | tuple[Cell, ...], list[Row]] = defaultdict(list)
     for row in table.rows:
-        orders[id_of(row.cells[at]) or row.cells].append(row)
+        orders[row.cells if is_absent(row.cells[at]) else id_of(row.cells[at])].append(row)
     if all(len(rows) == 1 for key, rows in orders.items() if isinstance(key, str)):
         _refuse_ids_on_first_rows_only(table)
     return list(orders.values())
@@ -72,7 +87,7 @@ def _refuse_ids_on_first_rows_only(table: Table) -> None:
 class _OrderReader:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table, self._options = table, options
-        self._values = Values(table, options)
+        self._read_cell = lru_cache(maxsize=65_536)(Values(table, options).read)
         self._line_columns = {name: at for name, at in table.columns.items() if name in Line.model_fields}
         self._order_columns = {
             name: at for name, at in table.columns.items() if name not in Line.model_fields
@@ -86,7 +101,8 @@ class _OrderReader:
     def read(self, rows: list[Row]) -> Event | Rejected:
         problems = self._misshapen(rows)
         if problems:
-            order = {name: id_of(rows[0].cells[at]) for name, at in self._order_columns.items()}
+            cells = {name: rows[0].cells[at] for name, at in self._order_columns.items()}
+            order = {name: id_of(cell) for name, cell in cells.items() if not is_absent(cell)}
             return self._with_rows(rejected(tuple(problems), order), rows)
         order, sources = self._order_fields(rows, problems)
         lines = [self._line(row, order.get("currency", ""), problems) for row in rows]
@@ -107,7 +123,7 @@ class _OrderReader:
         if len(rows) > MAX_LINES:
             message = f"there are {len(rows):,}, and the limit is {MAX_LINES:,} lines an order"
             return [Problem("lines", message, table.place(rows[0], "lines"))]
-        if rows[0].cells[table.columns["order_id"]] == "":
+        if is_absent(rows[0].cells[table.columns["order_id"]]):
             return [Problem("order_id", "is missing", table.place(row, "order_id")) for row in rows]
         return [Problem("", OVERFLOW, table.place(row)) for row in rows if row.number in table.overflowing]
 
@@ -117,11 +133,11 @@ class _OrderReader:
         """What the rows say about the whole order, and the row that says each thing."""
         order: dict[str, Any] = {}
         sources: dict[str, Row] = {}
-        currency = (self._options.currency or "").upper()
+        currency = self._options.currency or ""
         for field in sorted(self._order_columns, key=lambda name: name != "currency"):
             for cell, row in self._stated(field, rows).items():
                 try:
-                    value: Any = self._values.read(field, cell, order.get("currency", currency))
+                    value: Any = self._read_cell(field, cell, order.get("currency", currency))
                 except ValueError as error:
                     problems.append(Problem(field, str(error), self._table.place(row, field)))
                     continue
@@ -137,7 +153,7 @@ class _OrderReader:
         at = self._order_columns[field]
         stated: dict[Cell, Row] = {}
         for row in rows:
-            if (cell := row.cells[at]) != "":
+            if not is_absent(cell := row.cells[at]):
                 stated.setdefault(self._address(row) if field == "ship_to_address" else cell, row)
         return stated
 
@@ -149,9 +165,9 @@ class _OrderReader:
     def _line(self, row: Row, currency: str, problems: list[Problem]) -> dict[str, object]:
         line = {}
         for field, at in self._line_columns.items():
-            if (cell := row.cells[at]) != "":
+            if not is_absent(cell := row.cells[at]):
                 try:
-                    line[field] = self._values.read(field, cell, currency)
+                    line[field] = self._read_cell(field, cell, currency)
                 except ValueError as error:
                     problems.append(Problem(field, str(error), self._table.place(row, field)))
         return line

@@ -1,29 +1,35 @@
 """A file's content: text, or the bytes of a workbook."""
 
-import codecs
+import math
 from pathlib import Path
 
-from ops.reading.options import UnreadableFile
+from ops.reading.options import ReadOptions, UnreadableFile
 
 MAX_FILE_BYTES = 200 * 1024 * 1024
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "cp1252"]
+# With ascii among them, charset-normalizer takes clean UTF-8 without weighing the rest.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp932", "cp1252"]
+_LEGACY = {"cp932": "Shift_JIS", "cp1252": "Windows-1252"}
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
-def load(path: Path, encoding: str | None) -> str | bytes:
+def load(path: Path, options: ReadOptions) -> tuple[str | bytes, list[str]]:
+    """The content, and notes on how it was decoded."""
     data = _bytes(path)
     if data.startswith(_ZIP):
-        return data
+        return data, []
     if data.startswith(_OLD_OFFICE):
         raise UnreadableFile(
             f"{path.name} is an old Excel file (xls), or has a password. Save it as xlsx without one."
         )
-    text = _decode(path.name, data, encoding).removeprefix("\ufeff").removesuffix("\x1a")
+    text, encoding = _decode(path.name, data, options)
+    text = text.removeprefix("\ufeff").removesuffix("\x1a")
     if not text or text.isspace():
         raise UnreadableFile(f"{path.name} is empty. Export it again.")
-    return text
+    if encoding in _LEGACY and not options.encoding:
+        return text, [f"{path.name} was read as {_LEGACY[encoding]}. If it is not, name its --encoding."]
+    return text, []
 
 
 def _bytes(path: Path) -> bytes:
@@ -40,20 +46,29 @@ def _bytes(path: Path) -> bytes:
     return data
 
 
-def _decode(name: str, data: bytes, encoding: str | None) -> str:
+def _decode(name: str, data: bytes, options: ReadOptions) -> tuple[str, str]:
     from charset_normalizer import from_bytes
 
-    if encoding:
+    if encoding := options.encoding:
         try:
-            return data.decode(codecs.lookup(encoding).name)
+            return data.decode(encoding), encoding
         except LookupError:
             raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
         except UnicodeError:
             raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        threshold=math.inf,  # a table of codes and figures is messier than prose
+        preemptive_behaviour=False,
+        # English headings outvote a few kanji, so a file in yen is not judged by its language.
+        language_threshold=1.1 if options.currency == "JPY" else 0.1,
+    )
+    # The ranking is by looks, but text that is valid UTF-8 is hardly ever anything else.
+    match = min(matches, key=lambda it: it.encoding != "utf_8", default=None)
     if match is None:
         raise UnreadableFile(
             f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
             "Save it as CSV UTF-8 or xlsx, or name its --encoding."
         )
-    return str(match)
+    return str(match), match.encoding

@@ -75,8 +75,17 @@ def make_table(
 ) -> Table:
     headings = [str(cell) for cell in heading.cells]
     table = Table(name, headings, _columns(name, headings, layout, options), delimiter)
-    # Joined exports repeat their headings.
-    table.rows = [row for row in rows if row.number > heading.number and row.cells != heading.cells]
+    names = set(headings) - {""}
+    for row in rows:
+        if row.number <= heading.number or row.cells == heading.cells:  # joined exports repeat the headings
+            continue
+        if not names.isdisjoint(row.cells) and len(names.intersection(row.cells)) >= len(layout.required):
+            raise UnreadableFile(
+                f"{table.place(row)} starts a table with other columns. Give it its own file."
+            )
+        table.rows.append(row)
+    if heading.number > 1:
+        table.notes.append(f"{name}: the headings are in row {heading.number}; nothing above them was read.")
     _square(table)
     _drop_total(table)
     return table

@@ -8,15 +8,18 @@ from decimal import Decimal
 
 from ops.reading.table import Cell
 
-ORDERS = ("dmy", "mdy", "ymd")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |\([月火水木金土日]\)")
 _DATE = re.compile(
-    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.年 ]+(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/.月, ]+(\d{1,4})(?!\d)日?"
+    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.年 ]+"
+    r"(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/.月, ]+"
+    r"(\d{1,4})(?![\d:])日?"
 )
 _CLOCK = re.compile(
-    r"[t, ]*(\d\d?)[:時](\d\d?)分?(?::?(\d\d)(\.\d+)?秒?)? ?(am|pm)? ?(z|utc|gmt|jst)? ?([-+]\d\d(?::?\d\d)?)?"
+    r"[t, ]*(\d\d?)[:時](\d\d?)分?(?::?(\d\d)(\.\d+)?秒?)? ?(am|pm)?"
+    r" ?(z|utc|gmt|jst)? ?([-+]\d\d(?::?\d\d)?)?"
 )
 _SERIAL = re.compile(r"[3-6]\d{4}(\.\d+)?")
 _DAY_ZERO = datetime.fromisoformat("1899-12-30")
@@ -25,20 +28,20 @@ _DAY_ZERO = datetime.fromisoformat("1899-12-30")
 def parse_time(cell: Cell) -> dict[str, datetime]:
     """The time under each order of day, month and year that fits the spelling."""
     if isinstance(cell, datetime):
-        return dict.fromkeys(ORDERS, cell)
+        return dict.fromkeys(DATE_ORDERS, cell)
     text = " ".join(unicodedata.normalize("NFKC", str(cell)[:100]).lower().split())
     if moment := _machine_time(text):
-        return dict.fromkeys(ORDERS, moment)
+        return dict.fromkeys(DATE_ORDERS, moment)
     text = _WEEKDAY.sub("", text)
     day = _DATE.match(text)
     if not day or (clock := _clock(text[day.end() :])) is None:
         return {}
     if len(day[1]) == 4 and day[1].isdigit():
-        return dict.fromkeys(ORDERS, moment) if (moment := _moment(day, "ymd", clock)) else {}
+        return dict.fromkeys(DATE_ORDERS, moment) if (moment := _moment(day, "ymd", clock)) else {}
     if day[1].isalpha() or day[2].isalpha():
         order = "mdy" if day[1].isalpha() else "dmy"
-        return dict.fromkeys(ORDERS, moment) if (moment := _moment(day, order, clock)) else {}
-    return {order: moment for order in ORDERS if (moment := _moment(day, order, clock))}
+        return dict.fromkeys(DATE_ORDERS, moment) if (moment := _moment(day, order, clock)) else {}
+    return {order: moment for order in DATE_ORDERS if (moment := _moment(day, order, clock))}
 
 
 def _machine_time(text: str) -> datetime | None:

@@ -1,6 +1,7 @@
 """Turns cells into values. A spelling with two readings is settled by its column, or refused."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
@@ -11,7 +12,8 @@ from ops.reading.headings import split_unit
 from ops.reading.numbers import Number, is_sign_of, parse_number
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Table
-from ops.reading.times import parse_time
+from ops.reading.times import DATE_ORDERS, parse_time
+from ops.reading.xlsx_parts import UNCALCULATED
 from shared.domain.money import EXACT, is_currency
 
 Value = TypeVar("Value")
@@ -22,12 +24,20 @@ _IDS = ("order_id", "sku", "customer_id", "payment_id", "payment_customer", "pay
 
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9][0-9]*)\.0")
 _ROUNDED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
+_FORMULA_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
+# How databases and data frames write an absent value.
+_NULLS = {"NULL", "null", "\\N", "NaN", "nan", "NaT", "N/A", "n/a", "-"}
+_CURRENCIES = {"円": "JPY", "£": "GBP", "€": "EUR"}
 _PIECES = ("", "個", "点", "PCS")
 _WORDS = {"税込": "true", "内税": "true", "税抜": "false", "外税": "false"}
 
 
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else str(cell)
+
+
+def is_absent(cell: Cell) -> bool:
+    return cell == "" or cell in _NULLS
 
 
 def id_of(cell: Cell) -> str:
@@ -47,9 +57,14 @@ class Values:
         }
         self._numbers = {name: self._settle_numbers(name) for name in _NUMBERS}
         self._times = self._settle_times()
+        # No fraction is above 1, so a column of 10 and 8 holds percentages.
+        if min(filter(None, self._numbers["tax_rate"].values()), default=0) > 1:
+            self._units["tax_rate"] = "%"
 
     def read(self, field: str, cell: Cell, currency: str = "") -> object:
         """The value of a cell that is not blank. Raises ValueError, with no quotation from the cell."""
+        if isinstance(cell, str) and cell.startswith("#"):
+            _refuse_failed_formula(cell)
         if field in _NUMBERS:
             return self._number(field, cell, currency)
         if field in _IDS:
@@ -61,7 +76,7 @@ class Values:
         text = text_of(cell)
         if field == "prices_include_tax":
             return _WORDS.get(text, text.lower())
-        return text.upper() if field == "currency" else text
+        return _currency(text) if field == "currency" else text
 
     def _number(self, field: str, cell: Cell, currency: str) -> Decimal:
         if (number := self._numbers[field].get(cell)) is None:
@@ -91,11 +106,13 @@ class Values:
         marks = _shown_by(readings.values(), ".,")
         if len(marks) == 2:
             marks = self._file_marks
+        if marks == {","} and self._is_japanese:
+            marks = set()  # one slip such as 54,0 must not turn 1,100 yen into 1.1
 
         def refuse(cell: Cell) -> UnreadableFile:
-            point, comma = (f"{readings[cell][mark].normalize(EXACT)}" for mark in ".,")
+            point, comma = (_spelt(readings[cell][mark]) for mark in ".,")
             return UnreadableFile(
-                f"{self._first_place(field, cell)}: {cell} may mean {_short(point)} or {_short(comma)}. "
+                f"{self._first_place(field, cell)}: {cell} may mean {point} or {comma}. "
                 "Say which: --decimal-mark . or --decimal-mark ,"
             )
 
@@ -107,9 +124,14 @@ class Values:
         numbers: Iterable[Number] = (it for column in self._spellings.values() for it in column.values())
         marks = _shown_by((number.readings for number in numbers), ".,")
         # Where the comma is the decimal mark, spreadsheets separate cells with semicolons.
-        in_yen = {str(it).upper() for it in self._cells("currency") or [self._options.currency]} == {"JPY"}
-        delimiter = self._table.delimiter
-        return {"."} if len(marks) == 2 and (delimiter == "," or (in_yen and delimiter != ";")) else marks
+        return {"."} if len(marks) == 2 and (self._table.delimiter == "," or self._is_japanese) else marks
+
+    @cached_property
+    def _is_japanese(self) -> bool:
+        codes = {_currency(text_of(cell)) for cell in self._cells("currency")} or {
+            self._options.currency or ""
+        }
+        return codes == {"JPY"} and self._table.delimiter != ";"
 
     def _settle_times(self) -> dict[Cell, datetime]:
         readings = {cell: parse_time(cell) for cell in self._cells("placed_at")}
@@ -121,7 +143,7 @@ class Values:
                 f"Say which, for example: --date-order {next(iter(readings[cell]))}"
             )
 
-        orders = _shown_by(readings.values(), ("dmy", "mdy", "ymd"))
+        orders = _shown_by(readings.values(), DATE_ORDERS)
         return _settle(readings, self._options.date_order, orders, refuse)
 
     def _first_place(self, field: str, cell: Cell) -> str:
@@ -152,6 +174,18 @@ def _settle(
     return values
 
 
+def _currency(text: str) -> str:
+    code = unicodedata.normalize("NFKC", text).upper()
+    return _CURRENCIES.get(code, code)
+
+
+def _refuse_failed_formula(text: str) -> None:
+    if text == UNCALCULATED:
+        raise ValueError("is a formula with no result: open the workbook in a spreadsheet and save it")
+    if _FORMULA_ERROR.fullmatch(text):
+        raise ValueError("is a formula's error, such as #N/A: correct the formula")
+
+
 def _checked_id(cell: Cell) -> str:
     text = id_of(cell)
     if isinstance(cell, datetime):
@@ -168,6 +202,5 @@ def _not_a_number(field: str) -> str:
     return f"must be a number, such as {example}"
 
 
-def _short(number: str) -> str:
-    value = Decimal(number)
-    return f"{value:f}" if abs(value.adjusted()) < 20 else number
+def _spelt(number: Decimal) -> str:
+    return f"{number.normalize(EXACT):f}" if abs(number.adjusted()) < 20 else str(number)

@@ -1,6 +1,5 @@
 """xlsx. The sheet is the one that has the headings."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
 from io import BytesIO
-from typing import IO
+from math import isfinite
 
 from python_calamine import (
     CalamineError,
@@ -21,19 +20,15 @@ from python_calamine import (
 from ops.reading.headings import Layout
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Row, Table, find_heading, listed, make_table
-
-MAX_UNPACKED_BYTES = 400 * 1024 * 1024
-MAX_CELLS = 20_000_000
-
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*+(?<!/)>""")
+from ops.reading.xlsx_parts import prepared
+from shared.domain.fields import tidy
 
 
 def read_workbook(name: str, data: bytes, layout: Layout, options: ReadOptions) -> Table:
     try:
-        _check_size(name, data)
-        with CalamineWorkbook.from_filelike(BytesIO(data)) as book:
+        with CalamineWorkbook.from_filelike(BytesIO(prepared(name, data))) as book:
             return _table(name, book, layout, options)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError):
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
         raise UnreadableFile(f"{name} is damaged, or is no workbook. Save it again as xlsx.") from None
 
 
@@ -84,11 +79,11 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
 
 @lru_cache(maxsize=65_536, typed=True)
 def _cell(value: object) -> Cell:
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value):
         return Decimal(f"{value:.15g}")  # the digits that Excel shows, without binary noise
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime.combine(value, time())
-    return str(value).strip()
+    return tidy(str(value))
 
 
 def _fill_merged(table: Table, sheet: CalamineSheet) -> None:
@@ -106,35 +101,3 @@ def _fill_merged(table: Table, sheet: CalamineSheet) -> None:
                 break
             filled = (*cells[:column], table.rows[first].cells[column], *cells[column + 1 :])
             table.rows[at] = Row(number, filled)
-
-
-def _check_size(name: str, data: bytes) -> None:
-    """Calamine allocates the whole rectangle around a sheet's cells, and aborts the process if it cannot."""
-    with zipfile.ZipFile(BytesIO(data)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise UnreadableFile(f"{name} is an archive, but not xlsx. Unpack it, or save it as xlsx or CSV.")
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise UnreadableFile(f"{name} unpacks to more than the limit of 400 MB. Split it, or use CSV.")
-        for member in archive.infolist():
-            with archive.open(member) as part:
-                _check_span(name, part)
-
-
-def _check_span(name: str, part: IO[bytes]) -> None:
-    width = height = 0
-    tail = b""
-    while chunk := part.read(1024 * 1024):
-        if cells := _FILLED_CELL.findall(tail + chunk):
-            letters, numbers = zip(*cells, strict=True)
-            width = max(width, *map(_column_number, set(letters)))
-            height = max(height, *map(int, set(numbers)))
-        if width * height > MAX_CELLS:
-            raise UnreadableFile(
-                f"{name} has a sheet that spans {height:,} rows and {width:,} columns, over the limit of "
-                f"{MAX_CELLS:,} cells. Delete the stray cells (Ctrl+End finds the last), or use CSV."
-            )
-        tail = chunk[-1024:]
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper())))

@@ -229,7 +229,7 @@ def _rejected(problems: tuple[Problem, ...], value: Any, data: Any, envelope: En
     return Rejected(
         problems,
         payload,
-        digest(envelope.type if envelope else "", content),
+        digest(envelope.type if envelope and INBOUND.get(envelope.type) is not Order else "", content),
         envelope,
         order_id=_salvage(Id, fields.get("orderid")),
         version=_salvage(Positive, fields.get("version")) or 1,

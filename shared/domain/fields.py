@@ -1,6 +1,7 @@
 """The field types that inbound models share. Their messages never repeat a value, which may be personal."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
 from functools import cache, lru_cache
@@ -20,6 +21,8 @@ from pydantic import (
 from shared.domain.ids import MAX_ID_LENGTH
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_DECOMPOSED = re.compile(r".[\u0300-\u036f\u1160-\u11ff\u3099\u309a]+")
+_WHOLE_AS_FLOAT = re.compile(r"\d{1,15}\.0")
 _MAX_WHOLE_DIGITS = 15
 _MAX_FRACTION_DIGITS = 24
 
@@ -31,7 +34,7 @@ def fold(name: str) -> str:
 
 
 def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+    return value is None or (isinstance(value, str) and not tidy(value))
 
 
 class Model(BaseModel):
@@ -47,7 +50,7 @@ class Model(BaseModel):
         names = _folded_names(cls)
         fields: dict[str, Any] = {}
         for key, value in data.items():
-            name = names.get(fold(key))
+            name = names.get(key) or names.get(fold(key))
             if name is None or is_blank(value):
                 continue
             if fields.setdefault(name, value) is not value and fields[name] != value:
@@ -57,10 +60,24 @@ class Model(BaseModel):
 
 @cache
 def _folded_names(model: type[BaseModel]) -> dict[str, str]:
-    return {fold(name): name for name in model.model_fields}
+    return {spelling: name for name in model.model_fields for spelling in (name, fold(name))}
 
 
-def _digits_as_text(value: Any) -> Any:
+def tidy(text: str) -> str:
+    """One spelling for texts that look the same, such as an accent that macOS keeps apart from its letter."""
+    if not text.isascii():
+        # NFC on the whole text would also replace variant kanji in people's names.
+        text = _DECOMPOSED.sub(lambda letter: unicodedata.normalize("NFC", letter[0]), text)
+        text = text.replace("\xa0", " ").replace("\u200b", "").replace("\ufeff", "")
+    return text.strip()
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, str):
+        return tidy(value)
+    # A column of numeric ids with gaps comes out of a data frame as 17850.0.
+    if isinstance(value, Decimal) and _WHOLE_AS_FLOAT.fullmatch(text := str(value)):
+        return text[:-2]
     return str(value) if type(value) is int else value
 
 
@@ -95,22 +112,35 @@ def _whole_number(value: Any) -> int:
     return int(number)
 
 
+def _not_a_bare_date(value: Any) -> Any:
+    """Pydantic would take 20260301, or a spreadsheet's 46082, for seconds into 1970."""
+    if isinstance(value, str | int | float | Decimal):
+        try:
+            number = _number(value)
+        except ValueError:
+            return value if isinstance(value, str) else ""
+        if not (10**9 <= number < 10**10 or 10**12 <= number < 10**13):
+            raise ValueError("must be a time such as 2026-03-01T09:00:00Z")
+    return value
+
+
 def _in_utc(moment: datetime, info: ValidationInfo) -> datetime:
     """A time without a zone is read in the zone given as the validation context."""
     zone = info.context if isinstance(info.context, tzinfo) else UTC
-    if not 1900 <= moment.year <= 9000:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    if not datetime(1900, 1, 1, tzinfo=UTC) <= moment < datetime(9000, 1, 1, tzinfo=UTC):
         raise ValueError("must be a time between the years 1900 and 9000")
-    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    return moment.astimezone(UTC)
 
 
 Id = Annotated[
     str,
     StringConstraints(min_length=1, max_length=MAX_ID_LENGTH),
-    BeforeValidator(_digits_as_text),
+    BeforeValidator(_as_text),
     AfterValidator(_one_line),
 ]
-Text = Annotated[str, StringConstraints(max_length=1000), BeforeValidator(_digits_as_text)]
+Text = Annotated[str, StringConstraints(max_length=1000), BeforeValidator(_as_text)]
 Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_not_a_bare_date), AfterValidator(_in_utc)]
