@@ -118,6 +118,10 @@ container.on("receiver_open", ({ receiver }) => attach(receiver, receiver.target
 container.on("sender_open", ({ sender }) => attach(sender, sender.source.address));
 container.on("sendable", deliver);
 container.on("disconnected", () => {});
+container.on("protocol_error", (error) => {
+  // On its way out, the SDK detaches management links from a session that it has already ended.
+  if (!error.message.startsWith("detach received on invalid channel")) console.error(error);
+});
 container.on("message", ({ receiver, session, message, delivery, format }) => {
   const { address } = receiver.target;
   if (isControl(address)) reply(session, address, message);
