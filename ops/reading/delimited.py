@@ -11,7 +11,7 @@ from ops.reading.table import Row, Table, find_heading, make_table
 from shared.domain.fields import tidy
 
 # io.StringIO would copy the text, at four bytes a character.
-_LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]*(?:\r{0,2}\n|\r)|[^\r\n]+")
 _HEAD = 256 * 1024
 
 

@@ -9,6 +9,7 @@ from string import ascii_uppercase
 
 from ops.reading.table import Cell
 
+_PLAIN = re.compile(r"[0-9]+(\.[0-9][0-9]?)?")  # most cells, which need none of the work below
 _PARTS = re.compile(
     r"(?P<minus>[-+▲△])? ?(?P<before>[^\d\s.,+-]{0,4}) ?(?P<inner_minus>-)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<exponent>[eE][-+]?\d{1,9})?"
@@ -42,6 +43,8 @@ def parse_number(cell: Cell) -> Number:
         return Number({".": cell, ",": cell})
     if not isinstance(cell, str) or len(cell) > 100:
         return Number({})
+    if plain := _PLAIN.fullmatch(cell):
+        return Number(dict.fromkeys("." if plain[1] else ".,", Decimal(cell)))
     text = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"

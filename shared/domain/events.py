@@ -29,6 +29,9 @@ INBOUND: dict[str, type[Order | Cancellation | StockCount]] = {
     STOCK_COUNTED: StockCount,
 }
 
+# More valid events than this cannot fit in a body, though more rubbish can.
+MAX_BODY_ITEMS = 20_000
+
 Path = tuple[int | str, ...]
 
 
@@ -128,6 +131,8 @@ def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | Rejected]:
         value = load_json(body)
     except ValueError as error:
         return [unreadable(body, str(error))]
+    if isinstance(value, list) and len(value) > MAX_BODY_ITEMS:
+        return [unreadable(body, f"the array is over the limit of {MAX_BODY_ITEMS:,} items", too_large=True)]
     return [read_event(item, zone) for item in (value if isinstance(value, list) and value else [value])]
 
 

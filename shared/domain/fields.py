@@ -21,7 +21,8 @@ from pydantic import (
 from shared.domain.ids import MAX_ID_LENGTH
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_DECOMPOSED = re.compile(r".[\u0300-\u036f\u1160-\u11ff\u3099\u309a]+")
+# Bounded, because normalising a run of marks takes quadratic time.
+_DECOMPOSED = re.compile(r".[\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}")
 _WHOLE_AS_FLOAT = re.compile(r"\d{1,15}\.0")
 _MAX_WHOLE_DIGITS = 15
 _MAX_FRACTION_DIGITS = 24

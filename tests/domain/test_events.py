@@ -101,10 +101,11 @@ def test_a_fingerprint_ignores_the_envelope():
         (b"[" * 100_000, "nested too deeply"),
         (b"9" * 10_000, "too long"),
         (b"1e99999999999999999999", "too long"),
+        (b"[" + b"0," * 20_000 + b"0]", "limit of 20,000 items"),
         (b"[]", "expected a JSON object"),
         (json.dumps(event(ORDER, "OrderShipped")).encode(), "type must be one of"),
     ],
-    ids=["size", "depth", "digits", "exponent", "empty", "type"],
+    ids=["size", "depth", "digits", "exponent", "items", "empty", "type"],
 )
 def test_a_refused_body_names_the_cause(body, reason):
     (rejected,) = read_body(body)
