@@ -63,8 +63,9 @@ def _add_step(task: Task) -> None:
                 try:
                     verdict = _system().steps.handle(task, message)
                 except Exception as error:
-                    # Raising would abandon the message, and a short outage would use up all its deliveries.
-                    log.error("%s: left until its lock expires", task, exc_info=tracing.scrubbed(error))
+                    # The message waits for its lock to expire. Raising would abandon it, which delivers it
+                    # again at once, so a short outage would use up all its deliveries.
+                    tracing.report(task.function_name, error)
                 else:
                     _settle(task, received, verdict, actions)
 
@@ -89,7 +90,8 @@ def intake(event: str) -> None:
     with _invocation():
         system = _system()
         for item in read_body(event.encode(), system.settings.timezone):
-            with tracing.span("intake", item.envelope and item.envelope.traceparent) as traceparent:
+            parent = item.envelope.traceparent if item.envelope else None
+            with tracing.span("intake", parent) as traceparent:
                 system.intake.accept(api.traced(item, traceparent))
 
 
@@ -105,7 +107,7 @@ def post_order(request: func.HttpRequest) -> func.HttpResponse:
     body = request.get_body()
     parent = request.headers.get("traceparent") or tracing.traceparent_in(body)
     with _invocation(), tracing.span("intake", parent) as traceparent:
-        return _respond(lambda system: api.post_orders(system, body, traceparent))
+        return _respond("post_order", lambda system: api.post_orders(system, body, traceparent))
 
 
 # An id may hold a slash. Azure's front end decodes %2F before routing, and a local host never does.
@@ -113,15 +115,15 @@ def post_order(request: func.HttpRequest) -> func.HttpResponse:
 def get_order(request: func.HttpRequest) -> func.HttpResponse:
     order_id = request.route_params.get("id", "").replace("%2F", "/").replace("%2f", "/")
     with _invocation():
-        return _respond(lambda system: api.get_order(system, order_id))
+        return _respond("get_order", lambda system: api.get_order(system, order_id))
 
 
-def _respond(answer: Callable[[System], api.Reply]) -> func.HttpResponse:
+def _respond(name: str, answer: Callable[[System], api.Reply]) -> func.HttpResponse:
     headers = {"Content-Type": "application/json"}
     try:
         status, body = answer(_system())
     except Failure as failure:
-        log.error("Answered 503", exc_info=tracing.scrubbed(failure))
+        tracing.report(name, failure)
         status, body = HTTPStatus.SERVICE_UNAVAILABLE, {"error": f"{failure.cause}: send the request again"}
         headers["Retry-After"] = str(_RETRY_AFTER_SECONDS)
     return func.HttpResponse(dump_json(body), status_code=status.value, headers=headers)

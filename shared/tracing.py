@@ -17,7 +17,7 @@ from shared.domain.outcomes import Failure
 from shared.settings import SettingError
 from shared.telemetry import LOGGER_NAME, log
 
-# Their spans hold addresses and the text of errors, and either can quote a customer.
+# Their spans hold URLs and the text of errors, and either can quote a customer.
 _INSTRUMENTED = (
     "azure_sdk",
     "django",
@@ -107,6 +107,13 @@ def traceparent_in(event: bytes) -> str | None:
         return msgspec.json.decode(event.decode("utf-8-sig"), type=_Traced).traceparent
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
+
+
+def report(function: str, error: Exception) -> None:
+    """Record, in AppExceptions, an error that the function deals with itself."""
+    safe = scrubbed(error)
+    trace.get_current_span().set_status(trace.StatusCode.ERROR, str(safe))
+    log.error("%s: %s", function, safe, exc_info=safe, extra={"ai.operation.name": function})
 
 
 def scrubbed(error: Exception) -> Exception:

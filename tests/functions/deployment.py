@@ -1,0 +1,100 @@
+"""The function app with all that it talks to, and a view of its ledger from outside."""
+
+import json
+import re
+import ssl
+from contextlib import closing, contextmanager
+
+import trustme
+
+from shared.domain.catalogue import Task
+from shared.domain.events import dump_json
+from shared.ledger import register
+from shared.settings import Settings
+from shared.wiring import System
+from tests.azure.loopback import Reply, forward, serving
+from tests.harness import an_order
+
+PAYMENT = {"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"}
+
+
+def a_paid_order(order_id="A-1", **fields):
+    return an_order(order_id, payment=PAYMENT, **fields)
+
+
+class Deployment:
+    def __init__(self, host, queues, system):
+        self.host = host
+        self.queues = queues
+        self.system = system
+        self.ledger_is_down = False
+        self.table_requests = []
+        self.published = []
+
+    def post(self, body, **headers):
+        return self.host.post(dump_json(body), **headers)
+
+    def take(self, task):
+        with self.queues.receive(task, 1) as (delivery,):
+            delivery.complete()
+        return delivery.message
+
+    def handle(self, task, message, **options):
+        return self.host.message(task, message.id, message.traceparent, data=[message.body], **options)
+
+    def work(self, *tasks):
+        """Deliver each task's next message, which must be completed."""
+        for task in tasks:
+            run = self.handle(task, self.take(task))
+            assert (run.error, run.settlements) == (
+                None,
+                [{"action": "complete", "locktoken": run.lock_token}],
+            )
+
+    def fulfil(self):
+        self.work(Task.RESERVE_STOCK, Task.CHARGE_PAYMENT, Task.ISSUE_DOCUMENTS, Task.SEND_CONFIRMATION)
+
+    def audit(self):
+        for event in self.published:
+            assert not self.host.event("audit", dump_json(event)).error
+
+    def order(self, order_id="A-1"):
+        return self.system.ledger.read(order_id).head.order
+
+    def entries(self):
+        return list(register.entries(self.system.ledger, register.Filter()))
+
+    def answer_as_topic(self, request):
+        self.published += json.loads(request.body)
+        return Reply(200, {})
+
+
+@contextmanager
+def deployed(host, queues, storage, settings, folder):
+    """Tables are reached through a proxy, so that a test can take the ledger away."""
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(folder / "topic-ca.pem")
+    [tables] = re.findall(r"TableEndpoint=http://([^/]+)", storage)
+    system = System(Settings(storage=storage, home=folder))
+    app = Deployment(host, queues, system)
+
+    def answer_as_tables(request):
+        return Reply(503, {}) if app.ledger_is_down else forward(request, tables)
+
+    with (
+        closing(system.parts),
+        serving(app.answer_as_topic, tls) as (topic, _),
+        serving(answer_as_tables) as (proxy, app.table_requests),
+    ):
+        system.parts.shelves.count({"MUG": 100, "TEA": 100}, system.clock.now())
+        host.redeploy(
+            {
+                "DAICHO_STORAGE": storage.replace(f"//{tables}/", f"//{proxy}/"),
+                "DAICHO_EVENT_GRID": f"https://{topic}/api/events",
+                "REQUESTS_CA_BUNDLE": str(folder / "topic-ca.pem"),
+                **settings,
+            }
+        )
+        yield app
+        host.redeploy({})
