@@ -40,6 +40,9 @@ def charge(job: Job, payments: Payments) -> Outcome:
     if not _is_ours(payment, job):
         raise Permanent("payment belongs to another order", payment.id)
     match payment.status:
+        case PaymentStatus.TAKEN if payment.order_id is None:
+            # Nothing ties it to this order, so it could pay for any number of them.
+            raise Permanent("payment was captured elsewhere", f"{payment.id}: send such orders as external")
         case PaymentStatus.TAKEN if (payment.taken - payment.refunded, payment.currency) == (
             due.amount,
             due.currency,
@@ -67,6 +70,8 @@ def refund(job: Job, payments: Payments, approval_above: Mapping[str, Decimal]) 
         # Even an unpaid one: a stalled worker could still confirm it.
         payment = payments.cancel(payment.id, f"{job.attempt_key}:cancel")
     if payment.status is PaymentStatus.TAKEN and payment.refunded < payment.taken and _is_ours(payment, job):
+        if payment.order_id is None:
+            raise Decision(REFUND_BY_HAND, f"{payment.id} was captured elsewhere")
         limit = approval_above.get(bill.currency)
         if limit is not None and payment.taken > limit and not job.is_approved:
             raise Decision(NEEDS_APPROVAL, f"a refund of {bill.currency} {payment.taken} is above {limit}")

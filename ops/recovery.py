@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 
-from ops.worker import Worker
+from ops.worker import Worker, last_progress
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind
-from shared.ledger import register
+from shared.ledger import keys, register
 from shared.ledger.actions import Operator
 from shared.ledger.folio import Folio
 from shared.ledger.register import Filter
 from shared.ledger.remedies import Action, remedies
-from shared.ledger.rows import Entry, Status
+from shared.ledger.rows import Entry, Status, Unfinished
 from shared.ledger.signature import Refused, Signature
 from shared.settings import BROKERS
 from shared.wiring import System
@@ -119,8 +119,10 @@ def see_through(system: System, folio_ids: Iterable[str], patience: timedelta = 
     running, since = set(folio_ids), system.clock.now()
     while running and system.clock.now() - since < patience:
         system.clock.sleep(1)
-        still = {it for it in running if result_of(system.ledger.read(it)) is Result.STILL_RUNNING}
-        running, since = still, since if still == running else system.clock.now()
+        unfinished = system.ledger.scan(keys.OPEN, Unfinished)
+        still = [it for it in unfinished if it.order_id in running and it.status is Status.PENDING]
+        running = {it.order_id for it in still}
+        since = last_progress(still, since)
 
 
 def results(system: System, entries: Iterable[Entry]) -> Results:

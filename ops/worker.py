@@ -15,6 +15,7 @@ from shared.domain.outcomes import Failure, Transient
 from shared.ledger.admission import Receipt
 from shared.ledger.job import Job
 from shared.ledger.overview import Overview
+from shared.ledger.rows import Unfinished
 from shared.ledger.step import Complete, DeadLetter, Verdict
 from shared.ports import Delivery
 from shared.settings import BROKERS, PROVIDERS
@@ -42,6 +43,13 @@ def submit(system: System, items: Iterable[Event | Rejected]) -> Iterator[Receip
         yield from receipts
 
 
+def last_progress(unfinished: Iterable[Unfinished], since: datetime) -> datetime:
+    """When an order last got to a new task, or will get its turn at the task's rate. Retries do not count."""
+    return max(
+        [since, *(it.due_at for it in unfinished if it.due_at and not it.failure and not it.parked_at)]
+    )
+
+
 class Worker:
     def __init__(self, system: System) -> None:
         system.require(*BROKERS, *PROVIDERS)
@@ -53,10 +61,10 @@ class Worker:
     def drain(
         self, watch: Callable[[Overview], None] = lambda view: None, patience: timedelta | None = None
     ) -> Overview:
-        """Work until every order is finished or needs a person, or none has got there for `patience`."""
+        """Work until every order is finished or needs a person, or none has moved for `patience`."""
         system, clock = self._system, self._system.clock
         housekeeping.relay(system, grace=timedelta())
-        in_motion, since, watch_at = -1, clock.now(), clock.now()
+        since = watch_at = clock.now()
         while True:
             busy = self.turn()
             if busy and clock.now() < watch_at:
@@ -65,11 +73,10 @@ class Worker:
             watch(view := system.overview())
             # However many orders are open, looking at them takes a twentieth of the time at most.
             watch_at = clock.now() + max((clock.now() - started) * 20, timedelta(seconds=0.25))
-            if view.in_motion != in_motion:
-                in_motion, since = view.in_motion, clock.now()
             if busy:
                 continue
-            if not in_motion or (patience and clock.now() - since >= patience):
+            since = last_progress(view.unfinished, since)
+            if not view.in_motion or (patience and clock.now() - since >= patience):
                 break
             self._idle()
         housekeeping.collect(system)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from ops.cli import actions, dlq, look, stock, work
+from ops.cli import actions, demo, dlq, look, stock, work
 from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
 from shared.domain.outcomes import Failure
 from shared.ledger.signature import Refused
@@ -20,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (work, look, actions):
+for module in (work, look, actions, demo):
     app.add_typer(module.app)
 app.add_typer(dlq.app, name="dlq", rich_help_panel="Recover")
 app.add_typer(stock.app, name="stock", rich_help_panel="Look")
@@ -42,6 +42,8 @@ def main() -> None:
     except Refused as refusal:
         _stop(str(refusal), FAILED)
     except (Failure, OSError) as failure:
+        if isinstance(failure, Failure) and failure.cause == "wrong setting":
+            _stop(str(failure), WRONG_USAGE)
         _stop(f"Stopped: {failure}. Nothing is lost: mend that, and run the command again.", FAILED)
 
 

@@ -50,6 +50,7 @@ def _unfinished(head: Head, operation: Operation, policy: Policy) -> Unfinished:
         task=operation.task,
         status=Status.PENDING if in_flight else operation.status,
         awaits_approval=bool(head.cancellation and head.cancellation.waits),
+        due_at=operation.due_at,
         parked_at=operation.parked_at,
         check_at=check_at,
         failure=operation.failure if operation.spent else None,

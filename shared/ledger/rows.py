@@ -249,6 +249,7 @@ class Unfinished(Record, kw_only=True):
     status: Status = Status.PENDING
     """Running counts as pending, so that a claim need not write this row."""
     awaits_approval: bool = False
+    due_at: datetime | None = None
     parked_at: datetime | None = None
     check_at: datetime | None = None
     """When the sweep should look at it."""

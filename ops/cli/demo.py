@@ -1,0 +1,109 @@
+"""`demo`: an incident from start to finish."""
+
+from contextlib import closing
+from datetime import timedelta
+from itertools import count as numbers
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ops.cli import status_screen
+from ops.cli.context import Home, UsageError, leading
+from ops.cli.screen import Screen, count
+from shared.domain.catalogue import Task
+from shared.domain.shop import Language
+from shared.ledger.register import Filter
+from shared.ledger.remedies import Action
+from shared.ledger.signature import Signature
+from shared.parts import DATABASE, Parts
+from shared.settings import Settings
+from shared.wiring import System
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="Explain")
+def demo(
+    lang: Annotated[Language, typer.Option(help="Of the incident report.")] = "en", home: Home = None
+) -> None:
+    """Stage an outage, and recover from it. Needs no set-up, and leaves ./daicho-demo to explore."""
+    from ops import recovery
+    from ops.cli.bulk import Bulk
+    from ops.cli.look_screens import show_reconciliation
+    from ops.demo import Night, SkippingClock
+    from ops.reconcile import reconcile
+    from ops.report import write_report
+
+    settings = _settings(home or leading.home)
+    screen = Screen(settings.timezone, settings.home)
+    with closing(Parts(settings, SkippingClock())) as parts:
+        night = Night(parts)
+        system = night.system
+
+        screen.say(
+            "1. An ordinary evening: 20 orders come in. Then the stock service goes down.", "cyan", bold=True
+        )
+        night.take_orders(20, every=timedelta(minutes=1))
+        night.stock_service.is_down = True
+        screen.say("   15 more come in overnight. The clock skips ahead; everything else is real.")
+        stuck = night.take_orders(15, every=timedelta(minutes=17))
+
+        screen.heading("2. In the morning: daicho status", "cyan")
+        status_screen.show(screen, system.overview())
+
+        screen.heading("3. What has happened to those customers?", "cyan")
+        _show_harm(screen, system, stuck)
+
+        screen.heading("4. The stock service is mended. The breaker's next probe gets through.", "cyan")
+        night.stock_service.is_down = False
+        night.let_pass(timedelta(minutes=4))
+        view = system.overview()
+        screen.say(
+            f"{count(len(stuck) - len(view.unfinished), 'order')} that had waited finished by themselves."
+        )
+        screen.say(f"{view.open_entries} had used up their attempts before the pause, and wait for a person.")
+
+        screen.heading("5. Is a replay safe? daicho dlq replay --task reserve-stock --dry-run", "cyan")
+        replay = Bulk(
+            screen, system, Action.REPLAY, recovery.select(system, Action.REPLAY, Filter(Task.RESERVE_STOCK))
+        )
+        replay.forecast()
+
+        screen.heading("6. daicho dlq replay --task reserve-stock --reason 'stock service restarted'", "cyan")
+        replay.carry_out(Signature("demo", "stock service restarted", "INC-1"), yes=True)
+
+        screen.heading("7. Did anything happen twice? daicho reconcile", "cyan")
+        show_reconciliation(screen, reconcile(system))
+
+        screen.heading("8. The incident report: daicho report", "cyan")
+        for name in ("report.html", "report.md"):
+            write_report(system, settings.home / name, language=lang)
+            screen.say(str(settings.home / name))
+        screen.heading("Look around:")
+        screen.say(screen.command("trace", stuck[0]))
+        screen.say(screen.command("console"))
+
+
+def _settings(home: Path | None) -> Settings:
+    """Of the environment, only the home and the time zone count: the demo must touch nothing real."""
+    given = Settings.load(home=home)
+    if "home" not in given.model_fields_set:
+        homes = (Path("daicho-demo" if number == 1 else f"daicho-demo-{number}") for number in numbers(1))
+        home = next(path for path in homes if not path.exists())
+    elif ((home := given.home) / DATABASE).exists():
+        raise UsageError(f"{home} already holds a ledger. Give the demo a new folder with --home.")
+    return Settings.model_construct(home=home, timezone=given.timezone, issuer="Sample Tea Shop")
+
+
+def _show_harm(screen: Screen, system: System, orders: list[str]) -> None:
+    from shared.domain.ids import letter_id
+
+    parts = system.parts
+    charged = sum(payment.order_id in orders and payment.taken > 0 for payment in parts.payments.books())
+    letters = (
+        letter_id(Task.SEND_CONFIRMATION, it, system.ledger.read(it).order.accepted_at) for it in orders
+    )
+    mailed = sum(bool(parts.mail.has_sent(letter)) for letter in letters)
+    screen.fact("Charged", f"{charged} of the {len(orders)}, by the gateway's own books", "green")
+    screen.fact("Mailed", f"{mailed} of the {len(orders)}, by the mail folder", "green")

@@ -1,0 +1,100 @@
+"""A night on which the stock service goes down, played by the real consumers on a clock that skips ahead."""
+
+import random
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from ops.worker import Worker, submit
+from shared.domain.events import read_event
+from shared.domain.outcomes import Transient
+from shared.parts import Parts
+from shared.ports import Stock
+from shared.wiring import System
+
+LENGTH = timedelta(hours=5)
+
+_GOODS = {
+    "MUG-BLUE": ("Blue stoneware mug", "12.50"),
+    "TEAPOT-IRON": ("Cast-iron teapot", "64.00"),
+    "TEA-SENCHA": ("Sencha, 100 g", "8.90"),
+    "TEA-HOJICHA": ("Hōjicha, 100 g", "7.40"),
+    "WHISK": ("Bamboo whisk", "18.00"),
+}
+_TICK = timedelta(seconds=30)
+
+
+class SkippingClock:
+    """Starts in the past, and sleeps by jumping, so that the night has just ended when the demo does."""
+
+    def __init__(self) -> None:
+        self._behind = LENGTH
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) - self._behind
+
+    def sleep(self, seconds: float) -> None:
+        self._behind = max(self._behind - timedelta(seconds=seconds), timedelta())
+
+
+class StockService:
+    """Real stock, behind a switch."""
+
+    def __init__(self, stock: Stock) -> None:
+        self._stock = stock
+        self.is_down = False
+
+    def reserve(self, key: str, goods: Mapping[str, int]) -> list[str]:
+        return self._reach().reserve(key, goods)
+
+    def release(self, key: str) -> None:
+        self._reach().release(key)
+
+    def held(self, key: str) -> dict[str, int]:
+        return self._reach().held(key)
+
+    def _reach(self) -> Stock:
+        if self.is_down:
+            raise Transient("stock service unavailable", "HTTP 503")
+        return self._stock
+
+
+class Night:
+    def __init__(self, parts: Parts) -> None:
+        assert parts.shelves is not None
+        parts.shelves.count(dict.fromkeys(_GOODS, 200), parts.clock.now())
+        self.stock_service = StockService(parts.shelves)
+        parts.replace(stock=self.stock_service)
+        self.system = System(parts.settings, parts)
+        self._worker = Worker(self.system)
+        self._dice = random.Random(1)
+        self._next_order = 1001
+
+    def take_orders(self, how_many: int, every: timedelta) -> list[str]:
+        ids = []
+        for _ in range(how_many):
+            (receipt,) = submit(self.system, [read_event(self._an_order())])
+            ids.append(str(receipt.order_id))
+            self.let_pass(every)
+        return ids
+
+    def let_pass(self, duration: timedelta) -> None:
+        for _ in range(duration // _TICK):
+            while self._worker.turn():
+                pass
+            self.system.clock.sleep(_TICK.total_seconds())
+
+    def _an_order(self) -> dict[str, Any]:
+        number, customer = self._next_order, self._dice.randint(1, 25)
+        self._next_order += 1
+        return {
+            "order_id": f"A-{number}",
+            "currency": "GBP",
+            "customer_id": f"C-{customer:02d}",
+            "email": f"customer{customer}@example.com",
+            "ship_to": {"name": f"Sample Customer {customer}", "address": f"{customer} Example Street"},
+            "lines": [
+                {"sku": sku, "description": name, "quantity": self._dice.randint(1, 3), "unit_price": price}
+                for sku, (name, price) in self._dice.sample(list(_GOODS.items()), self._dice.randint(1, 3))
+            ],
+        }
