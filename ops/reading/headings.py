@@ -13,12 +13,13 @@ _UNIT = re.compile(r"(.+?)\s*(?:[(\[]\s*([A-Za-z]{3}|[%£€$¥円])\s*[)\]]|([%
 
 def plain(heading: str) -> str:
     """A heading without case, width, spaces or punctuation. `#` reads as `no`."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold().replace("#", "no"))
+    text = unicodedata.normalize("NFKC", heading[:200]).casefold()
+    return re.sub(r"[\W_]", "", text.replace("#", "no"))
 
 
 def split_unit(heading: str) -> tuple[str, str]:
     """`Price (GBP)` is `Price` in `GBP`. `Price (net)` stays whole, as it is another kind of price."""
-    if match := _UNIT.fullmatch(unicodedata.normalize("NFKC", heading)):
+    if match := _UNIT.fullmatch(unicodedata.normalize("NFKC", heading[:200])):
         unit = (match[2] or match[3]).upper()
         if len(unit) == 1 or is_currency(unit):
             return match[1], unit

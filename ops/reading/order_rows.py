@@ -14,7 +14,7 @@ from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Row, Table, listed
 from ops.reading.values import Values, id_of, is_absent, text_of
 from shared.domain.events import Event, Path, Problem, Rejected, dump_json, read_event, rejected
-from shared.domain.ids import digest
+from shared.domain.ids import MAX_ID_LENGTH, digest
 from shared.domain.orders import MAX_LINES, Line
 
 _NESTED = {
@@ -51,7 +51,9 @@ def _note_lookalikes(table: Table, field: str) -> None:
     at = table.columns[field]
     seen: dict[str, str] = {}
     for text in dict.fromkeys(map(id_of, dict.fromkeys(row.cells[at] for row in table.rows))):
-        if (first := seen.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)) != text:
+        if (
+            first := seen.setdefault(unicodedata.normalize("NFKC", text[:MAX_ID_LENGTH]).casefold(), text)
+        ) != text:
             table.notes.append(
                 f"{table.name}: {listed([first, text])} look alike, but each is its own {field}."
             )

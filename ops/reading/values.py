@@ -175,7 +175,7 @@ def _settle(
 
 
 def _currency(text: str) -> str:
-    code = unicodedata.normalize("NFKC", text).upper()
+    code = unicodedata.normalize("NFKC", text[:20]).upper()
     return _CURRENCIES.get(code, code)
 
 
