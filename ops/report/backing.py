@@ -1,0 +1,46 @@
+"""What stands behind each port, and how Daicho signs in to it. No setting's value is passed on."""
+
+from pydantic import SecretStr
+
+from ops.words import Pair
+from shared.settings import Settings
+
+_EMBEDDED = ("embedded (SQLite and files in the home)", "組み込み（ホームフォルダー内の SQLite とファイル）")
+_BY_FILE = ("file permissions", "ファイルのアクセス権")
+_ENTRA = ("Microsoft Entra ID", "Microsoft Entra ID")
+
+
+def backing(settings: Settings) -> dict[str, tuple[Pair, Pair]]:
+    """For each port, the product and the authentication."""
+    embedded = (_EMBEDDED, _BY_FILE)
+    # The function app has no sandbox and no mail folder, whatever an operator's machine has set.
+    deployed = bool(settings.storage and settings.service_bus and settings.event_grid)
+    storage = _azure("Azure Table Storage / Blob Storage", settings.storage) or embedded
+    token = ("bearer token", "Bearer トークン") if settings.stock_token else ("none set", "設定なし")
+    login = ("STARTTLS, user and password", "STARTTLS、ユーザー名とパスワード")
+    stripe = (("Stripe", "Stripe"), ("secret key", "シークレットキー"))
+    relay = (("SMTP relay", "SMTP サーバー"), login if settings.smtp_user else ("STARTTLS", "STARTTLS"))
+    return {
+        "ledger": storage,
+        "queues": _azure("Azure Service Bus", settings.service_bus) or embedded,
+        "topic": (("Azure Event Grid",) * 2, _ENTRA) if settings.event_grid else embedded,
+        "stock": (("the shop's stock service", "ショップの在庫サービス"), token)
+        if settings.stock_url
+        else (("Daicho's stock table", "Daicho の在庫テーブル"), storage[1]),
+        "payments": stripe
+        if settings.stripe_key or deployed
+        else (("the sandbox gateway (no real money)", "サンドボックス（実際の決済なし）"), storage[1]),
+        "mail": relay
+        if settings.smtp_host or deployed
+        else (("the mail folder (nothing is sent)", "メールフォルダー（実際の送信なし）"), _BY_FILE),
+    }
+
+
+def _azure(product: str, setting: SecretStr | None) -> tuple[Pair, Pair] | None:
+    if setting is None:
+        return None
+    by_key = "=" in setting.get_secret_value()
+    return (product, product), (
+        "connection string (shared key)",
+        "接続文字列（共有キー）",
+    ) if by_key else _ENTRA

@@ -1,0 +1,176 @@
+"""A case is one piece of work that was held up: an operation that failed or waited, or a refused input."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from ops.report.stops import Stop
+from shared.domain.catalogue import CATALOGUE
+from shared.domain.outcomes import Kind
+from shared.ledger.folio import Folio
+from shared.ledger.remedies import Action
+from shared.ledger.rows import FAILED, Entry, Note, Operation, Origin, Status
+
+
+class Route(StrEnum):
+    DEAD_LETTERED = "dead_lettered"
+    REGISTERED = "registered"
+    """An entry with no queue message behind it: a refused input, an approval or a stuck outbox row."""
+    RETRIED = "retried"
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    folio: Folio
+    route: Route
+    task: str
+    began: datetime
+    ended: datetime | None
+    operation: Operation | None
+    entry: Entry | None
+    notes: Sequence[Note]
+    """Its failed attempts, and what people did about it."""
+
+    @property
+    def order_id(self) -> str | None:
+        return self.entry.order_id if self.entry else self.folio.id
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.operation.origin if self.operation else self.entry.origin if self.entry else None
+
+    @property
+    def business_key(self) -> str | None:
+        return f"{self.folio.id}:{self.operation.name}" if self.operation else self.order_id
+
+    @property
+    def failures(self) -> list[Note]:
+        return [note for note in self.notes if note.what == FAILED]
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.entry.kind if self.entry else next((it.kind for it in reversed(self.failures)), None)
+
+    @property
+    def cause(self) -> str | None:
+        return self.entry.cause if self.entry else next((it.cause for it in reversed(self.failures)), None)
+
+    @property
+    def reason(self) -> str | None:
+        return self.entry.reason if self.entry else self.operation.failure if self.operation else None
+
+    @property
+    def published_at(self) -> datetime | None:
+        """When the task was queued or, for an input, the time that its sender gave it."""
+        source = self.operation or self.origin
+        return source.published_at if source else None
+
+    @property
+    def received_at(self) -> datetime | None:
+        return self.operation.received_at if self.operation else self.began
+
+    @property
+    def started_at(self) -> datetime | None:
+        return self.operation.started_at if self.operation else None
+
+    @property
+    def failed_at(self) -> datetime | None:
+        return None if self.route is Route.PAUSED else self.began
+
+    @property
+    def last_attempt_at(self) -> datetime | None:
+        return self.operation.last_attempt_at if self.operation else None
+
+    @property
+    def attempts(self) -> int:
+        return self.operation.attempts if self.operation else self.entry.attempts if self.entry else 0
+
+    @property
+    def failed_attempts(self) -> int:
+        return len(self.failures) if self.operation else self.attempts
+
+    @property
+    def retries(self) -> int:
+        """The attempts that followed a failure with no person asking for them."""
+        asked, operation = 0, self.operation
+        if operation and operation.first_failed_at and operation.replayed_at:
+            asked = sum(_runs_again(it) and it.at >= operation.first_failed_at for it in self.notes)
+            asked -= not operation.spent  # the last request has yet to run
+        return max(self.attempts - 1 - asked, 0)
+
+    @property
+    def replays(self) -> list[Note]:
+        return [note for note in self.notes if note.what == Action.REPLAY]
+
+    @property
+    def ending(self) -> str:
+        """How its entry was closed, or the like for a case without one. "open" until then."""
+        if self.ended is None:
+            return "open"
+        if self.entry and self.entry.closed:
+            return self.entry.closed.how
+        if self.operation and self.operation.status is Status.DONE:
+            return "succeeded"
+        return "cancelled" if self.folio.order.progress.reason else "amended"
+
+    def result_of(self, replay: Note) -> str:
+        """An ending, or "failed again"."""
+        assert self.entry is not None
+        last_action = [note for note in self.notes if note.entry_id and note.what != FAILED][-1]
+        if replay is last_action and (self.entry.replaying or self.ending in ("succeeded", "replayed")):
+            return self.ending
+        came_back = self.entry.failures > 1 and self.entry.last_failed_at >= replay.at
+        return "failed again" if came_back else self.ending
+
+
+def cases_of(folio: Folio, journal: Sequence[Note], stops: Sequence[Stop]) -> Iterator[Case]:
+    for entry in folio.entries.values():
+        operation = folio.operations.get(entry.subject)
+        notes = [
+            it for it in journal if it.entry_id == entry.id or (operation and _is_of(it, operation, folio))
+        ]
+        route = Route.DEAD_LETTERED if entry.task in CATALOGUE else Route.REGISTERED
+        ended = entry.closed.at if entry.closed else None
+        yield Case(folio, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
+    for operation in folio.operations.values():
+        began = operation.first_failed_at or _waiting_since(operation, stops)
+        if began and not folio.entry_for(operation.name):
+            route = Route.RETRIED if operation.first_failed_at else Route.PAUSED
+            notes = [note for note in journal if _is_of(note, operation, folio)]
+            yield Case(folio, route, operation.task, began, _end(operation, folio), operation, None, notes)
+
+
+def _runs_again(note: Note) -> bool:
+    return note.what in (Action.REPLAY, Action.APPROVE) or note.detail == "not sent"
+
+
+def _is_of(note: Note, operation: Operation, folio: Folio) -> bool:
+    """A failed attempt names its task and not the version, so it is of the latest operation by then."""
+    if (note.what, note.task) != (FAILED, operation.task):
+        return False
+    failed = (
+        it
+        for it in folio.operations.values()
+        if it.task is operation.task and it.first_failed_at and it.first_failed_at <= note.at
+    )
+    return max(failed, key=lambda it: it.version, default=None) is operation
+
+
+def _waiting_since(operation: Operation, stops: Sequence[Stop]) -> datetime | None:
+    """An operation starts at the instant when it is received, unless something holds it back."""
+    received = operation.received_at
+    if received is None or received == operation.started_at:
+        return None
+    paused = any(it.task == operation.task and it.overlaps(operation.published_at, received) for it in stops)
+    return received if paused else None
+
+
+def _end(operation: Operation, folio: Folio) -> datetime | None:
+    if operation.status is not Status.WITHDRAWN:
+        return operation.completed_at
+    # It was withdrawn in the transaction that queued the next.
+    last_seen = operation.last_attempt_at or operation.received_at or operation.published_at
+    queued = (it.published_at for it in folio.operations.values() if it is not operation)
+    return min((at for at in queued if at >= last_seen), default=last_seen)

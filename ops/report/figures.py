@@ -1,0 +1,157 @@
+"""A report's figures, section by section. The text quotes these, and `--json` prints them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from ops.reconcile.rules import Invariant
+from ops.report import backlog
+from ops.report.cases import Route
+from ops.report.incident import Incident
+from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.machine import State
+from shared.ledger.folio import Folio
+from shared.ledger.pauses import BREAKER
+from shared.ledger.remedies import Action, remedies
+from shared.ledger.rows import Status
+
+Figures = dict[str, Any]
+
+
+def figures(incident: Incident) -> Figures:
+    cases = incident.cases
+    routes = Counter(case.route for case in cases)
+    return {
+        "written_at": incident.at,
+        "scope": incident.scope,
+        "cases": len(cases),
+        "events": Counter(origin.event_type for origin in dict.fromkeys(it.origin for it in cases) if origin),
+        "times": _times(incident),
+        "place": Counter(str(case.task) for case in cases),
+        "retries": {
+            "attempts": sum(case.attempts for case in cases),
+            "failed_attempts": sum(case.failed_attempts for case in cases),
+            "retries": sum(case.retries for case in cases),
+            "recovered": sum(it.route is Route.RETRIED and it.ending == "succeeded" for it in cases),
+            "last_attempt_at": max(filter(None, (case.last_attempt_at for case in cases)), default=None),
+        },
+        "dead_lettering": {route.value: routes[route] for route in Route},
+        "impact": _impact(incident),
+        "consistency": _consistency(incident),
+        "replay": {
+            "replays": sum(len(case.replays) for case in cases),
+            "by": Counter(note.actor for case in cases for note in case.replays),
+            "results": Counter(case.result_of(note) for case in cases for note in case.replays),
+        },
+        "compensation": {
+            "orders": len({undo.order_id for undo in incident.undos}),
+            "done": Counter(it.operation.task.value for it in incident.undos if it.operation.took_effect),
+            "outstanding": sum(it.operation.status is not Status.DONE for it in incident.undos),
+            "by_hand": sum(note.what == Action.RESOLVE for note in incident.actions),
+        },
+        "evidence": _evidence(incident),
+        "prevention": _prevention(incident),
+    }
+
+
+def _times(incident: Incident) -> Figures:
+    ends = [case.ended for case in incident.cases]
+    peak = backlog.peak(backlog.held_up(incident))
+    return {
+        "began": incident.cases[0].began if incident.cases else None,
+        "ended": max(filter(None, ends)) if ends and all(ends) else None,
+        "peak": peak.cases if peak else 0,
+        "peak_at": peak and peak.at,
+    }
+
+
+def _impact(incident: Incident) -> Figures:
+    accepted = [folio for folio in incident.folios if folio.head.order]
+    unfinished = [folio for folio in accepted if folio.outstanding]
+    twice = sum(finding.invariant is Invariant.ONCE for finding in incident.findings)
+    reconciled = incident.reconciliation is not None
+    states = Counter(folio.order.progress.state for folio in accepted)
+    return {
+        "orders": len(incident.folios),
+        "states": {state.value: states[state] for state in State if states[state]},
+        "never_accepted": len(incident.folios) - len(accepted),
+        "without_an_order": sum(case.order_id is None for case in incident.cases),
+        "unprocessed": sum(case.ended is None for case in incident.cases),
+        "unfinished": len(unfinished),
+        "processed_twice": twice if reconciled else None,
+        "inconsistent": len(incident.findings) - twice if reconciled else None,
+        "duplicates_ignored": sum(map(_duplicates, incident.folios)),
+        "customers": len({folio.head.customer for folio in incident.folios} - {None}),
+        "orders_without_customer": sum(folio.head.customer is None for folio in incident.folios),
+        "money": _money(accepted),
+        "money_unfinished": _money(unfinished),
+        "money_charged_and_unfinished": _money(it for it in unfinished if stands(it, Task.CHARGE_PAYMENT)),
+        "money_refunded": _money(it for it in accepted if _took_effect(it, Task.REFUND_PAYMENT)),
+    }
+
+
+def _consistency(incident: Incident) -> Figures:
+    waiting = [remedies(it.entry) for it in incident.cases if it.entry and remedies(it.entry)]
+    replayable = sum(Action.REPLAY in actions for actions in waiting)
+    found = incident.reconciliation
+    return {
+        "checked": found and found.checked,
+        "findings": incident.findings,
+        "findings_elsewhere": len(found.findings) - len(incident.findings) if found else None,
+        "unchecked": found.unchecked if found else [],
+        "why_unreconciled": incident.why_unreconciled,
+        "replayable": replayable,
+        "not_replayable": len(waiting) - replayable,
+    }
+
+
+def _evidence(incident: Incident) -> Figures:
+    """The queries' period starts at acceptance, because they find a late order by that event."""
+    scope, orders = incident.scope, [it.order for it in incident.folios if it.head.order]
+    starts = [*(it.began for it in incident.cases), *(it.accepted_at for it in orders)]
+    ends = [*(it.ended for it in incident.cases), *(it.finished_at for it in orders)]
+    last = max((end or incident.at for end in ends), default=incident.at)
+    until = scope.until or max(_minute(last) + timedelta(minutes=1), scope.since or last)
+    return {
+        "since": scope.since or _minute(min(starts, default=until - timedelta(days=1))),
+        "until": until,
+        "tickets": sorted({note.ticket for note in incident.actions if note.ticket}),
+    }
+
+
+def _prevention(incident: Incident) -> Figures:
+    began = incident.cases[0].began if incident.cases else incident.at
+    by_people = (note.at for note in incident.actions if note.actor != BREAKER and note.at >= began)
+    return {
+        "first_action_at": min(by_people, default=None),
+        "breaker_pauses": sum(stop.notes[0].actor == BREAKER for stop in incident.stops),
+    }
+
+
+def stands(folio: Folio, task: Task) -> bool:
+    """Whether the task's effect has happened, and has not been undone."""
+    undo = CATALOGUE[task].undo
+    return _took_effect(folio, task) and not (undo and _took_effect(folio, undo))
+
+
+def _took_effect(folio: Folio, task: Task) -> bool:
+    operation = folio.operation(task)
+    return bool(operation and operation.took_effect)
+
+
+def _duplicates(folio: Folio) -> int:
+    repeats = (folio.head.duplicates, *(operation.duplicates for operation in folio.operations.values()))
+    return sum(it.count for it in repeats if it)
+
+
+def _money(folios: Iterable[Folio]) -> dict[str, Decimal]:
+    totals: dict[str, Decimal] = defaultdict(Decimal)
+    for folio in folios:
+        totals[folio.order.bill.currency] += folio.order.bill.total
+    return dict(sorted(totals.items()))
+
+
+def _minute(moment: datetime) -> datetime:
+    return moment.replace(second=0, microsecond=0)

@@ -1,0 +1,36 @@
+"""A report's Markdown as one HTML file, which loads nothing and runs nothing."""
+
+import re
+from importlib.resources import files
+
+from markdown_it import MarkdownIt
+
+from ops.report.markdown import fenced
+from ops.words import Words
+
+CHART = fenced("", "chart")
+"""Stands in the Markdown where the chart goes."""
+
+# Marked, so that a narrow column breaks between them and not within.
+_DATE_OR_TIME = re.compile(r"(?<=[ >])(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)(?=[ <])")
+
+
+def printable(markdown: str, chart: str, words: Words) -> str:
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
+    body = _DATE_OR_TIME.sub(r"<time>\1</time>", parser.render(markdown))
+    body = body.replace(parser.render(CHART), chart)
+    style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
+    return f"""<!doctype html>
+<html lang="{words.language}">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{words("Incident report", "障害報告書")}</title>
+<style>
+{style}</style>
+</head>
+<body>
+{body}</body>
+</html>
+"""
