@@ -1,12 +1,14 @@
 """Shows that personal data is there without showing it. Unmasking is journalled first."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 from ops.reading.headings import ORDERS
-from shared.domain.events import load_json
+from shared.domain.events import INBOUND, Envelope, load_json
 from shared.domain.fields import fold
-from shared.domain.orders import Order
+from shared.domain.money import is_currency
+from shared.domain.orders import Cancellation, Order, Payment, ShipTo
 from shared.ledger.folio import Folio
 from shared.ledger.rows import Entry
 from shared.ledger.signature import Signature
@@ -14,12 +16,28 @@ from shared.wiring import System
 
 MASK = "•••"
 
-# A rejected payload can hold anything anywhere, so a value shows only under a name known to be harmless.
-_HARMLESS_FIELDS = {
-    *("specversion", "type", "eventtype", "time", "eventtime", "order_id", "version", "currency"),
-    *("expected_total", "prices_include_tax", "sku", "quantity", "unit_price", "kind", "tax_rate"),
+# A rejected payload can hold anything anywhere, even as a key. So a key shows only if Daicho knows it, and a
+# value only if it has the form of its field. A number with more digits could be a postcode or a phone.
+_NUMBER = r"-?[0-9]{1,6}([.,][0-9]{1,4})?%?"
+_TIME = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}([T ][0-9:.]{5,16}(Z|[+-][0-9:]{5})?)?"
+_FORMS = {
+    **dict.fromkeys(("specversion", "version", "quantity", "unit_price", "tax_rate"), _NUMBER),
+    **dict.fromkeys(("time", "eventtime", "placed_at"), _TIME),
+    **dict.fromkeys(("type", "eventtype"), "|".join(INBOUND)),
+    **dict.fromkeys(("kind", "payment_kind"), "goods|fee|discount|capture|charge|external"),
+    "expected_total": _NUMBER,
+    "prices_include_tax": "true|false",
 }
-_HARMLESS_VALUE = re.compile(r"[A-Za-z0-9_.,:/%+-]{0,40}")
+_KNOWN_KEYS = {
+    *_FORMS,
+    *(
+        fold(name)
+        for model in (Envelope, Order, ShipTo, Payment, Cancellation)
+        for name in model.model_fields
+    ),
+    *("data", "database64", "datacontenttype", "dataversion", "metadataversion", "subject", "topic"),
+}
+_PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/-]*")
 
 
 def mask(text: str | None) -> str | None:
@@ -39,9 +57,9 @@ def contact(system: System, folio: Folio, unmasked_by: Signature | None = None) 
     if unmasked_by:
         _journal(system, folio.id, unmasked_by)
         return personal
-    # The shop's id for the customer is how an operator finds them there, unless it is their mail address.
+    # The shop's id for the customer is how an operator finds them there, unless it is a name or an address.
     return {
-        name: it if name == "customer_id" and "@" not in (it or "") else mask(it)
+        name: it if name == "customer_id" and _PLAIN_ID.fullmatch(it or "") else mask(it)
         for name, it in personal.items()
     }
 
@@ -50,31 +68,55 @@ def payloads(system: System, entry: Entry, unmasked_by: Signature | None = None)
     """The entry's kept payloads, by file name."""
     if unmasked_by:
         _journal(system, entry.folio, unmasked_by)
-    kept = system.rejects.payloads(entry)
-    return {name: _readable(payload, masked=not unmasked_by) for name, payload in kept.items()}
+    masker = None if unmasked_by else _Masker(system, entry)
+    return {name: _readable(payload, masker) for name, payload in system.rejects.payloads(entry).items()}
 
 
 def _journal(system: System, folio_id: str, by: Signature) -> None:
     system.ledger.change(folio_id, lambda folio: folio.sign(by, "unmask"))
 
 
-def _readable(payload: bytes, *, masked: bool) -> Any:
+class _Masker:
+    def __init__(self, system: System, entry: Entry) -> None:
+        self._system = system
+        self._entry = entry
+
+    def masked(self, value: Any, field: str = "") -> Any:
+        if isinstance(value, list):
+            return [self.masked(item, field) for item in value]
+        if not isinstance(value, dict):
+            return value if value in (None, "") or self._is_harmless(field, str(value)) else MASK
+        shown = {}
+        for number, (key, item) in enumerate(value.items(), 1):
+            field, _ = ORDERS.recognise(key) or (fold(key), 0)
+            is_known = field in ORDERS.headings or field in _KNOWN_KEYS
+            shown[key if is_known else f"{MASK} {number}"] = self.masked(item, field)
+        return shown
+
+    def _is_harmless(self, field: str, text: str) -> bool:
+        match field:
+            case "order_id":
+                return text == self._entry.order_id
+            case "currency":
+                return len(text) == 3 and is_currency(text.upper())
+            case "sku":
+                return text in self._skus
+            case _:
+                return field in _FORMS and bool(re.fullmatch(_FORMS[field], text, re.IGNORECASE))
+
+    @cached_property
+    def _skus(self) -> set[str]:
+        shelves = self._system.parts.shelves
+        return {level.sku for level in shelves.levels()} if shelves else set()
+
+
+def _readable(payload: bytes, masker: _Masker | None) -> Any:
     try:
         value = load_json(payload)
-        return _masked(value) if masked else value
+        return masker.masked(value) if masker else value
     except (ValueError, RecursionError):
         return (
             f"{MASK} ({len(payload):,} bytes that are not JSON)"
-            if masked
+            if masker
             else payload.decode(errors="replace")
         )
-
-
-def _masked(value: Any, name: str = "") -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, name) for item in value]
-    field, _ = ORDERS.recognise(name) or (fold(name), 0)
-    harmless = field in _HARMLESS_FIELDS and _HARMLESS_VALUE.fullmatch(str(value))
-    return value if harmless or value in (None, "") else MASK

@@ -43,25 +43,37 @@ class SmtpMail:
         content = render(letter)
         sender, recipient = sender_address(letter.sender), recipient_address(letter.recipient)
         start = time.monotonic()
-        with (
-            _translated(),
-            socket.create_connection((self._host, self._port), self._timeout) as line,
-            _cut_at(start + _IN_ALL * self._timeout, line),
-            closing(_Relay(line, self._host, sender.rpartition("@")[2])) as relay,
-        ):
-            self._sign_in(relay)
+        with self._session(sender) as relay:
             _address(relay, sender, recipient)
             if time.monotonic() > start + _UNTIL_DATA * self._timeout:
                 raise Transient("mail relay unavailable", "it answers too slowly")
             _hand_over(relay, content)
-            with suppress(OSError):
-                relay.quit()
+
+    def check(self, sender: str) -> None:
+        """Sign in and name the sender, but no recipient, so that nothing can be sent."""
+        address = sender_address(sender)
+        with self._session(address) as relay:
+            _expect(relay.mail(address, [] if address.isascii() else ["SMTPUTF8"]), "the sender")
 
     def has_sent(self, message_id: str) -> None:
         return None
 
     def erase(self, message_id: str) -> bool:
         return False
+
+    @contextmanager
+    def _session(self, sender: str) -> Iterator[smtplib.SMTP]:
+        deadline = time.monotonic() + _IN_ALL * self._timeout
+        with (
+            _translated(),
+            socket.create_connection((self._host, self._port), self._timeout) as line,
+            _cut_at(deadline, line),
+            closing(_Relay(line, self._host, sender.rpartition("@")[2])) as relay,
+        ):
+            self._sign_in(relay)
+            yield relay
+            with suppress(OSError):
+                relay.quit()
 
     def _sign_in(self, relay: smtplib.SMTP) -> None:
         _expect(relay.ehlo(), "the connection")

@@ -106,6 +106,12 @@ class StripePayments:
                 if ORDER_ID in intent.metadata:
                     yield _as_record(intent, refunds[intent.id])
 
+    def check(self) -> None:
+        """Read with the key, and change nothing."""
+        with _translated():
+            self._intents.list({"limit": 1})
+            self._refunds.list({"limit": 1})
+
     def _take(
         self, intent: stripe.PaymentIntent, charge: Charge, options: stripe.RequestOptions
     ) -> stripe.PaymentIntent:

@@ -6,6 +6,7 @@ from shared.domain import paths
 from shared.domain.catalogue import CATALOGUE
 from shared.domain.ids import letter_id
 from shared.ledger.folio import Folio
+from shared.ledger.rows import Entry
 from shared.ledger.signature import Signature
 from shared.ledger.store import Ledger
 from shared.ports import Files, Mail
@@ -52,11 +53,35 @@ class Eraser:
             self._ledger.change(folio_id, lambda folio: _forget(folio, payloads), folio)
         return erased
 
+    def erase_payload(self, entry: Entry, name: str, by: Signature) -> bool:
+        """Remove one rejected payload, and nothing else of its order. False if its entry is open."""
+
+        def sign(folio: Folio) -> bool:
+            if closed := folio.entries[entry.id].closed:
+                folio.sign(by, "erase", entry=entry, origin=entry.origin, detail=name)
+            return closed is not None
+
+        if signed := self._ledger.change(entry.folio, sign).result:
+            self._files.delete(name)
+        return signed
+
+    def erase_remark(self, folio_id: str, by: Signature) -> None:
+        """Remove the shop's words about a cancellation, which no task needs."""
+
+        def drop(folio: Folio) -> None:
+            if (request := folio.head.cancellation) and request.remark:
+                request.remark = None
+                folio.sign(by, "erase", origin=request.origin, detail="the cancellation's remark")
+
+        self._ledger.change(folio_id, drop)
+
     def _remove_copies(self, folio: Folio, erased: Erased) -> None:
-        for name in _payloads(folio):
+        for name in (*_payloads(folio), *self._unlisted_payloads(folio)):
             if self._files.read(name) is not None:
                 self._files.delete(name)
                 erased.files.append(name)
+        if not folio.head.order:
+            return
         if self._files.read(shipping := paths.shipping_instruction(folio.id)):
             self._files.replace(shipping, paths.PLACEHOLDER)
             erased.files.append(shipping)
@@ -68,6 +93,16 @@ class Eraser:
         )
         invoices = (paths.invoice(folio.id), paths.return_invoice(folio.id))
         erased.invoices = [name for name in invoices if self._files.read(name)]
+
+    def _unlisted_payloads(self, folio: Folio) -> list[str]:
+        """An entry that has failed very often lists only its latest inputs."""
+        crowded = {it.id for it in folio.entries.values() if 0 < len(it.fingerprints) < it.failures}
+        names = (name for name, _ in self._files.sizes(paths.REJECTED)) if crowded else ()
+        return [name for name in names if entry_id_of(name) in crowded]
+
+
+def entry_id_of(payload_name: str) -> str:
+    return payload_name.removeprefix(f"{paths.REJECTED}/").partition(".")[0]
 
 
 def _payloads(folio: Folio) -> list[str]:

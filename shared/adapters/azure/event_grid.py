@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from azure.core.credentials import AzureKeyCredential, TokenCredential
+from azure.core.exceptions import HttpResponseError
 from azure.eventgrid import EventGridPublisherClient
 
 from shared.adapters.azure import credentials
@@ -30,3 +31,12 @@ class EventGridTopic:
         for start in range(0, len(events), _BATCH):
             with translated("topic"):
                 self._client.send(msgspec.to_builtins(list(events[start : start + _BATCH])), **_CALL)
+
+    def check(self) -> None:
+        """Send an empty batch. A topic that objects to it has at least let the caller in."""
+        with translated("topic"):
+            try:
+                self._client.send([], **_CALL)
+            except HttpResponseError as error:
+                if error.status_code != 400:
+                    raise

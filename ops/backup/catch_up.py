@@ -1,0 +1,125 @@
+"""Makes a restored ledger safe in a world that may have gone on charging and mailing after the export.
+
+What a task must know when its turn comes is left for it as a withdrawn operation, which it starts from.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from msgspec.structs import replace
+
+from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.messages import operation_name
+from shared.domain.outcomes import Kind
+from shared.ledger import keys, workflow
+from shared.ledger.folio import Folio
+from shared.ledger.rows import INTAKE, Operation, Origin, Status, Unfinished
+from shared.ledger.signature import Signature
+from shared.ports import PaymentRecord, PaymentStatus
+from shared.wiring import System
+
+LOST = "lost in a restore"
+
+
+@dataclass(slots=True)
+class CaughtUp:
+    unfinished: int = 0
+    moved_on: list[str] = field(default_factory=list)
+    """The ids of orders that had got further than the export shows, the next two kinds included."""
+    adopted: list[str] = field(default_factory=list)
+    """Those that now have the payment that the gateway shows for them."""
+    lost: list[str] = field(default_factory=list)
+    """Those that came after the export. Each has an entry."""
+
+
+def catch_up(system: System, moved: set[str], exported_at: datetime, by: Signature) -> CaughtUp:
+    """`moved` are the orders that the replaced ledger knew more of. Every task must be paused."""
+    books: dict[str, list[PaymentRecord]] = defaultdict(list)
+    for it in system.parts.payments.books():
+        books[it.order_id or ""].append(it)
+    payments = {order_id: max(found, key=_weight) for order_id, found in books.items()}
+    moved = moved | _ahead_at_the_gateway(system, payments)
+    unfinished = {it.order_id for it in system.ledger.scan(keys.OPEN, Unfinished) if it.state}
+    result = CaughtUp(len(unfinished))
+    for order_id in sorted(unfinished | moved):
+        decide = partial(
+            _catch_up, payment=payments.get(order_id), has_moved=order_id in moved, since=exported_at, by=by
+        )
+        adopted, folio = system.ledger.change(order_id, decide)
+        if adopted or order_id in moved:
+            result.moved_on.append(order_id)
+        if adopted:
+            result.adopted.append(order_id)
+        if not folio.head.order:
+            result.lost.append(order_id)
+    return result
+
+
+def _weight(payment: PaymentRecord) -> tuple[bool, ...]:
+    """An attempt that died can leave a second payment, which was never confirmed."""
+    status = payment.status
+    return (
+        payment.taken > payment.refunded,
+        status is PaymentStatus.PROCESSING,
+        status is not PaymentStatus.OPEN,
+    )
+
+
+def _ahead_at_the_gateway(system: System, payments: dict[str, PaymentRecord]) -> set[str]:
+    ahead = {it for it, paid in payments.items() if paid.taken or paid.status is PaymentStatus.PROCESSING}
+    for folio in system.ledger.folios():
+        if folio.id in ahead and (order := folio.head.order):
+            payment, progress = payments[folio.id], order.progress
+            is_billed = Task.CHARGE_PAYMENT in progress.attempted and not payment.refunded
+            if order.payment_id == payment.id and (is_billed or progress.reason):
+                ahead.remove(folio.id)
+    return ahead
+
+
+def _catch_up(
+    folio: Folio, payment: PaymentRecord | None, has_moved: bool, since: datetime, by: Signature
+) -> bool:
+    order, adopted = folio.head.order, False
+    if order is None:
+        _report_lost(folio, payment)
+    elif payment and order.payment_id != payment.id and (payment.taken or not order.payment_id):
+        # As with an authorisation, a cancellation now gives the money back even before billing has run.
+        order.payment_id, order.progress, adopted = payment.id, replace(order.progress, authorised=True), True
+    # A confirmation follows payment, so the gateway can vouch that none has left.
+    is_unpaid = order and order.bill.total and not order.paid_outside and not (payment and payment.taken)
+    for task, spec in CATALOGUE.items():
+        unsure = not spec.repeat_is_safe and not (task is Task.SEND_CONFIRMATION and is_unpaid)
+        if unsure or has_moved:
+            _operation(folio, task).unsure |= unsure
+    for operation in folio.operations.values():
+        if operation.status is not Status.DONE:
+            # Above any number that was sent since, which the broker would drop as a duplicate.
+            operation.dispatch = int(folio.now.timestamp() * 1000)
+        if operation.status in (Status.PENDING, Status.RUNNING):
+            workflow.park(operation, since)
+    folio.sign(by, "restore", detail=f"adopted {payment.id}" if payment and adopted else None)
+    return adopted
+
+
+def _operation(folio: Folio, task: Task) -> Operation:
+    order = folio.head.order
+    version = order.progress.version if order else 1
+    placeholder = Operation(
+        task=task,
+        version=version,
+        origin=order.origin if order else Origin("restore", "operator", folio.id, "daicho"),
+        status=Status.WITHDRAWN,
+        published_at=folio.now,
+        due_at=folio.now,
+        result="may have run after the export",
+    )
+    return folio.operations.setdefault(operation_name(task, version), placeholder)
+
+
+def _report_lost(folio: Folio, payment: PaymentRecord | None) -> None:
+    paid = f", and was paid with {payment.id}" if payment and payment.taken else ""
+    reason = f"it came after the export{paid}. Have the shop send it again"
+    # With a version, the entry closes when the order arrives.
+    folio.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, None).version = 1

@@ -1,0 +1,117 @@
+"""Writes the tables and the files to an archive, as they were at one moment."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from zipfile import is_zipfile
+
+from ops.backup.archive import FILE_NAME, FOLDERS, SANDBOX, BadArchive, Manifest, Writer, writing
+from shared.adapters import table_stock
+from shared.adapters.embedded import mail, payments
+from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.table import SqliteTable
+from shared.domain.catalogue import Task
+from shared.domain.ids import digest
+from shared.ledger.signature import Refused
+from shared.parts import DATABASE
+from shared.ports import TABLES, Files, Row, Table
+from shared.wiring import System
+
+AT_ONCE = 16
+"""How many files are read or written side by side."""
+
+_READINGS = 6
+
+
+def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest:
+    if path.exists() and not (path.is_file() and (is_zipfile(path) or not path.stat().st_size)):
+        raise BadArchive(f"{path} exists, and is not an export. Name another file.")
+    sandbox = not system.settings.stripe_key and not system.lacks("stripe_key")
+    tables = {name: system.parts.table(name) for name in (*TABLES, *([SANDBOX] if sandbox else []))}
+    folders, started_at = () if tables_only else FOLDERS, system.clock.now()
+    with writing(path) as archive:
+        copy_tables = _from_azure if system.settings.storage else _from_home
+        names = copy_tables(system, tables, folders, archive)
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            for batch in (names[at : at + AT_ONCE] for at in range(0, len(names), AT_ONCE)):
+                contents = pool.map(lambda name: keeper(system, name).read(name), batch)
+                for name, content in zip(batch, contents, strict=True):
+                    if content is not None:  # or else it has just been erased
+                        archive.add_file(name, content)
+        return archive.finish(started_at)
+
+
+def keeper(system: System, name: str) -> Files:
+    """The mail folder is in the home, wherever the other files are."""
+    return system.parts.home_files if name.partition("/")[0] == mail.FOLDER else system.parts.files
+
+
+def file_names(system: System, folders: tuple[str, ...]) -> list[str]:
+    names = (name for folder in folders for name, _ in keeper(system, folder).sizes(folder))
+    return sorted(filter(FILE_NAME.fullmatch, names))
+
+
+def running(system: System) -> list[Task]:
+    """The tasks that no person has paused. The breaker would lift its own pause."""
+    pauses = system.pauses.all()
+    return [task for task in Task if task not in pauses or pauses[task].by_breaker]
+
+
+def _from_home(
+    system: System, tables: dict[str, Table], folders: tuple[str, ...], archive: Writer
+) -> list[str]:
+    """Workers wait only while the files are listed. A connection of its own then keeps that moment."""
+    with closing(Database(system.settings.home / DATABASE)) as snapshot:
+        frozen = {name: SqliteTable(snapshot, name) for name in tables}
+        with system.parts.database:
+            snapshot.write("BEGIN")
+            snapshot.read("SELECT count(*) FROM sqlite_schema")
+            names = file_names(system, folders)
+        for name, table in frozen.items():
+            archive.add_table(name, table.everything())
+    return names
+
+
+def _from_azure(
+    system: System, tables: dict[str, Table], folders: tuple[str, ...], archive: Writer
+) -> list[str]:
+    """Table Storage has no snapshot. The ledger goes first, so that it claims nothing that the rest lack."""
+    partitions = {
+        "ledger": system.ledger.partitions,
+        "stock": [table_stock.PARTITION],
+        SANDBOX: [payments.PARTITION],
+    }
+    was_running = running(system)
+    copied: dict[tuple[str, str], str] = {}
+
+    def steady_rows(name: str) -> Iterator[Row]:
+        for partition in partitions[name]:
+            rows = _steady(tables[name], partition)
+            copied[name, partition] = _version(rows)
+            yield from rows
+
+    for name, table in tables.items():
+        archive.add_table(name, steady_rows(name) if name in partitions else table.everything())
+    names = file_names(system, folders)
+    if (was_running or running(system)) and any(
+        _version(list(tables[name].query(partition))) != version
+        for (name, partition), version in copied.items()
+    ):
+        raise Refused('Orders moved during the export. First run: daicho pause --all --reason "export"')
+    return names
+
+
+def _steady(table: Table, partition: str) -> list[Row]:
+    """A transaction stays within a partition, so two equal readings show that none was seen in part."""
+    previous = None
+    for _ in range(_READINGS):
+        rows = list(table.query(partition))
+        if (version := _version(rows)) == previous:
+            return rows
+        previous = version
+    raise Refused("Orders keep changing. Pause every task, have the shop hold its orders, and export again.")
+
+
+def _version(rows: list[Row]) -> str:
+    return digest(*(f"{row.key} {row.etag}" for row in rows))

@@ -1,0 +1,92 @@
+"""An erasure, a restore and the doctor's checks, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ops.cli.screen import Screen, count, some
+
+if TYPE_CHECKING:
+    from ops.backup.restore import Restored
+    from ops.doctor import Check
+    from ops.privacy import Holdings, Receipt
+
+
+def show_holdings(screen: Screen, found: Holdings) -> None:
+    """On standard error, like the question that follows."""
+    closed = [it.id for it in found.orders if not it.has_open_work]
+    still_open = [it.id for it in found.orders if it.has_open_work]
+    if closed:
+        screen.warn(
+            f"To erase: the details, mail and shipping instruction of {count(len(closed), 'order')}: "
+            + some(closed)
+        )
+    if found.payloads:
+        screen.warn(f"To erase, unless the entry is open: {count(len(found.payloads), 'rejected payload')}")
+    if found.remarks:
+        screen.warn(f"To erase: the remark in the cancellation of {some(found.remarks)}")
+    if still_open:
+        screen.warn(f"To be left, because work is open: {some(still_open)}")
+    if not (found.orders or found.payloads or found.remarks or found.dead_letters):
+        screen.warn("Nothing was found. Either it is erased already, or the id or address is mistyped.")
+
+
+def show_receipt(screen: Screen, receipt: Receipt) -> None:
+    ticket = f", ticket {receipt.ticket}" if receipt.ticket else ""
+    screen.say(f"Erasure at {screen.time(receipt.at)}, by {receipt.actor}{ticket}", bold=True)
+    screen.heading("Erased", "green")
+    for order in receipt.orders:
+        parts = ["details"] * order.details + [count(order.letters, "letter")] * bool(order.letters)
+        screen.fact("Order", f"{order.order_id}: {', '.join([*parts, *order.files]) or 'pseudonyms'}")
+    for name in receipt.payloads:
+        screen.fact("Payload", name)
+    for order_id in receipt.remarks:
+        screen.fact("Remark", f"in the cancellation of {order_id}")
+    if not (receipt.orders or receipt.payloads or receipt.remarks):
+        screen.say("Nothing.")
+    if receipt.still_open:
+        screen.heading("Still open: see to these, then erase again", "red")
+    for it in receipt.still_open:
+        screen.say(f"{it.what}: {it.why}")
+        if it.entry_id:
+            screen.fact("", screen.command("dlq", "show", it.entry_id), "cyan")
+    screen.heading("Retained")
+    for kept in receipt.retained:
+        screen.say(f"{kept.what.capitalize()}: {kept.why}")
+        for name in kept.files:
+            screen.fact("", name)
+    if receipt.related_orders:
+        screen.heading("Left alone", "yellow")
+        screen.say(f"{some(receipt.related_orders)}: the same mail address or customer id, but not both.")
+        screen.say("If they are the same person's, erase by the other of --customer and --email too.")
+
+
+def show_restored(screen: Screen, restored: Restored) -> None:
+    orders, rows, files = restored.orders, count(restored.rows, "row"), count(restored.files, "file")
+    screen.say(f"Restored {rows} and {files}, as of {screen.time(restored.exported_at)}.", bold=True)
+    screen.fact("Unfinished", count(orders.unfinished, "order"))
+    if orders.moved_on:
+        screen.fact("Moved on", f"{some(orders.moved_on)}: further along than the export shows", "yellow")
+    if orders.adopted:
+        screen.fact("Adopted", f"the gateway's payment for {some(orders.adopted)}", "yellow")
+    if orders.lost:
+        screen.fact("Lost", f"{some(orders.lost)}: have the shop send all since the export again", "red")
+    if restored.erasures_to_repeat:
+        screen.fact("Erase again", ", ".join(restored.erasures_to_repeat), "red")
+    screen.fact("Next", screen.command("reconcile"), "cyan")
+    if restored.paused:
+        screen.fact("Then", screen.command("resume", "--all", "--reason", "..."), "cyan")
+
+
+def show_checks(screen: Screen, checks: Sequence[Check]) -> None:
+    width = max(len(check.name) for check in checks)
+    for check in checks:
+        verdict, colour = ("ok", None) if check.ok else ("FAILED", "red")
+        screen.say(f"{verdict:<8}{check.name:<{width}}  {check.detail}", colour)
+        if check.remedy:
+            screen.say(f"{'':<{width + 10}}{check.remedy}", "cyan")
+    failed = sum(not check.ok for check in checks)
+    screen.heading(
+        f"{count(failed, 'check')} failed." if failed else "All is well.", None if failed else "green"
+    )

@@ -1,0 +1,203 @@
+"""What the doctor looks at. A probe returns what it saw, or raises."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ops.backup.restore import RESTORING, Restoring
+from shared.domain import paths
+from shared.domain.catalogue import Task
+from shared.domain.messages import reservation_key
+from shared.ledger.control import HEARTBEAT, Mark
+from shared.parts import DATABASE
+from shared.ports import TABLES, Write
+from shared.settings import BROKERS, PROVIDERS, variable
+from shared.wiring import System
+
+_SILENCE = timedelta(minutes=5)
+_MAIL_SETTINGS = ("smtp_host", "smtp_port", "smtp_user", "smtp_password", "mail_from")
+_ROLE = "Check {}, `az login` and the firewall. You need {}, which the operator group has."
+_HOME = "Check the owner, the rights and the free space of the home, which DAICHO_HOME or --home names."
+
+
+class Probe(NamedTuple):
+    name: str
+    look: Callable[[], str]
+    remedy: str
+
+
+class Trouble(Exception):
+    """A finding that has a remedy of its own."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(problem)
+        self.remedy = remedy
+
+
+def probes(system: System) -> Iterator[Probe]:
+    settings = system.settings
+    tables = blobs = queues = _HOME
+    if settings.storage:
+        tables = _ROLE.format("DAICHO_STORAGE", "Storage Table Data Contributor")
+        blobs = _ROLE.format("DAICHO_STORAGE", "Storage Blob Data Contributor")
+    if settings.service_bus:
+        queues = _ROLE.format("DAICHO_SERVICE_BUS", "Azure Service Bus Data Receiver and Data Sender")
+    yield Probe("deployment", partial(_deployment, system), tables)
+    yield Probe("home", partial(_home, system), f"{_HOME} If {DATABASE} is damaged, restore an export.")
+    for name in TABLES:
+        yield Probe(f"table {name}", partial(_table, system, name), tables)
+    for name in paths.FOLDERS:
+        yield Probe(f"files {name}", partial(_files, system, name), blobs)
+    for task in Task:
+        yield Probe(f"queue {task}", partial(_queue, system, task), queues)
+    yield Probe("topic", partial(_topic, system), _ROLE.format("DAICHO_EVENT_GRID", "EventGrid Data Sender"))
+    yield Probe(
+        "gateway",
+        partial(_gateway, system),
+        "Check DAICHO_STRIPE_KEY, which must be allowed PaymentIntents and Refunds, and DAICHO_STRIPE_URL.",
+    )
+    yield Probe(
+        "stock",
+        partial(_stock, system),
+        "Check DAICHO_STOCK_URL and DAICHO_STOCK_TOKEN." if settings.stock_url else tables,
+    )
+    yield Probe(
+        "relay",
+        partial(_relay, system),
+        f"Check {', '.join(map(variable, _MAIL_SETTINGS))}.",
+    )
+    yield Probe("templates", partial(_templates, system), "Mend the template, or correct DAICHO_TEMPLATES.")
+    yield Probe("heartbeat", partial(_heartbeat, system), tables)
+
+
+def _deployment(system: System) -> str:
+    if missing := ", ".join(map(variable, system.lacks(*BROKERS, *PROVIDERS))):
+        raise Trouble("this ledger's function app has settings that this process lacks", f"Set {missing}.")
+    if system.control.get(RESTORING, Restoring):
+        raise Trouble("a restore has begun and not finished", "Run the same `daicho restore` again.")
+    return "no setting is lacking"
+
+
+def _home(system: System) -> str:
+    home = system.settings.home
+    _require_writable(home)
+    if not (home / DATABASE).exists():
+        return f"{home}, which holds nothing yet"
+    if system.parts.database.read("PRAGMA quick_check(1)") != [("ok",)]:
+        raise Trouble(f"{home / DATABASE} is damaged", "Restore an export to a new home: daicho restore FILE")
+    return str(home)
+
+
+def _require_writable(folder: Path) -> None:
+    """A folder that is not there yet is made in the nearest one that is."""
+    nearest = next(it for it in (folder, *folder.absolute().parents) if os.path.lexists(it))
+    if not nearest.is_dir() or not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
+        raise Trouble(f"{nearest} is not a folder that you can write to", _HOME)
+
+
+def _table(system: System, name: str) -> str:
+    """No order lives in this partition."""
+    table, key = system.parts.table(name), secrets.token_hex(8)
+    table.get("doctor", [key])
+    table.commit("doctor", [Write(key, "{}")])
+    table.commit("doctor", [Write(key, None)])
+    return "read and written"
+
+
+def _files(system: System, folder: str) -> str:
+    if not system.settings.storage:
+        _require_writable(system.settings.home / folder)
+        return "writable"
+    files, name = system.parts.files, f"{folder}/.doctor-{secrets.token_hex(8)}"
+    files.read(name)
+    # Others watch the other containers. Deleting what is not there needs the same role as writing.
+    if folder == paths.REJECTED:
+        files.create(name, b"")
+    files.delete(name)
+    return "read and written" if folder == paths.REJECTED else "may be read and changed"
+
+
+def _queue(system: System, task: Task) -> str:
+    queues = system.parts.queues
+    return f"{queues.depth(task):,} waiting, {queues.depth(task, dead=True):,} dead-lettered"
+
+
+def _topic(system: System) -> str:
+    if not system.settings.event_grid:
+        return "embedded"
+    from shared.adapters.azure.event_grid import EventGridTopic
+
+    topic = system.parts.topic
+    assert isinstance(topic, EventGridTopic)
+    topic.check()
+    return "it lets you publish"
+
+
+def _gateway(system: System) -> str:
+    if not system.settings.stripe_key:
+        return "the sandbox, which moves no money"
+    from shared.adapters.stripe_payments import StripePayments
+
+    payments = system.parts.payments
+    assert isinstance(payments, StripePayments)
+    payments.check()
+    return "Stripe accepts the key"
+
+
+def _stock(system: System) -> str:
+    if not (shelves := system.parts.shelves):
+        system.parts.stock.held(reservation_key("daicho-doctor", 1))
+        return "the shop's service answers a look-up"
+    if shelves.is_assumed() or any(shelves.levels()):
+        return "kept by Daicho"
+    return "kept by Daicho, and not yet counted: daicho stock set FILE"
+
+
+def _relay(system: System) -> str:
+    from shared.adapters.mime import sender_address
+    from shared.adapters.smtp_mail import SmtpMail
+
+    sender = system.settings.shop.mail_from
+    if not isinstance(mail := system.parts.mail, SmtpMail):
+        sender_address(sender)
+        _require_writable(system.settings.home / "mail")
+        return "none: mail is written to the home"
+    mail.check(sender)
+    return "it accepts the sign-in and the sender"
+
+
+def _templates(system: System) -> str:
+    from shared.domain.orders import Order
+    from shared.domain.outcomes import Reason
+    from shared.paperwork import letters
+
+    shop = system.settings.shop
+    line, to = {"sku": "MUG", "quantity": 1, "unit_price": 1}, {"name": "Sample", "address": "1 Sample Road"}
+    order = Order.model_validate({"order_id": "A-1", "currency": "GBP", "lines": [line], "ship_to": to})
+    for each in (replace(shop, language="en"), replace(shop, language="ja")):
+        letters.confirmation(order, each)
+        for reason in Reason:
+            letters.correction(order, each, reason, refunded=True)
+            letters.correction(order, each, reason, refunded=False)
+    known = sorted(it.name for it in letters.BUNDLED.glob("*.txt"))
+    if shop.templates and (unused := {it.name for it in shop.templates.glob("*.txt")}.difference(known)):
+        raise Trouble(f"{min(unused)} is never used", f"Rename it to one of {', '.join(known)}.")
+    return "each writes a sample letter"
+
+
+def _heartbeat(system: System) -> str:
+    beat = system.control.get(HEARTBEAT, Mark)
+    age = system.clock.now() - beat.at if beat else None
+    seen = "none yet" if age is None else f"the last was {age // timedelta(minutes=1):,} min ago"
+    # With embedded queues, the timers run only while a command does.
+    if (system.settings.service_bus or system.lacks("service_bus")) and (age is None or age > _SILENCE):
+        remedy = (
+            "Start the function app (az functionapp start) or `daicho serve`, and see the query Exceptions."
+        )
+        raise Trouble(f"{seen}, so the timers are not running", remedy)
+    return seen

@@ -1,0 +1,88 @@
+"""Finds all that Daicho holds about one customer."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ops.privacy.person import Person
+from ops.privacy.readings import normal
+from shared.domain import paths
+from shared.domain.fields import tidy
+from shared.domain.ids import key_part, pseudonym
+from shared.ledger.control import SYSTEM
+from shared.ledger.folio import Folio
+from shared.ledger.rows import Record, load
+from shared.ports import Conflict, Files, Write
+from shared.wiring import System
+
+
+class _Wanted(Record, kw_only=True):
+    payload: str
+
+
+class Backlog:
+    """Payloads that were found and are not yet erased. What led to them may be gone by the next search."""
+
+    def __init__(self, system: System, whose: str) -> None:
+        self._control = system.control
+        self._prefix = f"erasure|{whose}|"
+
+    def names(self) -> set[str]:
+        return {load(row.body, _Wanted).payload for row in self._control.table.query(SYSTEM, self._prefix)}
+
+    def add(self, name: str) -> None:
+        self._control.put(self._prefix + key_part(name), _Wanted(payload=name))
+
+    def remove(self, name: str) -> None:
+        with suppress(Conflict):  # another erasure has just done the same
+            self._control.table.commit(SYSTEM, [Write(self._prefix + key_part(name), None)])
+
+
+@dataclass(slots=True)
+class Holdings:
+    person: Person
+    backlog: Backlog
+    orders: list[Folio] = field(default_factory=list)
+    payloads: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """The ids of other orders whose cancellation remark mentions the person."""
+    dead_letters: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
+    """The ids of other orders that share a mail address or a customer id with the person's."""
+
+
+def search(system: System, *, customer: str | None = None, email: str | None = None) -> Holdings:
+    """Give one of the two. Changes nothing."""
+    given = tidy(customer or email or "")
+    whose, person, files = pseudonym(given), Person(), system.parts.files
+    person.learn({"customer_id" if customer else "email": normal(given)})
+    found = Holdings(person, Backlog(system, whose))
+    others = []
+    for folio in system.ledger.folios():
+        head = folio.head
+        if whose == (head.customer if customer else head.email):
+            found.orders.append(folio)
+            person.learn_from(system.ledger.details(folio.id) or b"", theirs=True)
+        else:
+            remark = head.cancellation.remark if head.cancellation else None
+            others.append((folio.id, head.customer, head.email, remark))
+    kept = (name for name, _ in files.sizes(paths.REJECTED))
+    found.payloads = sorted(_mentioning(person, files, kept) | found.backlog.names())
+    uncollected = (name for name, _ in files.sizes(paths.DEAD_LETTERS))
+    found.dead_letters = sorted(_mentioning(person, files, uncollected))
+    found.remarks = [it for it, _, _, remark in others if remark and person.is_in(remark.encode())]
+    aliases = set(map(pseudonym, person.ids | person.mail_addresses))
+    found.related = [it for it, *pseudonyms, _ in others if aliases.intersection(pseudonyms)]
+    return found
+
+
+def _mentioning(person: Person, files: Files, names: Iterable[str]) -> set[str]:
+    """One payload can give the name by which another is found, so this looks until it learns no more."""
+    names, found, known = list(names), set(), -1
+    while known != person.known:
+        known = person.known
+        for name in names:
+            if (payload := files.read(name)) and person.is_in(payload):
+                found.add(name)
+                person.learn_from(payload)
+    return found
