@@ -52,6 +52,8 @@ def configure() -> None:
     with _configuring:
         for name in _TALKATIVE:
             logging.getLogger(name).setLevel(logging.WARNING)
+        # It warns, for every event, that the timeouts of the call are not part of the event.
+        logging.getLogger("azure.eventgrid").setLevel(logging.ERROR)
         if not _exporting and os.environ.get("APPLICATIONINSIGHTS_CONNECTION_STRING"):
             _export()
             _exporting = True

@@ -105,6 +105,7 @@ def test_no_personal_data_reaches_the_host(app, stripe_server):
     assert len(app.entries()) == 2
     recorded = json.dumps([(it.logs, it.spans, it.settlements) for it in app.host.runs], ensure_ascii=False)
     assert "daicho.dead_letter" in recorded
+    assert {it["logger"] for run in app.host.runs for it in run.logs} <= {"daicho", "azure.functions"}
     assert [it for it in ("@example.com", *BUYER.values()) if it in recorded] == []
 
 

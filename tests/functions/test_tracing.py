@@ -36,7 +36,7 @@ def configured(monkeypatch, caplog):
     monkeypatch.setattr(credentials, "credential", FakeCredential)
     monkeypatch.setattr(tracing, "_exporting", False)
     monkeypatch.setattr(os, "environ", {"APPLICATIONINSIGHTS_CONNECTION_STRING": "made up"})
-    for name in (log.name, *tracing._TALKATIVE):
+    for name in (log.name, "azure.eventgrid", *tracing._TALKATIVE):
         caplog.set_level(logging.NOTSET, name)  # and back again afterwards
     return calls
 
