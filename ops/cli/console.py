@@ -1,0 +1,58 @@
+"""`console`: the local web page."""
+
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from enum import StrEnum
+from typing import Annotated, cast
+
+import typer
+
+from ops.cli.context import Actor, Home, UsageError, actor_of, opened
+from shared.domain.shop import Language
+
+app = typer.Typer()
+
+
+class Lang(StrEnum):
+    EN = "en"
+    JA = "ja"
+
+
+@app.command(rich_help_panel="Explain")
+def console(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="Without it, a free one.", show_default=False)
+    ] = 0,
+    lang: Annotated[Lang | None, typer.Option(help="Without it, the browser's language.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page, if this is a terminal.")] = True,
+    actor: Actor = None,
+    home: Home = None,
+) -> None:
+    """See failures, follow an order and take action, on a web page that only this machine can reach."""
+    import webbrowser
+
+    from ops.console.app import create_app
+    from ops.console.desk import Desk
+    from ops.console.guard import Guard
+    from ops.server import listening
+
+    with opened(home, create=True) as (system, screen), ExitStack() as server:
+        desk, guard = Desk(system, actor_of(system, actor)), Guard()
+        page = create_app(desk, guard, cast("Language | None", lang))
+        try:
+            url = server.enter_context(listening(page, "127.0.0.1", port))
+        except OSError as error:
+            raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from None
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            screen.say(f"The console is at {url}/?token={guard.token}")
+            screen.say(f"Whoever has that address acts as {desk.actor}. Ctrl-C stops.")
+            if browser and sys.stdout.isatty():
+                webbrowser.open(f"{url}/?token={guard.invite()}")
+            while True:
+                time.sleep(60)
+        if desk.busy:
+            screen.say("Finishing the action in hand. Ctrl-C again stops now, and `daicho run` carries on.")
+            desk.finish()

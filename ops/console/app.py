@@ -1,0 +1,102 @@
+"""Puts the console together: its guard, its language, its pages and its errors."""
+
+from http import HTTPStatus
+from typing import get_args
+
+from flask import Flask, g, render_template, request
+from jinja2 import StrictUndefined
+from werkzeug import Response
+from werkzeug.exceptions import HTTPException
+from werkzeug.local import LocalProxy
+
+from ops.console import act, look
+from ops.console.desk import Desk
+from ops.console.guard import HEADERS, Guard, here, remembering
+from ops.console.runs import EXPECTED, log_unexpected
+from ops.console.voice import Voice
+from shared.domain.outcomes import Failure
+from shared.domain.shop import Language
+from shared.ledger.remedies import advice, remedies
+from shared.ledger.signature import Refused
+from shared.settings import SettingError
+
+_LANGUAGES = get_args(Language)
+_LANGUAGE_COOKIE = "daicho-language"
+
+
+def create_app(desk: Desk, guard: Guard, language: Language | None = None) -> Flask:
+    """Without a language, the browser's is used. The reader can switch either way."""
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
+    app.extensions["desk"] = desk
+    app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.filters |= {"number": "{:,}".format, "upper_first": lambda it: it[:1].upper() + it[1:]}
+    app.jinja_env.globals |= {
+        "_": lambda english, **values: g.voice.say(english, **values),
+        "count": lambda *phrase: g.voice.count(*phrase),
+        "voice": LocalProxy(lambda: g.voice),
+        "desk": desk,
+        "csrf": guard.csrf,
+        "here": here,
+        "advice": advice,
+        "remedies": remedies,
+        "trouble": _trouble,
+    }
+
+    @app.before_request
+    def admit() -> Response | None:
+        wishes = (
+            request.cookies.get(_LANGUAGE_COOKIE),
+            language,
+            request.accept_languages.best_match(_LANGUAGES),
+        )
+        wished = next((it for it in wishes if it in _LANGUAGES), None)
+        g.voice = Voice("ja" if wished == "ja" else "en", desk.system.settings.timezone)
+        if answer := guard.check():
+            return answer
+        g.admitted = True
+        if (chosen := request.args.get("lang", "")) in _LANGUAGES:
+            return remembering("lang", _LANGUAGE_COOKIE, chosen)
+        return None
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(Exception)
+    def explain(error: Exception) -> tuple[str, int]:
+        if isinstance(error, HTTPException):
+            return render_template("error.html", status=error.code, error=None), error.code or 500
+        if not isinstance(error, EXPECTED):
+            log_unexpected(error)
+        status = _STATUSES[_trouble(error)]
+        return render_template("error.html", status=status, error=error), status
+
+    app.register_blueprint(look.pages)
+    app.register_blueprint(act.pages)
+    return app
+
+
+_STATUSES = {
+    "refused": HTTPStatus.UNPROCESSABLE_ENTITY,
+    "denied": HTTPStatus.FORBIDDEN,
+    "setting": HTTPStatus.SERVICE_UNAVAILABLE,
+    "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
+    "unexpected": HTTPStatus.INTERNAL_SERVER_ERROR,
+}
+
+
+def _trouble(error: Exception) -> str:
+    """Which explanation the operator needs."""
+    match error:
+        case Refused():
+            return "refused"
+        case SettingError():
+            return "setting"
+        case PermissionError():
+            return "denied"
+        case Failure() if error.cause.endswith("access denied") or "readonly database" in str(error):
+            return "denied"
+    return "unavailable" if isinstance(error, EXPECTED) else "unexpected"

@@ -1,0 +1,62 @@
+"""What one console holds: the system, its operator, and the actions that it has shown or taken."""
+
+import secrets
+import threading
+
+from flask import current_app, request
+
+from ops.console.proposals import Proposal
+from ops.console.runs import Run
+from shared.ledger.signature import Signature
+from shared.wiring import System
+
+# A proposal holds every entry that it is about, so the old ones are forgotten.
+PROPOSALS_KEPT = 20
+
+
+class Desk:
+    def __init__(self, system: System, actor: str) -> None:
+        self.system = system
+        self.actor = actor
+        self.proposals: dict[str, Proposal] = {}
+        self.runs: dict[str, Run] = {}
+        self._lock = threading.Lock()
+        self._working = threading.Lock()
+
+    def propose(self, proposal: Proposal) -> str:
+        with self._lock:
+            idle = [key for key in self.proposals if key not in self.runs or not self.runs[key].busy]
+            for key in idle[: 1 - PROPOSALS_KEPT]:
+                del self.proposals[key]
+                self.runs.pop(key, None)
+            self.proposals[key := secrets.token_urlsafe(9)] = proposal
+            return key
+
+    def carry_out(self, key: str, proposal: Proposal, by: Signature) -> Run:
+        """A form that is sent twice acts once."""
+        with self._lock:
+            if key not in self.runs:
+                self.proposals[key] = proposal
+                self.runs[key] = Run(self.system, proposal, by, self._working)
+            return self.runs[key]
+
+    @property
+    def busy(self) -> dict[str, Run]:
+        with self._lock:
+            return {key: run for key, run in self.runs.items() if run.busy}
+
+    def finish(self) -> None:
+        for run in self.busy.values():
+            run.wait()
+
+
+def desk() -> Desk:
+    """That of the console which is answering this request."""
+    found: Desk = current_app.extensions["desk"]
+    return found
+
+
+def signature() -> Signature:
+    """That of the form in this request."""
+    reason, ticket = (request.form.get(name, "").strip() for name in ("reason", "ticket"))
+    return Signature(desk().actor, reason, ticket or None)

@@ -1,0 +1,37 @@
+"""The register's filter, as a page's address spells it."""
+
+from datetime import datetime
+from http import HTTPStatus
+
+from flask import abort, request
+
+from ops.cli.context import UsageError, parse_time
+from shared.domain.outcomes import Kind
+from shared.ledger.register import Filter
+from shared.wiring import System
+
+_ARGUMENTS = ("task", "kind", "cause", "text", "order", "since", "until")
+
+
+def arguments() -> dict[str, str]:
+    return {name: value for name in _ARGUMENTS if (value := request.args.get(name, "").strip())}
+
+
+def requested(system: System) -> Filter:
+    given = arguments()
+
+    def time(name: str) -> datetime | None:
+        return parse_time(system, given.get(name), end_of_day=name == "until")
+
+    try:
+        return Filter(
+            task=given.get("task"),
+            kind=Kind(given["kind"]) if "kind" in given else None,
+            reason=given.get("text"),
+            cause=given.get("cause"),
+            order_id=given.get("order"),
+            since=time("since"),
+            until=time("until"),
+        )
+    except (ValueError, OverflowError, UsageError):
+        abort(HTTPStatus.BAD_REQUEST)

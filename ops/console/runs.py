@@ -1,0 +1,79 @@
+"""Takes an action and sees its work through, on a thread of its own, so that no page waits for it."""
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from traceback import format_tb
+
+from ops import recovery
+from ops.console.proposals import Proposal, Subject, Taken
+from ops.recovery import Result
+from shared.domain.outcomes import Failure
+from shared.ledger.signature import Refused, Signature
+from shared.settings import SettingError
+from shared.telemetry import log
+from shared.wiring import System
+
+EXPECTED = (Refused, Failure, SettingError, OSError)
+"""Errors whose messages are written for the operator."""
+
+
+class Run:
+    def __init__(self, system: System, proposal: Proposal, by: Signature, working: threading.Lock) -> None:
+        """`working` lets one run at a time be the worker for the embedded queues."""
+        self.proposal = proposal
+        self.by = by
+        self.at = system.clock.now()
+        self.taken: Taken | None = None
+        self.results: dict[Result, list[Subject]] = {}
+        self.error: Exception | None = None
+        self._system = system
+        self._turn = nullcontext() if system.settings.service_bus else working
+        self._start(self._act)
+
+    @property
+    def busy(self) -> bool:
+        return self._thread.is_alive()
+
+    def wait(self, seconds: float | None = None) -> None:
+        self._thread.join(seconds)
+
+    def carry_on(self) -> None:
+        """Follow the orders further. The action itself is not taken again."""
+        if self.taken and not self.busy:
+            self._start(self._follow)
+
+    def _start(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.error = error
+                if not isinstance(error, EXPECTED):
+                    log_unexpected(error)
+
+        self.error = None
+        self._thread = threading.Thread(target=guarded, daemon=True)
+        self._thread.start()
+
+    def _act(self) -> None:
+        self.taken = self.proposal.take(self._system, self.by)
+        self._follow()
+
+    def _follow(self) -> None:
+        assert self.taken is not None
+        system, subjects = self._system, self.taken.subjects
+        if subjects:
+            with self._turn:
+                recovery.see_through(system, [it.folio for it in subjects])
+        found: dict[Result, dict[str, Subject]] = {result: {} for result in Result}
+        for it in subjects:
+            found[recovery.result_of(system.ledger.read(it.folio), it.entry)][it.folio] = it
+        self.results = {result: list(named.values()) for result, named in found.items() if named}
+
+
+def log_unexpected(error: Exception) -> None:
+    """Where it happened, but not its message, which may quote an order."""
+    log.error(
+        "Unexpected %s in the console:\n%s", type(error).__name__, "".join(format_tb(error.__traceback__))
+    )

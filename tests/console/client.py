@@ -1,0 +1,38 @@
+"""Drives the console without a browser."""
+
+import re
+from html import unescape
+
+from ops.console.app import create_app
+from ops.console.desk import Desk
+from ops.console.guard import Guard
+
+
+class Console:
+    """A signed-in operator, at Flask's test client."""
+
+    def __init__(self, shop, actor="operator-1", language=None):
+        self.desk, self.guard = Desk(shop.system, actor), Guard()
+        self.app = create_app(self.desk, self.guard, language)
+        self.client = self.app.test_client()
+        self.client.get("/", query_string={"token": self.guard.token})
+
+    def get(self, path, **arguments):
+        return self.client.get(path, query_string=arguments or None, follow_redirects=True)
+
+    def post(self, page, reason="mended", **fields):
+        """Send the page's form, and wait for what it sets going."""
+        form = {"csrf": self.guard.csrf, "reason": reason, **fields}
+        response = self.client.post(page.request.full_path, data=form)
+        self.desk.finish()
+        return self.get(response.location) if response.location else response
+
+
+def text(page):
+    """What a reader sees of the page's content."""
+    main = page.text.partition("<main")[2].partition(">")[2].partition("</main>")[0]
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", main)).split())
+
+
+def links(page):
+    return [unescape(it) for it in re.findall(r'href="(/[^"]*)"', page.text)]

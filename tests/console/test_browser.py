@@ -1,0 +1,87 @@
+"""The real command, in a process of its own, under headless Chromium."""
+
+import re
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.incident import let_time_flow, unpaid
+from tests.toolbox import ROOT, missing
+
+COMMAND = [sys.executable, "-c", "from ops.cli.console import app; app()"]
+OFF_THE_NETWORK = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+PATIENCE = 60_000
+
+
+@pytest.fixture
+def address(shop):
+    shop.clock.advance(seconds=(datetime.now(UTC) - shop.clock.now()).total_seconds() - 3_600)
+    let_time_flow(shop)
+    unpaid(shop, "SO/1", "A'1", "<script>")
+    command = [*COMMAND, "--home", shop.settings.home, "--actor", "operator-1", "--lang", "en"]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+/\?token=\S+", process.stdout.readline()).group()
+        finally:
+            process.terminate()
+            process.communicate()
+    assert process.returncode == 0 or sys.platform == "win32"
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        missing("Chromium", "Run .ci/install-chromium.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
+        yield browser.new_page()
+        browser.close()
+
+
+def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete(shop, address, page):
+    complaints, requests = [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    origin = address.partition("?")[0]
+    assert page.url == origin
+    expect(page.locator("h1")).to_have_text("3 entries need a person")
+
+    page.get_by_role("searchbox").fill("SO/1")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("SO/1 stock reserved")
+    expect(page.locator(".timeline")).to_contain_text("Stripe refused the credentials: HTTP 401")
+
+    page.get_by_role("link", name="All with this cause").click()
+    page.get_by_role("link", name="Replay these").click()
+    expect(page.locator("tbody tr")).to_have_count(3)
+    page.get_by_label("Reason").fill("Renewed the key")
+    page.get_by_role("button", name="Replay 3 entries").click()
+    expect(page.get_by_role("heading", name="3 Completed")).to_be_visible(timeout=PATIENCE)
+
+    page.get_by_role("link", name="<script>").click()
+    expect(page.locator("h1")).to_have_text("<script> completed")
+    expect(page.locator(".timeline")).to_contain_text("Replay by operator-1")
+    page.get_by_role("link", name="日本語").click()
+    expect(page.locator("h1")).to_have_text("<script> 完了")
+
+    assert (shop.entries(), len(shop.files("invoices"))) == ([], 3)
+    assert complaints == []
+    assert all(it.startswith(origin) for it in requests)
+
+
+def test_no_page_is_wider_than_a_phone(shop, address, page):
+    unpaid(shop, long_id := "W" * 128)
+    (entry,) = shop.entries(order_id=long_id)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(address)
+    for path in ("", "entries", f"order?id={long_id}", f"entry?id={entry.id}", "replay", "pause?task=all"):
+        assert page.goto(address.partition("?")[0] + path).ok
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
