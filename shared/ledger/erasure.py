@@ -37,20 +37,21 @@ class Eraser:
         interrupted erasure can find the order again.
         """
 
-        def drop_details(folio: Folio) -> Erased | None:
+        def drop_details(folio: Folio) -> tuple[Erased | None, Folio]:
             if folio.has_open_work:
-                return None
+                return None, folio
             erased = Erased(folio.id, details=bool(folio.head.order and folio.order.detail_parts))
             if erased.details:
                 folio.store_details(None)
             folio.sign(by, action, origin=folio.order.origin if folio.head.order else None)
-            return erased
+            return erased, folio
 
-        erased, folio = self._ledger.change(folio_id, drop_details)
+        # After a lost reply, `latest` may hold what has arrived since, which is not to be erased.
+        (erased, idle), latest = self._ledger.change(folio_id, drop_details)
         if erased:
-            self._remove_copies(folio, erased)
-            payloads = _payloads(folio)
-            self._ledger.change(folio_id, lambda folio: _forget(folio, payloads), folio)
+            self._remove_copies(idle, erased)
+            payloads = _payloads(idle)
+            self._ledger.change(folio_id, lambda folio: _forget(folio, payloads), latest)
         return erased
 
     def erase_payload(self, entry: Entry, name: str, by: Signature) -> bool:

@@ -6,11 +6,14 @@ from typing import Any
 import msgspec
 from azure.core.credentials import AzureKeyCredential, TokenCredential
 from azure.core.exceptions import HttpResponseError
+from azure.core.pipeline import Pipeline
+from azure.core.pipeline.policies import AzureKeyCredentialPolicy, BearerTokenCredentialPolicy
+from azure.core.rest import HttpRequest
 from azure.eventgrid import EventGridPublisherClient
 
 from shared.adapters.azure import credentials
 from shared.adapters.azure.errors import translated
-from shared.adapters.azure.transport import CONNECT_SECONDS, READ_SECONDS
+from shared.adapters.azure.transport import CONNECT_SECONDS, READ_SECONDS, transport
 from shared.domain.messages import OutboundEvent
 
 # A request may hold 1 MB. An event has ids only, and stays under 8 KB however JSON must escape them.
@@ -25,7 +28,9 @@ _CALL: dict[str, Any] = {
 
 class EventGridTopic:
     def __init__(self, endpoint: str, credential: TokenCredential | AzureKeyCredential | None = None) -> None:
-        self._client = EventGridPublisherClient(endpoint, credential or credentials.credential())
+        self._endpoint = endpoint
+        self._credential = credential or credentials.credential()
+        self._client = EventGridPublisherClient(endpoint, self._credential)
 
     def publish(self, events: Sequence[OutboundEvent]) -> None:
         for start in range(0, len(events), _BATCH):
@@ -33,10 +38,17 @@ class EventGridTopic:
                 self._client.send(msgspec.to_builtins(list(events[start : start + _BATCH])), **_CALL)
 
     def check(self) -> None:
-        """Send an empty batch. A topic that objects to it has at least let the caller in."""
-        with translated("topic"):
-            try:
-                self._client.send([], **_CALL)
-            except HttpResponseError as error:
-                if error.status_code != 400:
-                    raise
+        """Post an empty batch, which the SDK cannot. A topic that objects to it has let the caller in."""
+        sign_in: Any = (
+            AzureKeyCredentialPolicy(self._credential, "aeg-sas-key")
+            if isinstance(self._credential, AzureKeyCredential)
+            else BearerTokenCredentialPolicy(self._credential, "https://eventgrid.azure.net/.default")
+        )
+        headers = {"Content-Type": "application/cloudevents-batch+json; charset=utf-8"}
+        request = HttpRequest(
+            "POST", self._endpoint, params={"api-version": "2018-01-01"}, headers=headers, content=b"[]"
+        )
+        with translated("topic"), Pipeline(transport(), [sign_in]) as pipeline:
+            reply = pipeline.run(request).http_response
+            if reply.status_code not in (200, 400):
+                raise HttpResponseError(response=reply)

@@ -1,0 +1,243 @@
+"""Export and restore, when nothing has happened in between."""
+
+import json
+import stat
+import zipfile
+
+import pytest
+
+from ops.backup.archive import Writer, reading
+from ops.backup.export import export
+from ops.backup.restore import restore
+from ops.reconcile import reconcile
+from shared.adapters.azure.table import AzureTable
+from shared.adapters.embedded.table import SqliteTable
+from shared.domain.catalogue import Task
+from shared.domain.outcomes import Transient
+from shared.ledger.control import DEPLOYMENT, Deployment
+from shared.ledger.signature import Refused, Signature
+from tests.harness import Crash, a_cancellation, an_order
+
+BY = Signature("operator-1", "testing")
+PAUSE = ("pause", "--all", "--reason", "testing")
+
+
+@pytest.fixture
+def archive(shop, daicho, tmp_path):
+    """Two completed orders, a cancelled one, an invalid one, and one that waits to be charged."""
+    shop.submit(an_order(), an_order("注文/2"), an_order("GONE"), a_cancellation("GONE"))
+    shop.submit(an_order("BAD", currency="?"))
+    shop.work()
+    shop.submit(an_order("WAITS"))
+    shop.work(until=Task.CHARGE_PAYMENT)
+    daicho(shop, "export", "--out", path := tmp_path / "daicho.zip")
+    return path
+
+
+@pytest.fixture
+def empty(make_shop):
+    return make_shop(stock={})
+
+
+def assert_whole(shop):
+    assert reconcile(shop.system).findings == []
+    shop.wait(seconds=5)
+    assert shop.submit(an_order()).admission == "duplicate"
+    assert shop.submit(an_order("BAD", currency="?")).repeat
+    assert shop.system.overview().orders == {"completed": 3, "cancelled": 1}
+    assert (shop.charged(), shop.available(), len(shop.files("mail"))) == (27, 94, 4)
+    assert len(shop.system.rejects.payloads(shop.entry())) == 1
+    assert reconcile(shop.system).findings == []
+
+
+def test_a_home_goes_to_azurite_and_back(archive, make_shop, azure_storage, empty, daicho, tmp_path):
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o600
+    azure = make_shop(stock={}, storage=azure_storage)
+    assert daicho.json(azure, "restore", archive)["orders"]["unfinished"] == 1
+    assert_whole(azure)
+    daicho(azure, "export", back := tmp_path / "back.zip")
+    daicho(empty, "restore", back)
+    assert_whole(empty)
+    assert [it.what for it in empty.system.control.journal()].count("restore") == 4
+
+
+def test_tables_only_leaves_the_files_out(archive, shop, daicho):
+    assert daicho.json(shop, "export", archive, "--tables-only")["files"] == 0
+    with zipfile.ZipFile(archive) as zipped:
+        tables = [f"tables/{it}.jsonl" for it in ("ledger", "stock", "control", "audit", "sandbox")]
+        assert zipped.namelist() == [*tables, "manifest.json"]
+
+
+def test_a_home_is_exported_as_it_was_while_work_goes_on(archive, shop, empty, monkeypatch):
+    add_table = Writer.add_table
+
+    def after_more_work(*arguments):
+        shop.work()
+        add_table(*arguments)
+
+    monkeypatch.setattr(Writer, "add_table", after_more_work)
+    export(shop.system, archive)
+    with reading(archive) as opened:
+        restore(empty.system, opened, BY)
+    assert (shop.state("WAITS"), empty.state("WAITS")) == ("completed", "stock_reserved")
+    assert_whole(empty)
+
+
+def test_on_azure_an_order_is_never_torn(make_shop, azure_storage, empty, monkeypatch, tmp_path):
+    azure, query, path = make_shop(storage=azure_storage), AzureTable.query, tmp_path / "daicho.zip"
+    azure.submit(an_order())
+    changes = [lambda: azure.submit(an_order(version=2))]
+
+    def torn(table, partition, prefix="", after=""):
+        rows = list(query(table, partition, prefix, after))
+        if changes and not prefix and partition == azure.ledger.partition("A-1"):
+            changes.pop()()
+            rows = rows[:2] + [it for it in query(table, partition) if it.key > rows[1].key]
+        return iter(rows)
+
+    monkeypatch.setattr(AzureTable, "query", torn)
+    export(azure.system, path)
+    with reading(path) as opened:
+        restore(empty.system, opened, BY)
+    assert (
+        json.loads(empty.ledger.details("A-1"))["version"] == empty.ledger.read("A-1").order.progress.version
+    )
+    assert not changes
+
+
+def test_on_azure_orders_that_move_need_a_pause(make_shop, azure_storage, monkeypatch, tmp_path):
+    azure, add_table = make_shop(storage=azure_storage), Writer.add_table
+
+    def then_an_order_comes(writer, name, rows):
+        add_table(writer, name, rows)
+        if name == "ledger":
+            azure.submit(an_order(f"A-{len(azure.system.pauses.all())}"))
+
+    monkeypatch.setattr(Writer, "add_table", then_an_order_comes)
+    with pytest.raises(Refused, match="daicho pause --all"):
+        export(azure.system, tmp_path / "daicho.zip")
+    assert list(tmp_path.glob("*daicho.zip*")) == []
+    for task in Task:
+        azure.operator().pause(task)
+    assert export(azure.system, tmp_path / "daicho.zip").tables["ledger"]
+
+
+def test_a_failed_export_leaves_the_last_one(archive, shop):
+    before = archive.read_bytes()
+    files = shop.flaky("files")
+    files.failure, files.only = Transient("files unavailable"), {"read"}
+    with pytest.raises(Transient):
+        export(shop.system, archive)
+    assert (archive.read_bytes(), list(archive.parent.glob("*daicho.zip*"))) == (before, [archive])
+
+
+def test_export_refuses_what_would_lose_data(shop, daicho, tmp_path):
+    (orders := tmp_path / "orders.csv").write_text("order_id")
+    assert "is not an export" in daicho(shop, "export", orders, status=2)
+    assert "cannot be written" in daicho(shop, "export", tmp_path / "no" / "a.zip", status=2)
+    assert "no ledger" in daicho(shop, "export", tmp_path / "a.zip", "--home", tmp_path / "no", status=2)
+    assert "Name one file" in daicho(shop, "export", status=2)
+
+
+def rewritten(change):
+    def rewrite(path):
+        with zipfile.ZipFile(path) as zipped:
+            members = {name: zipped.read(name) for name in zipped.namelist()}
+        with zipfile.ZipFile(path, "w") as zipped:
+            for name, content in (members | change(members)).items():
+                if content is not None:
+                    zipped.writestr(name, content)
+
+    return rewrite
+
+
+def edited(member, edit):
+    return rewritten(lambda members: {member: edit(members[member])})
+
+
+def flip_a_byte_of_the_last_file(path):
+    content = bytearray(path.read_bytes())
+    content[content.index(b"manifest.json") - 40] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("damage", "says"),
+    [
+        (lambda path: path.unlink(), "cannot be read"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
+        (flip_a_byte_of_the_last_file, "damaged"),
+        (edited("manifest.json", lambda it: None), "no manifest.json"),
+        (edited("manifest.json", lambda it: b'{"format": 2}'), "Upgrade Daicho"),
+        (edited("tables/stock.jsonl", lambda it: None), "what its manifest lists"),
+        (edited("tables/audit.jsonl", lambda it: it.partition(b"\n")[2]), "audit has"),
+        (edited("tables/ledger.jsonl", lambda it: it[:-9]), "damaged"),
+        (edited("tables/ledger.jsonl", lambda it: it.replace(b'format\\":1', b'format\\":2')), "Upgrade"),
+        (edited("tables/ledger.jsonl", lambda it: it.replace(b"order|", b"order/")), "table limit"),
+        *(
+            (rewritten(lambda _, name=name: {name: b"x"}), "which no export does")
+            for name in (
+                "files/invoices/../../x",
+                "files/daicho.db",
+                "/x",
+                "files/mail/..\\x",
+                "tables/x.jsonl",
+            )
+        ),
+    ],
+)
+def test_a_bad_archive_changes_nothing(archive, daicho, tmp_path, damage, says):
+    damage(archive)
+    assert says in daicho(None, "restore", archive, "--home", tmp_path / "new", status=2)
+    assert not (tmp_path / "new").exists()
+
+
+def test_replacing_needs_a_pause_a_reason_and_a_yes(archive, make_shop, daicho):
+    target = make_shop(stock={"PEN": 1})
+    replace = ("restore", archive, "--replace")
+    assert "add --replace" in daicho(target, "restore", archive, status=1)
+    assert "every task paused" in daicho(target, *replace, "--reason", "loss", "--yes", status=1)
+    daicho(target, *PAUSE)
+    assert "Say why" in daicho(target, *replace, "--yes", status=2)
+    assert "Add --yes" in daicho(target, *replace, "--reason", "loss", status=2)
+    assert target.state() is None
+    daicho(target, *replace, "--reason", "loss", typed="y\n")
+    assert [level.sku for level in target.parts.shelves.levels()] == ["MUG"]
+    target.wait(minutes=1)
+    assert target.state("WAITS") == "stock_reserved"
+    daicho(target, "resume", "--all", "--reason", "testing")
+    assert_whole(target)
+
+
+def test_the_target_keeps_its_own_pauses_deployment_and_journal(archive, shop, empty, daicho):
+    shop.operator().pause(Task.CHARGE_PAYMENT)
+    shop.system.control.put(DEPLOYMENT, Deployment(settings=("stripe_key",)))
+    daicho(shop, "export", archive)
+    empty.operator(reason="the target's").pause(Task.VOID_DOCUMENTS)
+    daicho(empty, "restore", archive)
+    assert list(empty.system.pauses.all()) == [Task.VOID_DOCUMENTS]
+    assert empty.system.control.get(DEPLOYMENT, Deployment) is None
+    assert {"the target's", "testing"} <= {it.reason for it in empty.system.control.journal()}
+
+
+def test_a_restore_that_dies_at_any_point_can_be_run_again(archive, make_shop, monkeypatch):
+    commit, left = SqliteTable.commit, [0]
+
+    def dying(table, partition, writes):
+        left[0] -= 1
+        if left[0] == 0:
+            raise Crash
+        return commit(table, partition, writes)
+
+    monkeypatch.setattr(SqliteTable, "commit", dying)
+    with reading(archive) as opened:
+        restore(make_shop(stock={}).system, opened, BY)
+        # What follows the last of these only lifts the restore's own pauses.
+        for commits in range(1, -left[0] - len(Task) - 2, 2):
+            target = make_shop(stock={})
+            left[0] = commits
+            with pytest.raises(Crash):
+                restore(target.system, opened, BY)
+            restore(target.system, opened, BY)
+            assert_whole(target)
+    assert commits > 20
