@@ -11,7 +11,7 @@ pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus
 def _no_settings_from_outside(monkeypatch):
     """A developer's own DAICHO_STORAGE must never be what the tests write to."""
     for name in list(os.environ):
-        if name.startswith("DAICHO_") and not name.startswith("DAICHO_TEST_"):
+        if name.startswith(("DAICHO_", "APPLICATIONINSIGHTS_")) and not name.startswith("DAICHO_TEST_"):
             monkeypatch.delenv(name)
 
 

@@ -20,6 +20,8 @@ var hostSettings = {
   ServiceBus__clientId: clientId
   APPLICATIONINSIGHTS_CONNECTION_STRING: telemetry
   APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'ClientId=${clientId};Authorization=AAD'
+  // As many as host.json lets messages in at once. Python's default on one core is five.
+  PYTHON_THREADPOOL_THREAD_COUNT: '16'
   // The app configures Azure Monitor itself. The default sampler would keep five traces a second.
   PYTHON_ENABLE_OPENTELEMETRY: 'true'
   OTEL_TRACES_SAMPLER: 'always_on'

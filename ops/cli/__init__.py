@@ -1,12 +1,13 @@
 """The `daicho` command. Slow imports happen inside the commands, so that `status` starts at once."""
 
 import logging
+import os
 import sys
 from typing import NoReturn
 
 import typer
 
-from ops.cli import actions, demo, dlq, look, stock, work
+from ops.cli import actions, admin, console, demo, dlq, explain, look, stock, work
 from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
 from shared.domain.outcomes import Failure
 from shared.ledger.signature import Refused
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (work, look, actions, demo):
+for module in (work, look, actions, demo, console, explain, admin):
     app.add_typer(module.app)
 app.add_typer(dlq.app, name="dlq", rich_help_panel="Recover")
 app.add_typer(stock.app, name="stock", rich_help_panel="Look")
@@ -35,7 +36,12 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     log.addHandler(handler)
+    logging.getLogger("azure").addHandler(logging.NullHandler())  # what matters arrives as a Failure
     try:
+        if os.environ.get("APPLICATIONINSIGHTS_CONNECTION_STRING"):
+            from shared import tracing
+
+            tracing.configure()
         app()
     except (UsageError, SettingError) as error:
         _stop(str(error), WRONG_USAGE)

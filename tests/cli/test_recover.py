@@ -104,7 +104,7 @@ def test_the_demo_touches_nothing_real_and_leaves_a_clean_home(daicho):
     story = daicho("demo")
     del daicho.environment["DAICHO_STOCK_URL"]
 
-    for line in ("Needs a person: 9 entries", "0 of the 15, by the gateway", "9 safe", "everything agrees"):
+    for line in ("Needs a person: 8 entries", "0 of the 15, by the gateway", "8 safe", "everything agrees"):
         assert line in story
     assert daicho.json("status", "--home", "daicho-demo")["orders"] == {"completed": 35}
     assert (daicho.folder / "daicho-demo" / "report.html").exists()

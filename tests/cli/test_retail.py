@@ -101,11 +101,15 @@ def small_disk(daicho):
     subprocess.run(["umount", daicho.home], check=True)
 
 
-def test_a_full_disk_stops_the_run_with_its_cause_and_loses_nothing(daicho, small_disk):
+def test_a_full_disk_is_named_and_loses_nothing(daicho, small_disk):
     day = DAYS[0]
     for size in ("1m", "2m", "4m", "6m"):
         small_disk(size)
-        assert "disk" in daicho(*day.run, status=1)
+        # It stops if the ledger cannot be written, and keeps retrying if only the invoices cannot.
+        with daicho.start(*day.run) as process:
+            complaint = next(line for line in process.stderr if "Stopped" in line or "Retrying" in line)
+            process.kill()
+        assert "disk" in complaint or "No space" in complaint
 
     small_disk("100m")
     daicho(*day.run, status=3)

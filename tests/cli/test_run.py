@@ -73,7 +73,7 @@ def test_an_invalid_order_names_its_row_and_field_and_the_others_go_on(daicho):
 
     [entry] = daicho.json("dlq", "list")
     assert (entry["order_id"], entry["task"], entry["kind"]) == ("B", "intake", "invalid")
-    assert entry["reason"] == "orders.csv, row 3, quantity: must be at least 1"
+    assert entry["reason"] == "orders.csv, row 4, quantity: must be at least 1"
     assert [row["quantity"] for row in daicho.json("dlq", "show", entry["id"])["payload"]] == ["1", "-3"]
 
     daicho("run", daicho.write("mended.csv", HEADER + "B,MUG,1,2,GBP\nB,TEA,3,2,GBP\n"))

@@ -51,7 +51,7 @@ def test_a_replay_completes_the_order_and_is_journalled(any_shop):
     shop.operator("night-shift", "key renewed", "INC-7").replay(shop.entry())
     shop.work()
 
-    note = shop.ledger.journal("A-1")[-1]
+    [note] = [note for note in shop.ledger.journal("A-1") if note.actor]
     assert (note.what, note.actor, note.reason, note.ticket) == (
         "replay",
         "night-shift",

@@ -1,0 +1,200 @@
+"""The same orders through Daicho and through a DBOS workflow of the same four steps.
+
+    uv run --group bench benchmarks/beside_dbos.py [--json] [--retail FILE]
+
+Both write to SQLite in WAL mode with synchronous=FULL. They take turns, each measurement in a fresh process
+after a warm-up, and the medians are compared. DBOS runs at whichever concurrency proves fastest.
+"""
+
+import argparse
+import json
+import os
+import platform
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ops.reading import ReadOptions, read_orders
+from ops.worker import Worker, submit
+from shared.domain import paths
+from shared.domain.catalogue import Task
+from shared.domain.events import Event, read_event
+from shared.domain.orders import Order
+from shared.domain.outcomes import Done
+from shared.paperwork import invoice, letters, shipping
+from shared.parts import Parts
+from shared.ports import Charge, Letter
+from shared.settings import Settings
+from shared.wiring import System
+
+RETAIL = (
+    Path(os.environ.get("RETAIL_DATA", Path(__file__).parents[2] / "shared" / "retail")) / "2010-12-01.csv"
+)
+THREADS = (1, 2, 4, 8)
+
+Fulfil = Callable[[list[Event]], None]
+Engine = Callable[[Parts, bool, int], AbstractContextManager[Fulfil]]
+
+
+@contextmanager
+def daicho(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
+    """As `daicho run` works: intake, the queues, the outbox, the timers and the audit trail."""
+    system, seen = System(parts.settings, parts), set()
+    if not real_effects:
+        system.effects.update(dict.fromkeys(Task, lambda job: Done()))
+    worker = Worker(system)
+
+    def fulfil(events: list[Event]) -> None:
+        seen.update(receipt.order_id for receipt in submit(system, events))
+        assert worker.drain().orders == {"completed": len(seen)}
+
+    yield fulfil
+    assert all(len(list(system.trail.of_order(str(order_id)))) == 5 for order_id in seen)
+
+
+@contextmanager
+def dbos(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
+    """A workflow of four steps, with the order's id as the workflow's, which is what makes it run once."""
+    import sqlalchemy
+    from dbos import DBOS, SetWorkflowID
+
+    @sqlalchemy.event.listens_for(sqlalchemy.Engine, "connect")
+    def same_durability(connection: Any, _: Any) -> None:
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+
+    shop = parts.settings.shop
+
+    @DBOS.step()
+    def reserve(order: Order) -> None:
+        if real_effects:
+            assert not parts.stock.reserve(order.order_id, order.goods)
+
+    @DBOS.step()
+    def charge(order: Order) -> None:
+        if real_effects and order.bill.total:
+            due = Charge(order.order_id, order.bill.total, order.currency, order.payment)
+            parts.payments.confirm(parts.payments.prepare(due, order.order_id), due, order.order_id)
+
+    @DBOS.step()
+    def issue(order: Order) -> None:
+        if real_effects:
+            parts.files.create(
+                paths.invoice(order.order_id), invoice.render_invoice(order, shop, datetime.now(UTC))
+            )
+            parts.files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
+
+    @DBOS.step()
+    def confirm(order: Order) -> None:
+        if real_effects and order.email:
+            subject, text = letters.confirmation(order, shop)
+            parts.mail.send(
+                Letter(f"<{order.order_id}@b>", shop.mail_from, order.email, subject, text, datetime.now(UTC))
+            )
+
+    @DBOS.workflow()
+    def fulfilment(order: Order) -> str:
+        for step in (reserve, charge, issue, confirm):
+            step(order)
+        return "completed"
+
+    def start(event: Event) -> str:
+        assert isinstance(event.data, Order)
+        with SetWorkflowID(event.data.order_id):
+            return fulfilment(event.data)
+
+    def fulfil(events: list[Event]) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            assert set(pool.map(start, events)) == {"completed"}
+
+    database = f"sqlite:///{parts.settings.home / 'dbos.db'}"
+    DBOS(config={"name": "bench", "system_database_url": database, "log_level": "ERROR"})
+    DBOS.launch()
+    yield fulfil
+    DBOS.destroy()
+
+
+def made_up(how_many: int, prefix: str = "B") -> list[Event]:
+    lines = [{"sku": "MUG", "quantity": 2, "unit_price": "4.50"}]
+    orders = (
+        {"order_id": f"{prefix}-{number}", "currency": "GBP", "lines": lines} for number in range(how_many)
+    )
+    return [event for event in map(read_event, orders) if isinstance(event, Event)]
+
+
+def measure(engine: Engine, work: int | Path, threads: int) -> tuple[float, float]:
+    """Orders a second: the first time, and when all are sent again. `work` is a count or a file."""
+    if isinstance(work, Path):
+        events = [it for it in read_orders(work, ReadOptions(currency="GBP")) if isinstance(it, Event)]
+    else:
+        events = made_up(work)
+    with (
+        tempfile.TemporaryDirectory() as home,
+        closing(Parts(Settings.model_construct(home=Path(home)))) as parts,
+    ):
+        assert parts.shelves is not None
+        parts.shelves.assume(True)
+        with engine(parts, isinstance(work, Path), threads) as fulfil:
+            fulfil(made_up(20, "warm-up"))
+            rates = []
+            for _ in range(2):
+                started = time.perf_counter()
+                fulfil(events)
+                rates.append(len(events) / (time.perf_counter() - started))
+    return rates[0], rates[1]
+
+
+def compare(work: int | Path, rounds: int) -> list[dict[str, Any]]:
+    """One result for new orders, and one for duplicates."""
+    contenders: list[tuple[Engine, int]] = [(daicho, 1), *((dbos, threads) for threads in THREADS)]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        runs = [
+            [fresh.submit(measure, engine, work, threads).result() for engine, threads in contenders]
+            for _ in range(rounds)
+        ]
+    results = []
+    for which in range(2):
+        ours, *theirs = (
+            statistics.median(rates[which] for rates in column) for column in zip(*runs, strict=True)
+        )
+        best, threads = max(zip(theirs, THREADS, strict=True))
+        results.append(
+            {
+                "ratio": round(ours / best, 2),
+                "daicho": round(ours, 1),
+                "dbos": round(best, 1),
+                "dbos_threads": threads,
+            }
+        )
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--orders", type=int, default=500)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--retail", type=Path, default=RETAIL, help="a day of orders, for the real effects")
+    options = parser.parse_args()
+
+    empty, duplicates = compare(options.orders, options.rounds)
+    retail = compare(options.retail, options.rounds)[0] if options.retail.exists() else None
+    cores = f"{os.cpu_count()} {platform.machine()} cores"
+    machine = f"{cores}, Python {platform.python_version()}, DBOS {version('dbos')}"
+    if options.json:
+        print(json.dumps(empty | {"duplicates": duplicates, "retail": retail, "machine": machine}, indent=2))
+        return
+    print(f"Orders a second, on {machine}")
+    for name, result in {"Empty effects": empty, "Duplicates": duplicates, "A retail day": retail}.items():
+        figures = "Daicho {daicho:8,.0f}   DBOS {dbos:6,.0f} ({dbos_threads} threads)   ratio {ratio}"
+        print(f"{name:15}", figures.format(**result) if result else "skipped: name the file with --retail")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,526 @@
+asyncapi: 3.0.0
+info:
+  title: Daicho
+  version: '1'
+  description: Generated from the models. Delivery is at least once, and in no fixed order.
+defaultContentType: application/cloudevents+json
+channels:
+  inbound:
+    address: inbound
+    messages:
+      OrderPlaced:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: OrderPlaced
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/Order'
+      OrderAmended:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: OrderAmended
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/Order'
+      OrderCancelled:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: OrderCancelled
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/Cancellation'
+      StockCounted:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: StockCounted
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/StockCount'
+  outbound:
+    address: outbound
+    messages:
+      OrderAccepted:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: OrderAccepted
+      AmendmentAccepted:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: AmendmentAccepted
+      CancellationStarted:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: CancellationStarted
+      StockReserved:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: StockReserved
+      PaymentCharged:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: PaymentCharged
+      DocumentsIssued:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: DocumentsIssued
+      ConfirmationSent:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: ConfirmationSent
+      DocumentsVoided:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: DocumentsVoided
+      StockReleased:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: StockReleased
+      PaymentRefunded:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: PaymentRefunded
+      CorrectionSent:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: CorrectionSent
+operations:
+  intake:
+    action: receive
+    channel:
+      $ref: '#/channels/inbound'
+  announce:
+    action: send
+    channel:
+      $ref: '#/channels/outbound'
+components:
+  schemas:
+    Cancellation:
+      description: The data of `OrderCancelled`.
+      properties:
+        order_id:
+          maxLength: 128
+          minLength: 1
+          title: Order Id
+          type: string
+        reason:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Reason
+      required:
+      - order_id
+      title: Cancellation
+      type: object
+    Line:
+      properties:
+        sku:
+          maxLength: 128
+          minLength: 1
+          title: Sku
+          type: string
+        quantity:
+          minimum: 1
+          title: Quantity
+          type: integer
+        unit_price:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          description: May be finer than the currency. Zero is valid.
+          title: Unit Price
+        description:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Description
+        kind:
+          default: goods
+          description: Only goods take stock. A discount subtracts.
+          enum:
+          - goods
+          - fee
+          - discount
+          title: Kind
+          type: string
+        tax_rate:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'A fraction: 0.10 is 10%.'
+          title: Tax Rate
+      required:
+      - sku
+      - quantity
+      - unit_price
+      title: Line
+      type: object
+    Order:
+      description: 'The data of `OrderPlaced` and `OrderAmended`: always the whole order.'
+      properties:
+        order_id:
+          maxLength: 128
+          minLength: 1
+          title: Order Id
+          type: string
+        currency:
+          description: An ISO 4217 code.
+          title: Currency
+          type: string
+        lines:
+          items:
+            $ref: '#/components/schemas/Line'
+          maxItems: 5000
+          minItems: 1
+          title: Lines
+          type: array
+        version:
+          default: 1
+          description: Raise it to amend the order.
+          minimum: 1
+          title: Version
+          type: integer
+        customer_id:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Customer Id
+        email:
+          anyOf:
+          - maxLength: 254
+            type: string
+          - type: 'null'
+          default: null
+          description: Without it, no mail is sent.
+          title: Email
+        placed_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          title: Placed At
+        ship_to:
+          anyOf:
+          - $ref: '#/components/schemas/ShipTo'
+          - type: 'null'
+          default: null
+        payment:
+          anyOf:
+          - $ref: '#/components/schemas/Payment'
+          - type: 'null'
+          default: null
+        expected_total:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          - type: 'null'
+          default: null
+          description: If the lines differ, the order is invalid.
+          title: Expected Total
+        prices_include_tax:
+          default: true
+          title: Prices Include Tax
+          type: boolean
+      required:
+      - order_id
+      - currency
+      - lines
+      title: Order
+      type: object
+    Payment:
+      properties:
+        kind:
+          description: Capture an authorised payment, charge a saved method, or leave the money to the shop.
+          enum:
+          - capture
+          - charge
+          - external
+          title: Kind
+          type: string
+        id:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: 'For capture: the gateway''s id of the authorised payment.'
+          title: Id
+        customer:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: 'For charge: the gateway''s id of the customer.'
+          title: Customer
+        method:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: 'For charge: the gateway''s id of the saved method.'
+          title: Method
+      required:
+      - kind
+      title: Payment
+      type: object
+    ShipTo:
+      properties:
+        name:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Name
+        postcode:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Postcode
+        address:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Address
+        phone:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Phone
+      title: ShipTo
+      type: object
+    StockCount:
+      description: 'The data of `StockCounted`: what was free to promise at the event''s time.'
+      properties:
+        sku:
+          maxLength: 128
+          minLength: 1
+          title: Sku
+          type: string
+        quantity:
+          minimum: 0
+          title: Quantity
+          type: integer
+        version:
+          description: Rises with each count of this SKU. An older version is ignored.
+          minimum: 0
+          title: Version
+          type: integer
+      required:
+      - sku
+      - quantity
+      - version
+      title: StockCount
+      type: object
+    OutboundEvent:
+      title: OutboundEvent
+      description: A CloudEvent that announces one change to an order. `sequence` rises with each.
+      type: object
+      properties:
+        specversion:
+          type: string
+          default: '1.0'
+        id:
+          type: string
+        source:
+          type: string
+          default: /daicho
+        type:
+          type: string
+        subject:
+          type: string
+        time:
+          type: string
+        correlationid:
+          type: string
+        sequence:
+          type: string
+        traceparent:
+          type: string
+        data:
+          $ref: '#/components/schemas/OrderStatus'
+      required:
+      - id
+      - type
+      - subject
+      - time
+      - correlationid
+      - sequence
+      - data
+    OrderStatus:
+      title: OrderStatus
+      type: object
+      properties:
+        order_id:
+          type: string
+        version:
+          type: integer
+        state:
+          $ref: '#/components/schemas/State'
+        reason:
+          anyOf:
+          - $ref: '#/components/schemas/Reason'
+          - type: 'null'
+          default: null
+        skipped:
+          type: boolean
+          default: false
+      required:
+      - order_id
+      - version
+      - state
+    State:
+      title: State
+      enum:
+      - accepted
+      - billed
+      - cancelled
+      - cancelling
+      - completed
+      - shipping_instructed
+      - stock_reserved
+    Reason:
+      title: Reason
+      description: Why an order is cancelled.
+      enum:
+      - card_declined
+      - discarded
+      - out_of_stock
+      - payment_needs_customer
+      - requested

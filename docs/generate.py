@@ -1,0 +1,142 @@
+"""Writes the pages that follow from the code: `uv run python -m docs.generate`."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from pydantic.json_schema import models_json_schema
+
+from shared.domain.catalogue import CATALOGUE, UNDOES
+from shared.domain.events import INBOUND
+from shared.domain.messages import OUTBOUND, OutboundEvent
+from shared.domain.retry import RetryPolicy
+from shared.settings import Settings, variable
+
+FOLDER = Path(__file__).parent
+_SCHEMA = "#/components/schemas/{}"
+
+_SETTINGS = """\
+# Settings
+
+Settings are environment variables, and in Azure the app's settings. A time is a number with a unit: `30s`,
+`15m`, `24h`, `90d`. A wrong value is an error that names the variable. `python -m docs.generate` writes
+this page from the code.
+
+{settings}
+
+The command line puts an embedded part in the place of any that is not set. The function app never does: it
+needs `DAICHO_STORAGE`, `DAICHO_SERVICE_BUS`, `DAICHO_EVENT_GRID`, `DAICHO_STRIPE_KEY` and
+`DAICHO_SMTP_HOST`. It records in the ledger which parts it has, and a command that would need one of them
+refuses to use the embedded one instead.
+
+## Tasks
+
+{tasks}
+
+A task's rate applies to each replay or resume, not to new orders. The tasks are declared in
+`shared/domain/catalogue.py`.
+"""
+
+
+def settings_page() -> str:
+    retry = RetryPolicy()
+    defaults = {
+        "retry_attempts": retry.attempts,
+        "retry_delay": retry.first_delay,
+        "retry_window": retry.window,
+    }
+    settings = [
+        (f"`{variable(name)}`", _spell(defaults.get(name, field.default)), str(field.description))
+        for name, field in Settings.model_fields.items()
+    ]
+    tasks = [
+        (
+            f"`{task}`",
+            _spell(UNDOES.get(task)),
+            f"`{spec.event}`",
+            f"{spec.rate:g}",
+            "yes" if spec.repeat_is_safe else "no",
+        )
+        for task, spec in CATALOGUE.items()
+    ]
+    return _SETTINGS.format(
+        settings=_table(("Variable", "Default", "Meaning"), settings),
+        tasks=_table(("Task and queue", "Undoes", "Publishes", "Rate a second", "Safe to repeat"), tasks),
+    )
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, timedelta):
+        units = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+        value = next(
+            f"{value.total_seconds() / size:g}{unit}"
+            for unit, size in units.items()
+            if value.total_seconds() % size == 0
+        )
+    return f"`{value}`" if value else ""
+
+
+def _table(headings: tuple[str, ...], rows: list[Any]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ("---",) * len(headings), *rows))
+
+
+def asyncapi() -> dict[str, Any]:
+    models = [(model, "validation") for model in dict.fromkeys(INBOUND.values())]
+    _, inbound = models_json_schema(models, ref_template=_SCHEMA.format("{model}"))
+    _, outbound = msgspec.json.schema_components([OutboundEvent], ref_template=_SCHEMA.format("{name}"))
+    published = {"$ref": _SCHEMA.format("OutboundEvent")}
+    messages = {
+        "inbound": {name: _cloud_event(name, model.__name__) for name, model in INBOUND.items()},
+        "outbound": {
+            name: {"allOf": [published, {"properties": {"type": {"const": name}}}]} for name in OUTBOUND
+        },
+    }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "Daicho",
+            "version": "1",
+            "description": "Generated from the models. Delivery is at least once, and in no fixed order.",
+        },
+        "defaultContentType": "application/cloudevents+json",
+        "channels": {
+            topic: {"address": topic, "messages": {name: {"payload": it} for name, it in payloads.items()}}
+            for topic, payloads in messages.items()
+        },
+        "operations": {
+            "intake": {"action": "receive", "channel": {"$ref": "#/channels/inbound"}},
+            "announce": {"action": "send", "channel": {"$ref": "#/channels/outbound"}},
+        },
+        "components": {"schemas": inbound["$defs"] | outbound},
+    }
+
+
+def _cloud_event(event_type: str, model: str) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "required": ["specversion", "id", "source", "type", "data"],
+        "properties": {
+            "specversion": {"const": "1.0"},
+            "type": {"const": event_type},
+            "time": {"type": "string", "format": "date-time"},
+            **{name: {"type": "string"} for name in ("id", "source", "correlationid", "traceparent")},
+            "data": {"$ref": _SCHEMA.format(model)},
+        },
+    }
+
+
+def pages() -> dict[Path, str]:
+    plain = msgspec.json.decode(msgspec.json.encode(asyncapi()))
+    return {
+        FOLDER / "settings.md": settings_page(),
+        FOLDER / "events.asyncapi.yaml": yaml.safe_dump(
+            plain, sort_keys=False, allow_unicode=True, width=110
+        ),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

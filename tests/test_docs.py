@@ -1,0 +1,52 @@
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+from docs import generate
+from tests.harness import a_cancellation, an_event, an_order
+from tests.node import npm_install
+from tests.toolbox import ROOT
+
+ASYNCAPI = ROOT / "docs" / "events.asyncapi.yaml"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+def validate(event, topic):
+    document = yaml.safe_load(ASYNCAPI.read_text(encoding="utf-8"))
+    payload = document["channels"][topic]["messages"][event["type"]]["payload"]
+    jsonschema.validate(event, payload | {"components": document["components"]})
+
+
+def test_the_generated_pages_are_current():
+    for path, text in generate.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "Run: uv run python -m docs.generate"
+
+
+def test_the_asyncapi_document_passes_the_specifications_own_schema():
+    schema = npm_install("@asyncapi/specs@6.8.1") / "@asyncapi/specs/schemas/3.0.0-without-$id.json"
+    document = yaml.safe_load(ASYNCAPI.read_text(encoding="utf-8"))
+    validator = jsonschema.Draft7Validator(json.loads(schema.read_text(encoding="utf-8")))
+
+    validator.validate(document)
+    assert not validator.is_valid(document | {"operations": {"intake": {"action": "listen"}}})
+
+
+def test_real_events_fit_the_asyncapi_document(shop):
+    for event in (an_event("OrderPlaced", an_order()), a_cancellation()):
+        validate(event, "inbound")
+        shop.submit(event)
+    shop.work(until="audit")
+    for _ in range(3):
+        validate(json.loads(shop.take("audit").body), "outbound")
+
+    with pytest.raises(jsonschema.ValidationError, match="less than the minimum"):
+        validate(an_event("OrderPlaced", an_order(version=0)), "inbound")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
