@@ -86,7 +86,7 @@ CLOSINGS: dict[str, Pair] = {
 
 _SERVICES = {
     "stock service": "在庫サービス",
-    "Stripe": "Stripe",
+    "Stripe": "Stripe ",
     "storage": "ストレージ",
     "topic": "トピック",
     "queue": "キュー",
@@ -150,6 +150,7 @@ CAUSES: dict[str, str] = {
     "payment belongs to another order": "別の注文の決済",
     "payment differs from the total": "決済額と注文金額の不一致",
     "payment does not match the order": "決済内容と注文の不一致",
+    "payment was captured elsewhere": "本システム外で売上確定済み",
     "payment is processing": "決済が処理中",
     "refund failed": "返金の失敗",
     "refund is not complete": "返金が未完了",

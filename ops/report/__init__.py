@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from ops.report import queries, wording
-from ops.report.backing import backing
+from ops.report.backing import AZURE, backing
 from ops.report.chart import chart
 from ops.report.figures import figures
 from ops.report.incident import Incident, investigate
@@ -79,6 +79,7 @@ def as_markdown(
         ],
         unchecked=[wording.unchecked(words, it) for it in facts["consistency"]["unchecked"]],
         catalogue=catalogue,
+        azure=AZURE,
         between=_between,
         blank=Markdown(words("*(to be completed)*", "*【要記入】*")),
     )

@@ -1,11 +1,21 @@
 """What stands behind each port, and how Daicho signs in to it. No setting's value is passed on."""
 
+from datetime import timedelta
+
 from pydantic import SecretStr
 
 from ops.words import Pair
 from shared.settings import Settings
 
-_EMBEDDED = ("embedded (SQLite and files in the home)", "組み込み（ホームフォルダー内の SQLite とファイル）")
+# What the Bicep templates deploy. An installed Daicho does not carry them, so a test holds these to them.
+AZURE = {
+    "log_retention": timedelta(days=90),
+    "soft_delete": timedelta(days=14),
+    "delivery_attempts": 30,
+    "event_time_to_live": timedelta(hours=24),
+}
+
+_EMBEDDED = ("embedded storage on one machine", "ローカルの組み込みストレージ")
 _BY_FILE = ("file permissions", "ファイルのアクセス権")
 _ENTRA = ("Microsoft Entra ID", "Microsoft Entra ID")
 

@@ -26,13 +26,14 @@ def peak(levels: list[Level]) -> Level | None:
 
 
 def _levels(incident: Incident, spans: Iterable[tuple[datetime, datetime | None]]) -> list[Level]:
-    """Each change within the period. Of one instant, what begins comes before what ends."""
+    """Each change within the period. A case that begins and ends in one instant still shows."""
     since, until = incident.scope.since, incident.scope.until
-    changes: Counter[tuple[datetime, bool]] = Counter()
+    changes: Counter[tuple[datetime, int]] = Counter()
     for began, ended in spans:
-        changes[max(began, since or began), False] += 1
+        began = max(began, since or began)
+        changes[began, 0] += 1
         if ended:
-            changes[ended, True] -= 1
+            changes[ended, -1 if ended > began else 1] -= 1
     levels, cases = [], 0
     for (at, _), change in sorted(changes.items()):
         cases += change

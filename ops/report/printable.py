@@ -13,12 +13,14 @@ CHART = fenced("", "chart")
 
 # Marked, so that a narrow column breaks between them and not within.
 _DATE_OR_TIME = re.compile(r"(?<=[ >])(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)(?=[ <])")
+# A long id may break, where it would otherwise push its table off the page.
+_LONG_RUN = re.compile(r"\w{12}(?=\w{12})", re.ASCII)
 
 
 def printable(markdown: str, chart: str, words: Words) -> str:
     parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
     body = _DATE_OR_TIME.sub(r"<time>\1</time>", parser.render(markdown))
-    body = body.replace(parser.render(CHART), chart)
+    body = _LONG_RUN.sub(r"\g<0><wbr>", body).replace(parser.render(CHART), chart)
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="{words.language}">

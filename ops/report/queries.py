@@ -72,8 +72,8 @@ def own_query(words: Words, scope: Scope) -> Query | None:
 
 
 def for_period(query: Query, since: datetime, until: datetime) -> Query:
-    text = query.text.replace("let since = ago(1d);", f"let since = {_datetime(since)};")
-    return query._replace(text=text.replace("let until = now();", f"let until = {_datetime(until)};"))
+    text = query.text.replace("let since = ago(1d);", f"let since = {_datetime(since)};", 1)
+    return query._replace(text=text.replace("let until = now();", f"let until = {_datetime(until)};", 1))
 
 
 def _datetime(moment: datetime) -> str:

@@ -49,9 +49,17 @@ class Tables:
             yield [label, types, *ids]
 
     def times(self) -> Rows:
-        moments = ("published_at", "received_at", "started_at", "failed_at", "ended")
+        moments = ("published_at", "received_at", "started_at", "failed_at")
         for label, cases in self._listed():
-            yield [label, *(self._span(getattr(case, it) for case in cases) for it in moments)]
+            ended = [span] if (span := self._span(case.ended for case in cases)) else []
+            still_open = self._tally(
+                (wording.ending(self._words, "open") for it in cases if not it.ended), len(cases)
+            )
+            yield [
+                label,
+                *(self._span(getattr(case, it) for case in cases) for it in moments),
+                [*ended, *still_open],
+            ]
 
     def places(self) -> Rows:
         for cases in _by(self._incident.cases, lambda case: case.task):
@@ -114,7 +122,7 @@ class Tables:
     def replays(self) -> Rows:
         replays = [(note, case) for case in self._incident.cases for note in case.replays]
         for batch in _by(sorted(replays, key=lambda it: it[0].at), lambda it: _batch(it[0])):
-            results = (wording.ending(self._words, case.result_of(note)) for note, case in batch)
+            results = (self._result(case, note) for note, case in batch)
             yield [*self._signed([note for note, _ in batch]), self._tally(results, len(batch))]
 
     def other_actions(self) -> Rows:
@@ -184,12 +192,20 @@ class Tables:
             return words("waits for the pause to end", "一時停止の解除待ち")
         return words("none: it is under way", "不要（処理中）")
 
+    def _result(self, case: Case, replay: Note) -> str:
+        """A task can succeed and its order still be cancelled, as when the stock has run out meanwhile."""
+        words, result, order = self._words, case.result_of(replay), case.folio.head.order
+        if result != "succeeded" or not order:
+            return wording.ending(words, result)
+        state = words.state(order.progress.state)
+        return words(f"succeeded and now {state}", f"成功（注文は{state}）")
+
     def _signed(self, notes: list[Note]) -> list[object]:
         note = notes[0]
         orders = list(dict.fromkeys(it.order_id for it in notes if it.order_id))
         which = orders if len(orders) <= 3 else self._words(f"{len(orders):,} orders", f"{len(orders):,}件")
-        reason = wording.without_addresses(note.reason)
-        return [self._span(it.at for it in notes), note.actor, which, reason, note.ticket]
+        actor, reason = wording.signature(self._words, note)
+        return [self._span(it.at for it in notes), actor, which, reason, note.ticket]
 
     def _span(self, moments: Iterable[datetime | None]) -> Markdown | None:
         if not (known := list(filter(None, moments))):

@@ -4,6 +4,8 @@ import re
 
 from ops.report.cases import Route
 from ops.words import Pair, Words
+from shared.ledger.pauses import BREAKER
+from shared.ledger.rows import Note
 
 ROUTES: dict[Route, Pair] = {
     Route.DEAD_LETTERED: ("dead-lettered", "デッドレター"),
@@ -34,6 +36,7 @@ _UNCHECKED = {
     "stock": "在庫数（ショップの在庫サービスが管理しているため）",
     "mail": "メール（メールサーバーに送信実績を照会できないため）",
 }
+_LIFTED = {"a probe got through": "疎通を確認", "no order is waiting": "待機中の注文なし"}
 _MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#%&'*+/=?^_~-]{1,64}[@＠][\w-]+(\.[A-Za-z0-9-]+)+")
 
 
@@ -44,6 +47,17 @@ def ending(words: Words, how: str) -> str:
 
 def unchecked(words: Words, what: str) -> str:
     return words(what, next((it for start, it in _UNCHECKED.items() if what.startswith(start)), what))
+
+
+def signature(words: Words, note: Note) -> tuple[str | None, str | None]:
+    """Who acted, and why."""
+    if note.actor != BREAKER:
+        return note.actor, without_addresses(note.reason)
+    if tripped := re.fullmatch(r"(\d+) orders failed in a row: ([^:]+).*", note.reason):
+        japanese = f"{tripped[1]}件の注文が連続して失敗（{words.cause(tripped[2])}）"
+    else:
+        japanese = _LIFTED.get(note.reason, note.reason)
+    return words(BREAKER, "サーキットブレーカー"), words(note.reason, japanese)
 
 
 def without_addresses(text: str | None) -> str | None:

@@ -1,0 +1,125 @@
+"""The organisation file: what only the people who run a deployment can say. Every value is optional text."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.source import load
+from shared.domain.events import dotted
+from shared.domain.shop import Language
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class OrganisationError(Exception):
+    """The file cannot be used. The message says where, and what to write."""
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Owners(_Section):
+    business: str = ""
+    system: str = ""
+    operations: str = ""
+    security: str = ""
+    privacy: str = ""
+    inventory: str = ""
+    billing: str = ""
+    documents: str = ""
+    notification: str = ""
+
+
+class Alerts(_Section):
+    recipients: Names = []
+    out_of_hours: str = ""
+
+
+class Routines(_Section):
+    register_review: str = ""
+    query_review: str = ""
+    reconcile: str = ""
+    drill: str = ""
+    backup: str = ""
+    access_review: str = ""
+    log_retention: str = ""
+
+
+class Deadlines(_Section):
+    first_response: str = ""
+    resolution: str = ""
+    incident_notice: str = ""
+    incident_report: str = ""
+    breach_notice: str = ""
+    replay_help: str = ""
+    log_handover: str = ""
+
+
+class Contract(_Section):
+    client: str = ""
+    provider: str = ""
+
+
+class Contractor(_Section):
+    name: str = ""
+    work: str = ""
+    access: str = ""
+    subcontractors: str = ""
+
+
+class Organisation(_Section):
+    name: str = ""
+    subscribers: Names = []
+    owners: Owners = Owners()
+    alerts: Alerts = Alerts()
+    routines: Routines = Routines()
+    deadlines: Deadlines = Deadlines()
+    contract: Contract = Contract()
+    contractors: list[Contractor] = []
+
+
+def read_organisation(path: Path, language: Language = "en") -> Organisation:
+    try:
+        return Organisation.model_validate(tomllib.loads(_text(path, language)))
+    except tomllib.TOMLDecodeError as error:
+        raise OrganisationError(f'{path} is not TOML: {error}. Write each value as key = "text".') from None
+    except ValidationError as error:
+        raise OrganisationError(f"{path}: {' '.join(map(_problem, error.errors()))}") from None
+
+
+def _text(path: Path, language: Language) -> str:
+    if not path.read_bytes().strip():
+        return ""
+    try:
+        # Yen is the readers' hint that a few kanji among English keys are Japanese.
+        text, _ = load(path, ReadOptions(currency="JPY" if language == "ja" else None))
+    except UnreadableFile:
+        text = b""
+    if isinstance(text, bytes):
+        raise OrganisationError(f"{path} holds no text that can be read. Save it as UTF-8.")
+    return text
+
+
+def _problem(detail: ErrorDetails) -> str:
+    place = dotted(detail["loc"])
+    if detail["type"] == "extra_forbidden":
+        known = Organisation.model_fields
+        if len(detail["loc"]) > 1:
+            section = known[str(detail["loc"][0])].default
+            known = (type(section) if isinstance(section, _Section) else Contractor).model_fields
+        return f"{place} is not a known key. The keys there are {', '.join(known)}."
+    if place == "contractors":
+        return "Start each contractor with [[contractors]]."
+    if detail["type"] == "model_type":
+        return f"{place} must be a section, with keys of its own."
+    return f'{place} must be text in quotes, such as "2 hours".'

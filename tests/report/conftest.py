@@ -1,0 +1,13 @@
+from contextlib import closing
+
+import pytest
+
+from tests.harness import Harness
+from tests.report.staged import SETTINGS, stage
+
+
+@pytest.fixture(scope="session")
+def staged(tmp_path_factory):
+    """Shared, so only for reading."""
+    with closing(Harness(tmp_path_factory.mktemp("staged"), **SETTINGS)) as shop:
+        yield stage(shop)
