@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from shared.domain import machine
-from shared.domain.events import Envelope, Event
+from shared.domain.events import ORDER_CANCELLED, Envelope, Event
 from shared.domain.ids import digest, pseudonym
 from shared.domain.machine import Progress
 from shared.domain.messages import AMENDMENT_ACCEPTED, CANCELLATION_STARTED, ORDER_ACCEPTED
@@ -133,8 +133,10 @@ def identify(folio: Folio, order: Order) -> None:
 
 
 def admit_cancellation(folio: Folio, remark: str | None, envelope: Envelope) -> Receipt:
-    origin = origin_of(envelope)
-    if folio.head.cancellation or origin.event_id in folio.head.turned_down:
+    origin, known = origin_of(envelope), folio.head.cancellation
+    # An operator's request that waits may yet be turned down, so it cannot stand for the shop's.
+    is_repeat = known and (known.origin.event_type == ORDER_CANCELLED or not known.waits)
+    if is_repeat or origin.event_id in folio.head.turned_down:
         return _duplicate(folio, envelope)
     request = CancelRequest(
         at=folio.now,

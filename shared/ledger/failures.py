@@ -53,7 +53,6 @@ def resend(folio: Folio, operation: Operation) -> None:
             return
         lapse(folio, operation)
     if operation.status is Status.PENDING:
-        operation.resends += 1
         folio.dispatch(operation, max(operation.due_at, folio.now))
 
 

@@ -75,6 +75,8 @@ class Folio:
         self.tally: Counter[str] = Counter()
         self.extra: dict[str, Write] = {}
         """Writes to rows that the folio does not read."""
+        self.action_key: str | None = None
+        """The journal row of the operator's action among the writes, if there is one."""
         self._notes: list[Note] = []
 
     @property
@@ -249,6 +251,8 @@ class Folio:
         for number, note in enumerate(self._notes):
             key = f"{keys.under(keys.JOURNAL, self.id)}{keys.instant(self.now)}|{stamp}|{number}"
             writes.append(Write(key, dump(note)))
+            if note.actor:
+                self.action_key = key
         if any(self.tally.values()):
             writes.append(Write(keys.TALLY + stamp, dump(Tally(counts=self.tally))))
         if not writes:

@@ -55,9 +55,11 @@ class Ledger:
             nonlocal known, unanswered
             folio, known = known or self.read(folio_id), None
             # A conflict can be our own write, resent by the SDK after a lost reply.
-            for stamp in tried.keys() & folio.head.stamps:
-                self._publish(tried[stamp].folio)
-                return Changed(tried[stamp].result, folio)
+            for stamp, earlier in tried.items():
+                stamped = stamp in folio.head.stamps
+                if stamped or self._is_journalled(earlier.folio):
+                    self._publish(earlier.folio)
+                    return Changed(earlier.result, folio if stamped else self.read(folio_id))
             folio.now = self.clock.now()
             stamp = secrets.token_hex(6)
             changed = tried[stamp] = Changed(decide(folio), folio)
@@ -74,6 +76,13 @@ class Ledger:
             return changed
 
         return until_no_conflict(self.clock, read_and_write)
+
+    def _is_journalled(self, tried: Folio) -> bool:
+        """A stamp is missed if later changes pushed it out, or if the write landed in the middle of the read.
+
+        Other changes can safely be decided again, but an operator's action would be refused, or taken twice.
+        """
+        return bool(tried.action_key and self.table.get(tried.partition, [tried.action_key]))
 
     def _publish(self, folio: Folio) -> None:
         for signal, properties in folio.signals:

@@ -59,6 +59,8 @@ def _unpark(folio: Folio, task: Task, pace: Pace, *, probe: bool = False) -> boo
 def _look_into(folio: Folio) -> None:
     operation, request = folio.outstanding, folio.head.cancellation
     if operation and (operation.lease or resend_at(operation, folio.policy) <= folio.now):
+        # Only a message that never came may be in a backlog, so only that widens the gap.
+        operation.resends += operation.status is Status.PENDING
         failures.resend(folio, operation)
     elif request and not folio.head.order and not folio.entry_for(workflow.UNMATCHED):
         reason = "the order that it cancels has not arrived. If it ever does, it will be cancelled"

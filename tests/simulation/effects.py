@@ -76,7 +76,15 @@ class Effects:
 
     def _on_file(self, name, before, content):
         folder = name.partition("/")[0]
+        if folder == paths.REJECTED and content is None:
+            require(name in self._records.erasable, "nothing silent", f"{name} was deleted while in use")
         if folder not in (paths.INVOICES, paths.SHIPPING):
+            return
+        if folder == paths.SHIPPING and before and content == paths.PLACEHOLDER:
+            order_id = self._shop.orders[before.decode()].order_id
+            require(self._records.is_erased(order_id), "nothing silent", f"{name} was emptied while in use")
+            return
+        if before == content == paths.PLACEHOLDER:  # by two erasures at once
             return
         require(before is None, "once", f"{name} was overwritten or deleted")
         if content == paths.PLACEHOLDER or ".void." in name:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec import json
 
+from ops.reconcile import reconcile
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
@@ -50,6 +51,8 @@ class Ending:
             said = "taken" if taken else "refused"
             require(journalled == taken, "accountable", f"{reason} was {said}, and has {journalled} notes")
         self._overview_is_true()
+        findings = reconcile(self._world.direct).findings
+        require(not findings, "reconcile", findings)
 
     def _order_is_finished(self, folio):
         order_id, state, effects = folio.id, folio.order.progress.state, self._effects
@@ -65,6 +68,7 @@ class Ending:
             require(stocked and paid and issued and not voided, "balanced", f"{order_id} is not all there")
         letter = Task.SEND_CORRECTION if state is State.CANCELLED else Task.SEND_CONFIRMATION
         waived = not order.has_email or any(it.task == letter for it in self._records.discarded[order_id])
+        waived |= state is State.CANCELLED and self._records.is_erased(order_id)
         require(effects.done[order_id, letter] or waived, SILENT, f"{order_id}: {letter} never happened")
 
     def _events_are_audited(self, folio):
@@ -85,11 +89,11 @@ class Ending:
                 return
             if known.version < order.version and folio.head.cancellation:
                 return
-        rejects = self._world.direct.rejects
-        kept = (
-            json.decode(it) for entry in folio.entries.values() for it in rejects.payloads(entry).values()
+        names = (
+            paths.rejected(entry.id, it) for entry in folio.entries.values() for it in entry.fingerprints
         )
-        require(order.event_id in (it["id"] for it in kept), SILENT, f"{order.event_id} left no trace")
+        kept = [json.decode(self._world.files.history[name])["id"] for name in names]
+        require(order.event_id in kept, SILENT, f"{order.event_id} left no trace")
 
     def _cancellation_is_accounted_for(self, order_id, event_id):
         """The order is cancelled, or a person saw this very request and decided."""

@@ -19,6 +19,8 @@ OF_GATEWAY = ("keys forgotten", "gateway error", "payment slow")
 OF_SETUP = ("refused", "outage", "clock skew")
 FAULTS = (*OF_ANY_CALL, *OF_WRITES, *OF_MESSAGES, *OF_EVENTS, *OF_GATEWAY, *OF_SETUP)
 
+_WORST = ("stall before", "stall before", "stall after", "crash after", "reply lost", "request repeated")
+
 MAX_SKEW = 20
 
 
@@ -29,6 +31,7 @@ class Weather:
         self._scheduler = scheduler
         self.faults = [fault for fault in FAULTS if scheduler.chance(0.65)]
         self._rate = scheduler.span(0.002, 0.012)
+        self._weak_spot = scheduler.random.choice((*EFFECTS, "ledger")), scheduler.random.choice(_WORST)
         self._down_until = {}
         self.on_stall = lambda order_id: None
         if "outage" in self.faults:
@@ -47,13 +50,15 @@ class Weather:
     def is_down(self, port):
         return self._down_until.get(port, 0) > self._scheduler.now
 
-    def fault_of_call(self, port, writes):
-        """Effects are few among the calls and matter most, so they fail more often."""
-        kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * (port in EFFECTS)
-        weight = 5 if port in EFFECTS and writes else 1 if writes else 0.3
-        if not self._scheduler.chance(self._rate * weight * len(kinds)):
-            return None
-        fault = self._scheduler.random.choice(kinds)
+    def fault_of_call(self, port, writes, frailty):
+        """Effects are few among the calls and matter most, so they fail more often. So does the weak spot."""
+        scheduler, (weak_port, fault) = self._scheduler, self._weak_spot
+        if not (writes and port == weak_port and scheduler.chance(0.2 if port in EFFECTS else 0.03)):
+            kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * (port in EFFECTS)
+            weight = 5 if port in EFFECTS and writes else 1 if writes else 0.3
+            if not scheduler.chance(self._rate * weight * frailty * len(kinds)):
+                return None
+            fault = scheduler.random.choice(kinds)
         # SMTP has no request that could be repeated, or that outlives its connection.
         impossible = port == "mail" and fault.startswith("request")
         return fault if fault in self.faults and not impossible else None
@@ -67,9 +72,10 @@ class Weather:
 class Line:
     """One process's connection to the world, and its clock. Any other thread may run during each call."""
 
-    def __init__(self, scheduler, weather):
+    def __init__(self, scheduler, weather, frailty):
         self._scheduler = scheduler
         self._weather = weather
+        self._frailty = frailty
         self.alive = True
         skew = scheduler.random.uniform(-MAX_SKEW, MAX_SKEW)
         self._skew = skew if weather.strikes("clock skew", 0.5, f"of {skew:+.1f} s in a new process") else 0
@@ -87,7 +93,7 @@ class Line:
         self.sleep(0.002 + 0.04 * scheduler.random.random())
         if self._weather.is_down(port):
             raise Transient(f"{port} unavailable")
-        fault = self._weather.fault_of_call(port, writes)
+        fault = self._weather.fault_of_call(port, writes, self._frailty)
         if fault is None:
             return request()
         scheduler.log(fault, f"{port}.{verb}")
@@ -106,21 +112,21 @@ class Line:
                 self._crash()
             case "reply lost":
                 _unheard(request)
+                self.sleep(scheduler.span(0.01, MINUTE))
                 raise no_reply
             case "request lands late":
                 scheduler.after(scheduler.span(0.01, MINUTE), lambda: _unheard(request), scheduler.errand)
                 raise no_reply
             case "request repeated":  # by an SDK that heard nothing
                 _unheard(request)
-                self.sleep(scheduler.span(0.01, 30))
-                return request()
+                self.sleep(scheduler.span(0.01, MINUTE))
             case "stall before":
                 self._stall()
-                return request()
             case "stall after":
                 reply = request()
                 self._stall()
                 return reply
+        return request()
 
     def _crash(self):
         self.alive = False

@@ -28,10 +28,12 @@ class People:
 
     def meddle(self, duration):
         scheduler, random = self._scheduler, self._scheduler.random
-        for _ in range(random.choice((0, 8, 20))):
+        for _ in range(random.choice((0, 12, 30, 30))):
             self._start(self._poke_at_register, random.uniform(0, duration))
-        for _ in range(random.choice((0, 1, 2))):
-            self._start(self._cancel, scheduler.span(1, duration))
+        for _ in range(random.choice((0, 2, 5))):
+            self._start(self._cancel, scheduler.span(5, duration))
+        for _ in range(random.choice((0, 0, 4))):
+            self._start(self._erase, scheduler.span(5, duration))
         for _ in range(random.choice((0, 0, 1, 3))):
             task, at = random.choice(list(Task)), scheduler.span(0.5, duration / 2)
             self._start(partial(self._switch, "pause", task), at)
@@ -79,6 +81,11 @@ class People:
         order_id = self._scheduler.random.choice(self._order_ids)
         self._command(system, "cancel", order_id, order_id)
 
+    def _erase(self, system):
+        order_id = self._scheduler.random.choice(self._order_ids)
+        if system.eraser.erase(order_id, self._signature()):
+            self._scheduler.log("operator: erase", order_id)
+
     def _switch(self, verb, task, system):
         self._scheduler.log(f"operator: {verb}", task)
         getattr(system.operator(self._signature()), verb)(task)
@@ -104,6 +111,6 @@ class People:
 
         def thread():
             with suppress(Crash, Failure):
-                work(self._world.start_process())
+                work(self._world.start_process(frailty=3))
 
         self._scheduler.spawn(Errand(self._scheduler.random.choice(NAMES)), thread, delay)

@@ -105,7 +105,7 @@ class RemoteMail:
     def __init__(self, line, relay):
         self._line = line
         self._relay = relay
-        self.has_sent = relay.has_sent
+        self.has_sent, self.erase = relay.has_sent, relay.erase
 
     def send(self, letter):
         self._relay.in_hand[letter.message_id] += 1

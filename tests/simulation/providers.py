@@ -130,3 +130,6 @@ class MailRelay:
 
     def has_sent(self, message_id):
         return None
+
+    def erase(self, message_id):
+        return False

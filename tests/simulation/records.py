@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from shared.domain import paths
 from shared.domain.machine import State
 from shared.ledger import keys
 from shared.ledger.pauses import BREAKER
@@ -23,6 +24,9 @@ class Records:
         self.go_ahead = {}
         """When each order was accepted, or a person last sent its work again."""
         self.approved = set()
+        self._erased = set()
+        self.erasable = set()
+        """The kept payloads that were there when a person asked for an erasure."""
         self.actions = Counter()
         """How often each reason was journalled."""
         self.discarded = defaultdict(list)
@@ -33,13 +37,16 @@ class Records:
     def state(self, order_id):
         return self._heads[order_id].order.progress.state
 
+    def is_erased(self, order_id):
+        return order_id in self._erased and not self._heads[order_id].order.detail_parts
+
     def content(self, order_id):
         """The version of the order that the ledger has taken in."""
         return self._shop.orders[self._heads[order_id].order.origin.event_id]
 
     def _on_control(self, writes):
         if any(write.key.startswith("pause|") for write in writes):
-            who, signed = self._scheduler.errand.who, [note for note in _notes(writes)]
+            who, signed = self._scheduler.errand.who, _notes(writes)
             for note in signed:
                 self._scheduler.log(
                     f"{note.what} by {'breaker' if note.actor == BREAKER else 'a person'}", note.task
@@ -60,6 +67,9 @@ class Records:
             self._on_entry(entry)
         if self._scheduler.errand.who in NAMES:
             signed = any(note.what != FAILED for note in notes)
+            signed |= (
+                head.id in self._erased and bool(before) and head.erased_at != before.erased_at
+            )  # an erasure's last step
             require(
                 signed or _only_resumes(writes, before, head), "accountable", f"{head.id} changed unsigned"
             )
@@ -78,6 +88,10 @@ class Records:
             self.go_ahead[order_id] = self._scheduler.now
         if note.what == "approve":
             self.approved.add(order_id)
+        if note.what == "erase":
+            self._erased.add(order_id)
+            own = (entry for entry in self._entries.values() if entry.folio == order_id)
+            self.erasable |= {paths.rejected(entry.id, it) for entry in own for it in entry.fingerprints}
 
     def _on_entry(self, entry):
         before, self._entries[entry.id] = self._entries.get(entry.id), entry

@@ -18,7 +18,7 @@ from tests.simulation.workers import Workers
 from tests.simulation.world import World
 
 STORM = 25 * MINUTE
-PATIENCE = 12 * HOUR
+PATIENCE = 3 * HOUR
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Each safeguard, and a patch that takes it out of the product."""
 
+import re
 from unittest.mock import patch
 
 from consumers import documents, notification
@@ -8,6 +9,7 @@ from shared.domain import paths
 from shared.ledger import keys
 from shared.ledger.folio import Folio
 from shared.ledger.job import Job
+from tests.simulation.providers import Gateway
 
 
 def _around(owner, name, replacement):
@@ -31,9 +33,17 @@ def _store_the_payment_at_the_end(_, job, payment_id):
     job.folio.order.payment_id = payment_id
 
 
+def _one_key_for_all_attempts(once, gateway, key, request):
+    return once(gateway, re.sub(r":\d+:", ":", key), request)
+
+
 def _assume_not_sent(send, job, *args):
     job.operation.unsure = False
     return send(job, *args)
+
+
+def _send_however_late(_, job):
+    pass
 
 
 def _send_without_storing(writes, folio, stamp):
@@ -66,6 +76,8 @@ _REMOVALS = {
     "outbox": (Folio, "writes", _send_without_storing),
     "dispatch-number": (Folio, "dispatch", _never_raise_the_number),
     "void-placeholder": (documents, "void", _void_only_what_is_there),
+    "attempt-key": (Gateway, "_once", _one_key_for_all_attempts),
+    "lease-check": (Job, "require_lease", _send_however_late),
 }
 SAFEGUARDS = tuple(_REMOVALS)
 

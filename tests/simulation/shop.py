@@ -34,13 +34,13 @@ class Shop:
         self._world = world
         self._scheduler = scheduler = world.scheduler
         self._events = 0
-        self.order_ids = [f"A-{number}" for number in range(1, scheduler.random.randint(3, 6) + 1)]
+        self.order_ids = [f"A-{number}" for number in range(1, scheduler.random.randint(4, 8) + 1)]
         self.orders = {}
         """By event id, which is also the order's customer id, so that every copy of it can be traced."""
         self.cancellations = {}
         """The event's id, by order."""
         self.counts = {
-            sku: [(scheduler.random.choice((3, 8, 40, 40)), scheduler.time(-MINUTE))] for sku in PRICES
+            sku: [(scheduler.random.choice((4, 12, 60, 60, 60)), scheduler.time(-MINUTE))] for sku in PRICES
         }
         """Each SKU's quantities and times, by version."""
         world.weather.on_stall = self._lose_patience
@@ -116,7 +116,7 @@ class Shop:
 
     def _lose_patience(self, order_id):
         """The worst moment for a cancellation is while a worker is stalled, so make it a likely one."""
-        if order_id and self._scheduler.chance(0.35):
+        if order_id and self._scheduler.chance(0.5):
             self._scheduler.after(self._scheduler.span(1, 3 * MINUTE), partial(self._cancel, order_id))
 
     def _count(self, sku):

@@ -49,6 +49,8 @@ class MemoryTable:
 class MemoryFiles:
     def __init__(self):
         self.contents = {}
+        self.history = {}
+        """What each file held when it was first written."""
         self.watcher = lambda name, before, after: None
 
     def create(self, name, content):
@@ -58,6 +60,7 @@ class MemoryFiles:
 
     def replace(self, name, content):
         before, self.contents[name] = self.contents.get(name), content
+        self.history.setdefault(name, content)
         self.watcher(name, before, content)
 
     def read(self, name):

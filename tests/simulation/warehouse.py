@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec import json
 
+from tests.simulation.faults import MAX_SKEW
 from tests.simulation.scheduler import require
 
 
@@ -34,7 +35,7 @@ class Warehouse:
             self._move(name, marker, rows["movement"])
         for sku, shelf in rows["sku"]:
             if not rows["marker"]:
-                self._count(sku, shelf["version"])
+                self._count(sku, shelf["version"], datetime.fromisoformat(shelf["counted_at"]))
             stated = shelf["supply"] - shelf["held"]
             require(stated == self.free[sku], "balanced", f"{sku} shows {stated} free, not {self.free[sku]}")
 
@@ -56,9 +57,13 @@ class Warehouse:
         require(all(self.free[sku] >= 0 for sku in taken), "balanced", f"{key} took stock below zero")
         self._on_hold(order_id, int(version))
 
-    def _count(self, sku, version):
+    def _count(self, sku, version, as_of):
         require(version > self.versions.get(sku, -1), "never backwards", f"an old count of {sku} was applied")
         quantity, counted_at = self._counts[sku][version]
+        # A worker whose clock is slow takes the count to be from the future, and dates it to its own present.
+        require(
+            0 <= (counted_at - as_of).total_seconds() <= MAX_SKEW, "balanced", f"{sku}'s count is misdated"
+        )
         self.versions[sku] = version
-        self.free[sku] = quantity - sum(taken[sku] for at, taken in self._moves if at > counted_at)
+        self.free[sku] = quantity - sum(taken[sku] for at, taken in self._moves if at > as_of)
         self._scheduler.log("count applied", f"{sku} v{version}: {self.free[sku]} free")

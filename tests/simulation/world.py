@@ -40,6 +40,9 @@ class World:
         self.relay = MailRelay()
         self.direct = System(self.settings, DirectParts(self), SHARDS)
 
-    def start_process(self):
-        """The real system, with a clock, a breaker and a pause cache of its own."""
-        return System(self.settings, RemoteParts(self, Line(self.scheduler, self.weather)), SHARDS)
+    def start_process(self, frailty=1):
+        """The real system, with a clock, a breaker and a pause cache of its own.
+
+        `frailty` multiplies the rate at which its calls fail.
+        """
+        return System(self.settings, RemoteParts(self, Line(self.scheduler, self.weather, frailty)), SHARDS)
