@@ -86,4 +86,5 @@ def as_markdown(
 
 
 def _between(earlier: datetime, later: datetime) -> timedelta:
-    return timedelta(seconds=round((later - earlier).total_seconds()))
+    """Of the times as they are printed, so that a reader's subtraction agrees."""
+    return later.replace(microsecond=0) - earlier.replace(microsecond=0)

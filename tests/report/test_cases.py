@@ -150,3 +150,15 @@ def test_it_reads_azure_storage_too(any_shop):
     facts = figures_of(any_shop)
     assert facts["place"] == {"charge-payment": 1, "reserve-stock": 1}
     assert facts["retries"]["failed_attempts"] == 1
+
+
+def test_a_duration_agrees_with_the_times_beside_it(shop):
+    stock = shop.flaky("stock")
+    stock.failure = DOWN
+    shop.clock.advance(seconds=0.9)
+    shop.submit(an_order())
+    shop.work()
+    stock.failure = None
+    shop.clock.advance(seconds=4.2)
+    shop.work()
+    assert "09:00:00 and 2026-04-01 09:00:05 (5 seconds)" in as_markdown(investigate(shop.system))
