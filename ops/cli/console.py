@@ -4,8 +4,7 @@ import signal
 import sys
 import time
 from contextlib import ExitStack, suppress
-from enum import StrEnum
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -15,17 +14,12 @@ from shared.domain.shop import Language
 app = typer.Typer()
 
 
-class Lang(StrEnum):
-    EN = "en"
-    JA = "ja"
-
-
 @app.command(rich_help_panel="Explain")
 def console(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="Without it, a free one.", show_default=False)
     ] = 0,
-    lang: Annotated[Lang | None, typer.Option(help="Without it, the browser's language.")] = None,
+    lang: Annotated[Language | None, typer.Option(help="Without it, the browser's language.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if this is a terminal.")] = True,
     actor: Actor = None,
     home: Home = None,
@@ -40,7 +34,7 @@ def console(
 
     with opened(home, create=True) as (system, screen), ExitStack() as server:
         desk, guard = Desk(system, actor_of(system, actor)), Guard()
-        page = create_app(desk, guard, cast("Language | None", lang))
+        page = create_app(desk, guard, lang)
         try:
             url = server.enter_context(listening(page, "127.0.0.1", port))
         except OSError as error:
@@ -54,5 +48,8 @@ def console(
             while True:
                 time.sleep(60)
         if desk.busy:
-            screen.say("Finishing the action in hand. Ctrl-C again stops now, and `daicho run` carries on.")
+            # The ledger survives a kill, but SQLite does not survive being closed under a working thread.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            screen.say("Finishing the action in hand. Ctrl-C again stops now, and loses nothing.")
             desk.finish()

@@ -46,8 +46,8 @@ class Desk:
             return {key: run for key, run in self.runs.items() if run.busy}
 
     def finish(self) -> None:
-        for run in self.busy.values():
-            run.wait()
+        while runs := self.busy:
+            next(iter(runs.values())).wait()
 
 
 def desk() -> Desk:

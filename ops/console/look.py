@@ -131,7 +131,10 @@ def requested_entry() -> Entry:
 
 def _by_outcome(moments: list[timeline.Moment]) -> list[timeline.Moment]:
     """An operation's line shows its result, so it stands where it ended, ahead of what that caused."""
-    moved = (replace(it, at=it.facts.get("completed_at") or it.at) for it in moments)
+    moved = (
+        replace(it, at=it.facts.get("completed_at") or it.facts.get("dead_lettered_at") or it.at)
+        for it in moments
+    )
     return sorted(moved, key=lambda it: (it.at, it.what in ("entry_closed", "event")))
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.console.incident import let_time_flow, unpaid
 from tests.toolbox import ROOT, missing
 
-COMMAND = [sys.executable, "-c", "from ops.cli.console import app; app()"]
+COMMAND = [sys.executable, "-m", "ops.cli", "console"]
 OFF_THE_NETWORK = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -75,6 +76,14 @@ def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete
     assert (shop.entries(), len(shop.files("invoices"))) == ([], 3)
     assert complaints == []
     assert all(it.startswith(origin) for it in requests)
+
+
+def test_a_port_that_is_taken_is_named(shop):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        command = [*COMMAND, "--home", shop.settings.home, "--port", port]
+        ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, f"Cannot listen on port {port}" in ended.stderr) == (2, True)
 
 
 def test_no_page_is_wider_than_a_phone(shop, address, page):

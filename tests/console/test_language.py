@@ -73,7 +73,7 @@ def test_the_reader_switches_language_and_a_stored_reason_stays_as_it_is(shop, c
     assert '<html lang="ja">' in page.text
     for expected in ("原因を取り除いてから", "決済 → 帳票発行", "Stripe refused the credentials: HTTP 401"):
         assert expected in text(page)
-    assert "対応が必要なエントリが 1 件あります" in text(console.get("/"))
+    assert "対応が必要な障害が 1 件あります" in text(console.get("/"))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_the_overview_shows_the_flow_the_groups_and_the_state_of_the_system(shop
         "Issuing documents 5 paused 5 waiting",
         "Completed 2",
         "Cancelled 1",
-        "Stock reservation: unknown SKU permanent Replay… Discard… Orders 3 Customers 3 Money JP¥19,800",
+        "Stock reservation: unknown SKU permanent Replay… Discard… List Orders 3 Customers 3 Money JP¥19,800",
         "Since 04-01 09:49 34 min ago",
         "Issuing documents operator-2 4 min ago The warehouse is counting stock",
         "Outbox empty Duplicates 1 ignored",

@@ -1,0 +1,35 @@
+"""Times the console's pages with 10,000 open entries: `python -m tests.console.speed`."""
+
+import gc
+import statistics
+import tempfile
+import timeit
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from tests.console.client import Console
+from tests.console.incident import later, numbered, unpaid
+from tests.harness import Harness
+
+ENTRIES = 10_000
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home, closing(Harness(Path(home), {"MUG": 5 * ENTRIES})) as shop:
+        with shop.parts.database:
+            unpaid(shop, *numbered(1, ENTRIES))
+        later(shop, 60)
+        assert len(shop.entries()) == ENTRIES
+        console = Console(shop)
+        for path in ("/", "/entries", "/replay", "/order?id=SO-1"):
+            get = partial(console.get, path)
+            size, seconds = (
+                len(get().data),
+                statistics.median(timeit.repeat(get, gc.enable, number=1, repeat=11)),
+            )
+            print(f"{path:16} {seconds * 1000:4.0f} ms {size / 1000:4.0f} kB")
+
+
+if __name__ == "__main__":
+    main()
