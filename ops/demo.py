@@ -12,7 +12,7 @@ from shared.parts import Parts
 from shared.ports import Stock
 from shared.wiring import System
 
-LENGTH = timedelta(hours=5)
+LENGTH = timedelta(hours=4, minutes=40)
 
 _GOODS = {
     "MUG-BLUE": ("Blue stoneware mug", "12.50"),

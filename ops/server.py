@@ -6,10 +6,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, jsonify, request
-from waitress.server import create_server
+from waitress import wasyncore
+from waitress.server import BaseWSGIServer, create_server
 from werkzeug.exceptions import HTTPException
 
 from shared import api
@@ -65,9 +67,19 @@ def is_loopback(host: str | None) -> bool:
 
 @contextmanager
 def listening(app: Flask, host: str, port: int) -> Iterator[str]:
-    """Serve the app from a thread that ends with the process, and give its address."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, port), family=family) as listener:
-        server = create_server(app, sockets=[listener], threads=8, max_request_body_size=64 * MAX_EVENT_BYTES)
-        threading.Thread(target=server.run, daemon=True).start()
-        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    """Serve the app from other threads, and give its address. Requests in hand are finished on leaving."""
+    sockets: dict[int, Any] = {}
+    with socket.create_server(
+        (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+    ) as listener:
+        server = create_server(
+            app, sockets, sockets=[listener], threads=8, max_request_body_size=64 * MAX_EVENT_BYTES
+        )
+        assert isinstance(server, BaseWSGIServer)
+        (loop := threading.Thread(target=server.run, daemon=True)).start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.task_dispatcher.shutdown()
+            server.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))  # type: ignore[attr-defined]
+            loop.join()

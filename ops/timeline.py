@@ -34,10 +34,9 @@ def find(system: System, any_id: str) -> list[Folio]:
 
 def timeline(system: System, folio: Folio) -> list[Moment]:
     """Moments of the same instant come in the order of cause and effect."""
-    moments = [*_inputs(folio), *_journal(system, folio), *_closings(folio), *_events(system, folio)]
     operations = sorted(folio.operations.values(), key=lambda operation: operation.published_at)
-    moments += (_operation(folio, operation) for operation in operations)
-    return sorted(moments, key=lambda moment: moment.at)
+    moments = [*_inputs(folio), *_journal(system, folio), *(_operation(folio, it) for it in operations)]
+    return sorted([*moments, *_closings(folio), *_events(system, folio)], key=lambda moment: moment.at)
 
 
 def _inputs(folio: Folio) -> Iterator[Moment]:
@@ -72,7 +71,11 @@ def _operation(folio: Folio, operation: Operation) -> Moment:
         "reference": operation.reference,
         **_repeats(operation.duplicates),
     }
-    return Moment(operation.started_at or operation.published_at, "operation", operation.task, facts)
+    # Its line shows how it ended, so it stands where it ended.
+    at = (
+        operation.completed_at or operation.dead_lettered_at or operation.started_at or operation.published_at
+    )
+    return Moment(at, "operation", operation.task, facts)
 
 
 def _journal(system: System, folio: Folio) -> Iterator[Moment]:

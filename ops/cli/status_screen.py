@@ -1,7 +1,6 @@
 """The one screen that an operator needs at 3 a.m."""
 
 import shlex
-from datetime import timedelta
 from typing import Any
 
 from ops.cli.screen import Screen, count, money, some, span
@@ -10,7 +9,6 @@ from shared.ledger.remedies import Action, advice, failed_task, remedies
 from shared.ledger.rows import Status
 
 _GROUPS_SHOWN = 6
-_WORTH_MENTIONING = timedelta(minutes=1)
 
 
 def show(screen: Screen, view: Overview) -> None:
@@ -20,13 +18,12 @@ def show(screen: Screen, view: Overview) -> None:
     show_register(screen, view)
     screen.say()
     show_waiting(screen, view)
-    stuck = view.outbox_age >= _WORTH_MENTIONING
     outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {span(view.outbox_age)}"
-    screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if stuck else None)
+    screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if view.outbox_is_stuck else None)
     beat = (
         f"{screen.time(view.heartbeat)}, {span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"
     )
-    silent = view.in_motion and (not view.heartbeat or view.at - view.heartbeat > 3 * _WORTH_MENTIONING)
+    silent = view.is_unattended
     screen.fact(
         "Heartbeat", f"{beat}. No worker seems to be running." if silent else beat, "red" if silent else None
     )

@@ -1,7 +1,6 @@
 """The pages that show things: the overview, the register, search, an order and an entry."""
 
 import unicodedata
-from dataclasses import replace
 from http import HTTPStatus
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
@@ -91,7 +90,7 @@ def order() -> str:
         named=not keys.is_anonymous(folio.id),
         contact=contact,
         unmasked=bool(by),
-        moments=Page(_by_outcome(timeline.timeline(system, folio)), MOMENTS_SHOWN),
+        moments=Page(timeline.timeline(system, folio), MOMENTS_SHOWN),
     )
 
 
@@ -127,15 +126,6 @@ def requested_folio() -> Folio:
 
 def requested_entry() -> Entry:
     return register.find(desk().system.ledger, request.args.get("id", "")) or abort(HTTPStatus.NOT_FOUND)
-
-
-def _by_outcome(moments: list[timeline.Moment]) -> list[timeline.Moment]:
-    """An operation's line shows its result, so it stands where it ended, ahead of what that caused."""
-    moved = (
-        replace(it, at=it.facts.get("completed_at") or it.facts.get("dead_lettered_at") or it.at)
-        for it in moments
-    )
-    return sorted(moved, key=lambda it: (it.at, it.what in ("entry_closed", "event")))
 
 
 def _unmasked_by() -> Signature | None:

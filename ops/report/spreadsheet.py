@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ops.report.cases import Case
 from ops.report.incident import Incident
-from shared.paperwork.shipping import _csv
+from shared.paperwork.spreadsheet import render_csv
 
 
 def write_csv(incident: Incident, path: Path) -> None:
     zone = incident.settings.timezone
     rows = (_row(case, f"G{number}") for number, group in enumerate(incident.groups, 1) for case in group)
     cells = ([_cell(value, zone) for value in row.values()] for row in rows)
-    path.write_bytes(_csv(_row(incident.cases[0], ""), cells))
+    path.write_bytes(render_csv(_row(incident.cases[0], ""), cells))
 
 
 def _row(case: Case, group: str) -> dict[str, object]:

@@ -106,6 +106,17 @@ class Overview:
         )
 
     @property
+    def outbox_is_stuck(self) -> bool:
+        return self.outbox_age >= timedelta(minutes=1)
+
+    @property
+    def is_unattended(self) -> bool:
+        """There is work to do, and the last three heartbeats have been missed."""
+        return bool(self.in_motion) and (
+            not self.heartbeat or self.at - self.heartbeat > timedelta(minutes=3)
+        )
+
+    @property
     def needs_a_person(self) -> bool:
         return bool(self.groups) or any(it.status is Status.PARKED for it in self.unfinished)
 

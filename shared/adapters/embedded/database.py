@@ -57,7 +57,8 @@ class Database:
             raise Transient("database unavailable", "another process is still reading erased rows")
 
     def close(self) -> None:
-        self._connection.close()
+        with self._lock:  # SQLite does not survive being closed under another thread's statement
+            self._connection.close()
 
     def __enter__(self) -> None:
         self._lock.acquire()

@@ -1,0 +1,19 @@
+"""CSV that a spreadsheet opens correctly, and in which no value is a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+# Where a spreadsheet may start a cell (some split on semicolons or tabs, and then ignore the quotes),
+# if a formula follows. An apostrophe is escaped too, so that the escape can be undone.
+_BEFORE_A_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?='|[\s"\x00]*[-=+@－＝＋＠])""")
+
+
+def render_csv(header: Iterable[str], rows: Iterable[Iterable[str | None]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows([_BEFORE_A_FORMULA.sub("'", value or "") for value in row] for row in rows)
+    # Without the byte order mark, Excel reads the file in the local code page.
+    return text.getvalue().encode("utf-8-sig")
