@@ -7,12 +7,8 @@ import sys
 import pytest
 
 from ops import cli
-from ops.cli import admin
 from shared import parts
 from shared.telemetry import log
-
-if all(group.typer_instance is not admin.app for group in cli.app.registered_groups):
-    cli.app.add_typer(admin.app)
 
 
 class Command:
