@@ -136,7 +136,7 @@ def measure(engine: Engine, work: int | Path, threads: int) -> tuple[float, floa
         events = made_up(work)
     with (
         tempfile.TemporaryDirectory() as home,
-        closing(Parts(Settings.model_construct(home=Path(home)))) as parts,
+        closing(Parts(Settings(home=Path(home)))) as parts,
     ):
         assert parts.shelves is not None
         parts.shelves.assume(True)

@@ -5,24 +5,12 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
-
 from infra.tools import DeployError
 from shared.settings import SettingError, Settings, variable
 
 FIELDS = {variable(name): name for name in Settings.model_fields}
 SET_BY_TEMPLATE = ("DAICHO_STORAGE", "DAICHO_SERVICE_BUS", "DAICHO_EVENT_GRID")
 SECRETS = ("DAICHO_STRIPE_KEY", "DAICHO_SMTP_PASSWORD", "DAICHO_STOCK_TOKEN")
-
-
-class _AppSettings(Settings):
-    """What the app will see: nothing from this machine's environment."""
-
-    @classmethod
-    def settings_customise_sources(
-        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (init_settings,)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -73,4 +61,4 @@ def _check_settings(settings: object, secrets: object) -> None:
     if settings.get("DAICHO_SMTP_USER") and "DAICHO_SMTP_PASSWORD" not in secrets:
         raise ValueError("DAICHO_SMTP_USER needs DAICHO_SMTP_PASSWORD listed under secrets")
     values = settings | dict.fromkeys([*SET_BY_TEMPLATE, *secrets], "known-later")
-    _AppSettings.load(**{FIELDS[name]: str(it) or None for name, it in values.items()}).require_production()
+    Settings.of({FIELDS[name]: str(it) for name, it in values.items()}).require_production()

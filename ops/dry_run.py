@@ -119,7 +119,7 @@ class DryRun:
             or not (details := self._system.ledger.details(entry.folio))
         ):
             return False
-        return Order.model_validate_json(details).goods.keys() <= self._counted or shelves.is_assumed()
+        return Order.from_stored(details).goods.keys() <= self._counted or shelves.is_assumed()
 
     @cached_property
     def _counted(self) -> set[str]:

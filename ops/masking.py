@@ -49,7 +49,7 @@ def contact(system: System, folio: Folio, unmasked_by: Signature | None = None) 
     """Who the order is for. Empty once that is erased."""
     personal: dict[str, str | None] = {}
     if details := system.ledger.details(folio.id):
-        order = Order.model_validate_json(details)
+        order = Order.from_stored(details)
         personal = {"customer_id": order.customer_id, "email": order.email}
         personal |= order.ship_to.model_dump() if order.ship_to else {}
     if folio.head.cancellation:

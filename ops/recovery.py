@@ -14,7 +14,7 @@ from shared.ledger.folio import Folio
 from shared.ledger.register import Filter
 from shared.ledger.remedies import Action, remedies
 from shared.ledger.rows import Entry, Status, Unfinished
-from shared.ledger.signature import Refused, Signature
+from shared.ledger.signature import NotFound, Refused, Signature
 from shared.settings import BROKERS
 from shared.wiring import System
 
@@ -43,6 +43,7 @@ class Selection:
     """The action does not apply to these."""
     under_way: list[Entry] = field(default_factory=list)
     """An earlier replay has sent these already."""
+    beyond_limit: int = 0
 
 
 @dataclass(slots=True)
@@ -71,7 +72,9 @@ def select(
             selection.chosen.append(entry)
         else:
             selection.left_alone.append(entry)
-    selection.chosen = selection.chosen[:limit]
+    if limit:
+        selection.beyond_limit = len(selection.chosen[limit:])
+        del selection.chosen[limit:]
     return selection
 
 
@@ -81,7 +84,7 @@ def named(system: System, any_id: str) -> list[Entry]:
         return [entry]
     if entries := list(register.entries(system.ledger, Filter(order_id=any_id))):
         return entries
-    raise Refused(f"{any_id} is neither an entry nor an order with an open entry.")
+    raise NotFound(f"{any_id} is neither an entry nor an order with an open entry.")
 
 
 def one_named(system: System, any_id: str, action: Action | None = None) -> Entry:

@@ -139,6 +139,7 @@ CAUSES: dict[str, str] = {
     "details erased": "注文明細が消去済み",
     "sign-in failed": "Entra ID の認証失敗",
     "table is contended": "テーブル更新の競合",
+    "unreadable row": "台帳の行の読み取り不能",
     "table limit": "テーブルの上限超過",
     "message lock lost": "メッセージロックの喪失",
     "message too large": "メッセージのサイズ超過",

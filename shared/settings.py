@@ -1,6 +1,8 @@
 """Every setting, read from `DAICHO_*` environment variables."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
@@ -8,8 +10,15 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.policy import Policy
@@ -47,8 +56,8 @@ Duration = Annotated[timedelta, Field(gt=timedelta()), BeforeValidator(parse_dur
 Pairs = BeforeValidator(_pairs)
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DAICHO_", env_ignore_empty=True, frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     home: Path = Field(Path(".daicho"), description="The folder that holds whatever is embedded.")
     timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="For display, and for times without a zone.")
@@ -84,7 +93,7 @@ class Settings(BaseSettings):
     retry_window: Duration | None = Field(
         None, description="How long after its first attempt a task retries."
     )
-    rates: Annotated[dict[Task, Annotated[float, Field(gt=0)]], NoDecode, Pairs] = Field(
+    rates: Annotated[dict[Task, Annotated[float, Field(gt=0)]], Pairs] = Field(
         {}, description="Messages a second in a replay or resume, such as charge-payment=5,reserve-stock=50."
     )
     overdue: Duration = Field(_DEFAULT.overdue, description="When an unfinished order is shown and alerted.")
@@ -93,7 +102,7 @@ class Settings(BaseSettings):
     breaker_threshold: int = Field(
         _DEFAULT.breaker_threshold, ge=1, description="Orders that must fail in a row to pause their task."
     )
-    refund_approval_above: Annotated[dict[str, Decimal], NoDecode, Pairs] = Field(
+    refund_approval_above: Annotated[dict[str, Decimal], Pairs] = Field(
         {}, description="Refunds above these amounts need approval, such as GBP=500,JPY=100000."
     )
 
@@ -114,8 +123,16 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:
+        """From the environment. pydantic-settings would do the same, and add a fifth to every start."""
+        return cls.of(
+            {name: overrides.get(name) or os.environ.get(variable(name)) for name in cls.model_fields}
+        )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """An empty value counts as none."""
         try:
-            return cls(**{name: value for name, value in overrides.items() if value is not None})
+            return cls(**{name: value for name, value in values.items() if value not in (None, "")})
         except ValidationError as error:
             problems = (
                 (f"{variable(str(it['loc'][0]))}: " if it["loc"] else "")

@@ -1,7 +1,9 @@
 """Structured events. They carry ids and fixed words, never personal data."""
 
 import logging
+import traceback
 from enum import StrEnum
+from pathlib import Path
 
 LOGGER_NAME = "daicho"
 
@@ -31,6 +33,12 @@ def emit(signal: Signal, **properties: str | float | None) -> None:
     if log.isEnabledFor(logging.INFO):
         stated = {name: _plain(value) for name, value in properties.items() if value is not None}
         log.info(signal.value, extra={"microsoft.custom_event.name": signal.value, **stated})
+
+
+def place_of(error: Exception) -> str:
+    """What was raised, and where. Its message is left out, because it may quote an order."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
 
 
 def _plain(value: str | float) -> str:

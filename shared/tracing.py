@@ -3,10 +3,8 @@
 import logging
 import os
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,7 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from shared.domain.outcomes import Failure
 from shared.settings import SettingError
-from shared.telemetry import LOGGER_NAME, log
+from shared.telemetry import LOGGER_NAME, log, place_of
 
 # Their spans hold URLs and the text of errors, and either can quote a customer.
 _INSTRUMENTED = (
@@ -121,8 +119,6 @@ def report(function: str, error: Exception) -> None:
 def scrubbed(error: Exception) -> Exception:
     """The error as it may be recorded: its stack, with no words but Daicho's own."""
     if not isinstance(error, Failure | SettingError | UnexpectedError):
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
-        error = UnexpectedError(place).with_traceback(error.__traceback__)
+        error = UnexpectedError(place_of(error)).with_traceback(error.__traceback__)
     error.__cause__ = None
     return error

@@ -82,6 +82,8 @@ def _catch_up(
     folio: Folio, payment: PaymentRecord | None, has_moved: bool, since: datetime, by: Signature
 ) -> bool:
     order, adopted = folio.head.order, False
+    if payment and payment.taken:
+        folio.head.paid_with = payment.id
     if order is None:
         _report_lost(folio, payment)
     elif payment and order.payment_id != payment.id and (payment.taken or not order.payment_id):

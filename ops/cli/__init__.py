@@ -1,5 +1,6 @@
 """The `daicho` command. Slow imports happen inside the commands, so that `status` starts at once."""
 
+import io
 import logging
 import os
 import sys
@@ -10,7 +11,7 @@ import typer
 from ops.cli import actions, admin, console, demo, dlq, explain, look, stock, work
 from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
 from shared.domain.outcomes import Failure
-from shared.ledger.signature import Refused
+from shared.ledger.signature import NotFound, Refused
 from shared.settings import SettingError
 from shared.telemetry import log
 
@@ -33,6 +34,8 @@ def before_the_command(home: Home = None, actor: Actor = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every id
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     log.addHandler(handler)
@@ -43,7 +46,7 @@ def main() -> None:
 
             tracing.configure()
         app()
-    except (UsageError, SettingError) as error:
+    except (UsageError, SettingError, NotFound) as error:
         _stop(str(error), WRONG_USAGE)
     except Refused as refusal:
         _stop(str(refusal), FAILED)

@@ -120,6 +120,10 @@ class Bulk:
             reasons[why].append(entry.order_id or entry.id)
         for why, names in reasons.items():
             self.screen.fact("Left alone", f"{some(names, 3)}. {why}", "yellow")
+        if beyond := self.selection.beyond_limit:
+            self.screen.fact(
+                "Left alone", f"{beyond:,} beyond the limit. Leave out --limit to take them too."
+            )
 
 
 def see_through(system: System, entries: Sequence[Entry], patience: timedelta = recovery.PATIENCE) -> Results:

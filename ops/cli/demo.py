@@ -93,7 +93,7 @@ def _settings(home: Path | None) -> Settings:
         home = next(path for path in homes if not path.exists())
     elif ((home := given.home) / DATABASE).exists():
         raise UsageError(f"{home} already holds a ledger. Give the demo a new folder with --home.")
-    return Settings.model_construct(home=home, timezone=given.timezone, issuer="Sample Tea Shop")
+    return Settings(home=home, timezone=given.timezone, issuer="Sample Tea Shop")
 
 
 def _show_harm(screen: Screen, system: System, orders: list[str]) -> None:

@@ -79,8 +79,10 @@ class Progress(AbstractContextManager["Progress"]):
         )
         for task, cause in view.retrying.keys() - self._told:
             self._told.add((task, cause))
+            failures = (it.failure or "" for it in view.unfinished if it.task is task)
+            example = next(failure for failure in failures if failure.startswith(cause))
             self.screen.warn(
-                f"{task}: {cause}. Retrying. It is safe to stop with Ctrl-C and run again later."
+                f"{task}: {example}. Retrying. It is safe to stop with Ctrl-C and run again later."
             )
 
 

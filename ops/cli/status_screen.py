@@ -19,6 +19,7 @@ def show(screen: Screen, view: Overview) -> None:
     screen.say()
     show_waiting(screen, view)
     outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {span(view.outbox_age)}"
+    outbox += f" ({view.outbox_error})" if view.outbox_error else ""
     screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if view.outbox_is_stuck else None)
     beat = (
         f"{screen.time(view.heartbeat)}, {span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"

@@ -105,6 +105,8 @@ class _OrderReader:
         if problems:
             cells = {name: rows[0].cells[at] for name, at in self._order_columns.items()}
             order = {name: id_of(cell) for name, cell in cells.items() if not is_absent(cell)}
+            if self._order_columns["order_id"] and all(row.number in self._table.overflowing for row in rows):
+                order.pop("order_id", None)  # part of an address may have slipped into its column
             return self._with_rows(rejected(tuple(problems), order), rows)
         order, sources = self._order_fields(rows, problems)
         lines = [self._line(row, order.get("currency", ""), problems) for row in rows]

@@ -57,6 +57,10 @@ class Books:
         self.files = dict(parts.files.sizes(paths.INVOICES)) | dict(parts.files.sizes(paths.SHIPPING))
         if isinstance(parts.mail, mail_folder.FolderMail):
             self.files |= parts.home_files.sizes(mail_folder.FOLDER)
+        settings = system.settings
+        self._mail_is_elsewhere = bool(
+            settings.storage and not settings.smtp_host and not (settings.home / mail_folder.FOLDER).exists()
+        )
         self.counts = system.overview().orders
         self._listed = {it.order_id for it in ledger.scan(keys.OPEN, Unfinished)}
         self._registered = {it.id for it in ledger.scan(keys.DEAD, Entry)}
@@ -69,7 +73,7 @@ class Books:
         facts = Facts(folio.id in self._listed, self._registered & folio.entries.keys())
         if folio.head.order:
             details = self._system.ledger.details(folio.id)
-            facts.goods = Order.model_validate_json(details).goods if details else None
+            facts.goods = Order.from_stored(details).goods if details else None
             facts.held = self._held(folio)
             facts.payments = self._payments(folio)
             documents = (paths.invoice, paths.return_invoice, paths.shipping_instruction, paths.shipping_void)
@@ -105,6 +109,9 @@ class Books:
     def _mailed(self, folio: Folio, task: Task) -> bool | None:
         message_id = letter_id(task, folio.id, folio.order.accepted_at)
         self.files.pop(mail_folder.file_name(message_id), None)
+        if self._mail_is_elsewhere and task in folio.order.progress.attempted:
+            self.unchecked.add("mail, because this home has none")
+            return None
         sent = self._system.parts.mail.has_sent(message_id)
         if sent is None:
             self.unchecked.add("mail, because a relay cannot be asked what it has sent")

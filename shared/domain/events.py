@@ -104,7 +104,9 @@ def load_json(text: bytes | str) -> Any:
     try:
         return json.loads(text, parse_float=Decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
+        raise ValueError(
+            f"not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        ) from None
     except UnicodeDecodeError:
         raise ValueError("not JSON: the text is not UTF-8") from None
     except RecursionError:

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -115,6 +117,13 @@ class Order(Model):
             raise ValueError("the order is over the limit of 1 MB")
         return self
 
+    @classmethod
+    def from_stored(cls, as_json: bytes) -> "Order":
+        """Checks nothing again, so that an order once accepted still opens when the rules have changed."""
+        fields = msgspec.json.decode(as_json)
+        fields["lines"] = [Line.model_construct(**_revived(line)) for line in fields["lines"]]
+        return cls.model_construct(**_revived(fields))
+
     @cached_property
     def bill(self) -> Bill:
         amounts = ((line.tax_rate, line.amount) for line in self.lines)
@@ -161,6 +170,21 @@ class StockCount(Model):
     sku: Id
     quantity: Count
     version: Count = Field(description="Rises with each count of this SKU. An older version is ignored.")
+
+
+_STORED_AS_OTHER_TYPES: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("unit_price", "tax_rate", "expected_total"), Decimal),
+    "placed_at": datetime.fromisoformat,
+    "ship_to": lambda fields: ShipTo.model_construct(**fields),
+    "payment": lambda fields: Payment.model_construct(**fields),
+}
+
+
+def _revived(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {
+        name: _STORED_AS_OTHER_TYPES[name](fields[name])
+        for name in fields.keys() & _STORED_AS_OTHER_TYPES.keys()
+    }
 
 
 def _plain(number: Decimal | None) -> str:

@@ -16,7 +16,7 @@ from shared.ledger.pauses import Pauses
 from shared.ledger.rejects import Rejects
 from shared.ledger.remedies import Action, advice, failed_task, remedies
 from shared.ledger.rows import OUTBOX, CancelRequest, Entry, Origin, Parcel, Status, load
-from shared.ledger.signature import Refused, Signature
+from shared.ledger.signature import NotFound, Refused, Signature
 from shared.ledger.store import Ledger
 from shared.ledger.sweep import release_parked
 from shared.ports import Write
@@ -104,7 +104,7 @@ class Operator:
     def cancel(self, order_id: str) -> Folio:
         def act(folio: Folio) -> None:
             if not folio.head.order:
-                raise Refused(f"There is no order {order_id}.")
+                raise NotFound(f"There is no order {order_id}.")
             if folio.head.cancellation or folio.order.progress.reason:
                 raise Refused(f"Order {order_id} is already cancelled, or its cancellation was requested.")
             request = self._request(folio, Reason.REQUESTED)

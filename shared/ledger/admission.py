@@ -94,7 +94,7 @@ def _take_in(folio: Folio, order: Order, envelope: Envelope) -> None:
     """A new order, or an amendment that is in time."""
     previous, request = folio.head.order, folio.head.cancellation
     payment = order.payment
-    authorisation = payment.id if payment and payment.kind == "capture" else None
+    authorisation = folio.head.paid_with or (payment.id if payment and payment.kind == "capture" else None)
     progress = Progress(version=order.version, authorised=authorisation is not None)
     folio.head.order = OrderRecord(
         progress=previous.progress if previous else progress,

@@ -249,7 +249,8 @@ class Folio:
         writes += [Write(key, dump(parcel)) for key, parcel in self.parcels.items()]
         writes += self.extra.values()
         for number, note in enumerate(self._notes):
-            key = f"{keys.under(keys.JOURNAL, self.id)}{keys.instant(self.now)}|{stamp}|{number}"
+            key = f"{keys.under(keys.JOURNAL, self.id)}{keys.instant(self.now)}"
+            key += f"|{self.head.revision:08d}|{stamp}|{number}"
             writes.append(Write(key, dump(note)))
             if note.actor:
                 self.action_key = key
@@ -257,6 +258,7 @@ class Folio:
             writes.append(Write(keys.TALLY + stamp, dump(Tally(counts=self.tally))))
         if not writes:
             return []
+        self.head.revision += 1
         self.head.stamps = (*self.head.stamps[1 - _STAMPS_KEPT :], stamp)
         rendered[self._prefix] = head = dump(self.head)
         return [Write(self._prefix, head, self._etag), *(it for it in writes if it.key != self._prefix)]

@@ -40,7 +40,7 @@ class Job:
     @cached_property
     def details_if_kept(self) -> Order | None:
         stored = self._ledger.details(self.order_id)
-        return Order.model_validate_json(stored) if stored else None
+        return Order.from_stored(stored) if stored else None
 
     @property
     def details(self) -> Order:

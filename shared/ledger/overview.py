@@ -62,6 +62,7 @@ class Overview:
     unfinished: list[Unfinished] = field(default_factory=list)
     outbox_rows: int = 0
     outbox_age: timedelta = timedelta()
+    outbox_error: str | None = None
     first_action_at: datetime | None = None
     """The first thing that a person did after `first_failure_at`."""
 
@@ -136,8 +137,10 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
         elif row.key.startswith(keys.OPEN):
             view.unfinished.append(load(row.body, Unfinished))
         elif row.key.startswith(keys.OUTBOX):
+            parcel = load(row.body, Parcel)
             view.outbox_rows += 1
-            view.outbox_age = max(view.outbox_age, view.at - load(row.body, Parcel).created_at)
+            view.outbox_age = max(view.outbox_age, view.at - parcel.created_at)
+            view.outbox_error = view.outbox_error or parcel.last_error
         else:
             counts.update(load(row.body, Tally).counts)
     counts.update(order.state for order in view.unfinished if order.state)

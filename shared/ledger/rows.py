@@ -5,13 +5,13 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import TypeVar
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 
 from shared.domain.catalogue import Task
 from shared.domain.machine import Progress, State
 from shared.domain.messages import OutboundEvent, TaskMessage, operation_name
 from shared.domain.money import Bill
-from shared.domain.outcomes import Kind, Reason
+from shared.domain.outcomes import Kind, Permanent, Reason
 from shared.ledger import keys
 
 FORMAT = 1
@@ -34,7 +34,10 @@ def dump(record: Record) -> str:
 
 
 def load(body: str, record_type: type[R]) -> R:
-    return json.decode(body, type=record_type)
+    try:
+        return json.decode(body, type=record_type)
+    except DecodeError as error:
+        raise Permanent("unreadable row", f"it is damaged, or from a newer Daicho ({error})") from None
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
@@ -95,11 +98,14 @@ class Head(Record, kw_only=True):
     duplicates: Repeats | None = None
     sequence: int = 0
     """The number of the last outbound event."""
+    revision: int = 0
     stamps: tuple[str, ...] = ()
     """The latest changes, so that a writer whose reply was lost can tell whether its write landed."""
     idle_since: datetime | None = None
     """Since when nothing is open, as long as there is personal data to purge."""
     erased_at: datetime | None = None
+    paid_with: str | None = None
+    """The payment that a restore found at the gateway. Every version of the order uses it."""
 
 
 class Status(StrEnum):

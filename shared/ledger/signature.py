@@ -10,6 +10,10 @@ class Refused(Exception):
     """The action was not taken. The message says why, and what to do instead."""
 
 
+class NotFound(Refused):
+    """The id names nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Signature:
     actor: str

@@ -1,12 +1,10 @@
 """The step protocol: claim, run the effect, commit. The host settles the message as the verdict says."""
 
 import secrets
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from pathlib import Path
 
 from msgspec import DecodeError, json
 
@@ -24,6 +22,7 @@ from shared.ledger.rejects import Reject, Rejects
 from shared.ledger.rows import Lease, Operation, Status
 from shared.ledger.store import Ledger
 from shared.ports import Message, Presence
+from shared.telemetry import place_of
 
 _CLOCK_TOLERANCE = timedelta(seconds=1)
 
@@ -70,19 +69,11 @@ class Steps:
             return request
         claim = partial(self._claim, request=request, pause=self._pauses.cached(task))
         result, folio = self._ledger.change(request.order_id, claim)
-        match result:
-            case None:
-                return self._reject(task, message, "unknown operation", "the ledger has no such operation")
-            case Lease():
-                job = Job(self._ledger, folio, folio.operations[request.operation], result)
-                # After a lost reply, the folio may show that the lease has already been taken away.
-                return job if job.operation_in(folio) else Complete()
-            case datetime():
-                copy = message._replace(id=f"{request.message_id}:{secrets.token_hex(4)}", due=result)
-                self._ledger.outbox.brokers.queues.send(task, copy)
-                return Complete()
-            case _:
-                return result
+        if not isinstance(result, Lease):
+            return self._answer(request, message, result)
+        job = Job(self._ledger, folio, folio.operations[request.operation], result)
+        # After a lost reply, the folio may show that the lease has already been taken away.
+        return job if job.operation_in(folio) else Complete()
 
     def perform(self, job: Job) -> Outcome | Failure:
         task = job.operation.task
@@ -91,10 +82,9 @@ class Steps:
         except Failure as failure:
             return failure
         except Exception as bug:
-            # Its message is left out, because it may quote the order.
-            frame = traceback.extract_tb(bug.__traceback__)[-1]
-            detail = f"{type(bug).__name__} at {Path(frame.filename).name}:{frame.lineno}"
-            return (Permanent if CATALOGUE[task].repeat_is_safe else InDoubt)("unexpected error", detail)
+            return (Permanent if CATALOGUE[task].repeat_is_safe else InDoubt)(
+                "unexpected error", place_of(bug)
+            )
 
     def finish(self, job: Job, ending: Outcome | Failure) -> Verdict:
         def commit(folio: Folio) -> Verdict:
@@ -118,14 +108,35 @@ class Steps:
         if isinstance(request, DeadLetter):
             return
 
-        def resend(folio: Folio) -> bool:
+        def resend(folio: Folio) -> datetime | Complete | None:
             operation = folio.operations.get(request.operation)
             if operation and _is_current(operation, request):
+                if busy_until := self._busy_until(folio, operation):
+                    return busy_until
                 failures.resend(folio, operation)
-            return operation is not None
+            return Complete() if operation else None
 
-        if not self._ledger.change(request.order_id, resend).result:
-            self._reject(task, message, "unknown operation", "the ledger has no such operation")
+        self._answer(request, message, self._ledger.change(request.order_id, resend).result)
+
+    def _answer(self, request: TaskMessage, message: Message, result: datetime | Verdict | None) -> Verdict:
+        """Deal with a message that starts no attempt now."""
+        if result is None:
+            return self._reject(
+                request.task, message, "unknown operation", "the ledger has no such operation"
+            )
+        if isinstance(result, datetime):
+            copy = message._replace(id=f"{request.message_id}:{secrets.token_hex(4)}", due=result)
+            self._ledger.outbox.brokers.queues.send(request.task, copy)
+            return Complete()
+        return result
+
+    def _busy_until(self, folio: Folio, operation: Operation) -> datetime | None:
+        """When a live lease ends. One that has run out, or whose holder has died, is ended here."""
+        if lease := operation.lease:
+            if lease.until > folio.now and not (self._presence and self._presence.has_died(lease.holder)):
+                return lease.until
+            failures.lapse(folio, operation)
+        return None
 
     def _claim(
         self, folio: Folio, request: TaskMessage, pause: Pause | None
@@ -137,12 +148,10 @@ class Steps:
         if not _is_current(operation, request):
             folio.count_duplicate(operation, operation.origin, operation.task)
             return Complete()
-        if lease := operation.lease:
-            if lease.until > folio.now and not (self._presence and self._presence.has_died(lease.holder)):
-                return lease.until
-            failures.lapse(folio, operation)
-        elif operation.due_at > folio.now + _CLOCK_TOLERANCE:
+        if not operation.lease and operation.due_at > folio.now + _CLOCK_TOLERANCE:
             return operation.due_at
+        if busy_until := self._busy_until(folio, operation):
+            return busy_until
         if operation.status is Status.PENDING:
             operation.received_at = operation.received_at or folio.now
             _hold_back(folio, operation, pause)

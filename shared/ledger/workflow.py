@@ -55,9 +55,10 @@ def start(folio: Folio) -> None:
         published_at=folio.now,
         due_at=folio.now,
     )
-    # An amendment may have withdrawn this one, and its messages may still be about.
+    # An amendment or a restore may have withdrawn this one, and its messages may still be about.
     if withdrawn := folio.operations.get(operation.name):
         operation.dispatch, operation.duplicates = withdrawn.dispatch, withdrawn.duplicates
+        operation.unsure = withdrawn.unsure
     folio.operations[operation.name] = operation
     folio.dispatch(operation)
 

@@ -14,8 +14,6 @@ from tests.harness import a_cancellation, an_order
 BY = Signature("operator-1", "testing")
 ORDER = an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"})
 
-needs_handover = pytest.mark.xfail(strict=True, reason="A new operation does not inherit `unsure`.")
-
 
 class World:
     """The gateway, the relay and the documents outlive the ledger, which is either replaced or lost."""
@@ -80,6 +78,15 @@ def test_the_gateways_payment_is_adopted(world, task):
     assert (len(world.stripe.calls("create")), world.shop.charged(), world.shop.available()) == (1, 9, 98)
 
 
+def test_an_amendment_keeps_the_adopted_payment(world):
+    exported_before(world, Task.CHARGE_PAYMENT)
+    world.restore()
+    world.shop.submit(ORDER | {"version": 2})
+    world.resume()
+    assert world.shop.operation(Task.CHARGE_PAYMENT).took_effect
+    assert world.shop.charged() == 9
+
+
 def test_an_adopted_payment_is_refunded_if_the_order_is_cancelled_before_billing(world):
     exported_before(world, Task.CHARGE_PAYMENT)
     world.restore()
@@ -88,14 +95,7 @@ def test_an_adopted_payment_is_refunded_if_the_order_is_cancelled_before_billing
     assert (world.shop.charged(), world.shop.available()) == (0, 100)
 
 
-@pytest.mark.parametrize(
-    "task",
-    [
-        pytest.param(Task.RESERVE_STOCK, marks=needs_handover),
-        pytest.param(Task.ISSUE_DOCUMENTS, marks=needs_handover),
-        Task.SEND_CONFIRMATION,
-    ],
-)
+@pytest.mark.parametrize("task", [Task.RESERVE_STOCK, Task.ISSUE_DOCUMENTS, Task.SEND_CONFIRMATION])
 def test_mail_that_may_have_left_waits_for_a_person(world, task):
     exported_before(world, task)
     world.restore()
@@ -112,7 +112,6 @@ def test_an_order_that_was_never_paid_is_mailed_without_a_question(world):
     assert (world.shop.state(), len(world.relay.messages)) == ("completed", 1)
 
 
-@needs_handover
 def test_a_cancellation_since_the_export_refunds_and_mails_once(world):
     def cancel():
         world.shop.submit(a_cancellation())
@@ -142,7 +141,6 @@ def test_an_order_that_came_after_the_export_is_in_the_register_and_in_reconcile
     assert any("unknown order" in it.problem for it in reconcile(world.shop.system).findings)
 
 
-@needs_handover
 def test_a_lost_order_that_is_sent_again_is_charged_and_mailed_once(world):
     came_after_the_export(world)
     world.resume()

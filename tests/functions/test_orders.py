@@ -112,11 +112,11 @@ def test_no_personal_data_reaches_the_host(app, stripe_server):
 def test_the_host_learns_only_where_an_unexpected_error_was(app):
     app.post(a_paid_order())
     table, shard = app.system.parts.table("ledger"), keys.shard(key_part("A-1"))
-    table.commit(shard, [Write(row.key, b"damaged") for row in table.query(shard, "")])
+    table.commit(shard, [Write(row.key, None) for row in table.query(shard, "order|A-1|operation|")])
     error = app.host.get("A-1").error
-    assert error["message"].startswith("UnexpectedError: DecodeError at ")
+    assert error["message"].startswith("UnexpectedError: KeyError at ")
     assert "in get_order" in error["stack_trace"]
-    assert "malformed" not in error["stack_trace"]
+    assert "reserve-stock:v1" not in error["stack_trace"]
 
 
 def test_the_timers_mend_what_the_brokers_lost(app, stand_in):

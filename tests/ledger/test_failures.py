@@ -154,6 +154,7 @@ def test_the_relay_sends_what_a_broker_outage_left(shop):
     shop.submit(an_order())
     shop.wait(minutes=2)
     assert (shop.state(), shop.system.overview().outbox_rows) == ("accepted", 1)
+    assert shop.system.overview().outbox_error == "Service Bus unavailable"
 
     queues.failure = None
     shop.wait(minutes=1)

@@ -73,7 +73,6 @@ def test_a_masked_payload_still_shows_what_is_wrong_with_it(shop):
     }
 
 
-@pytest.mark.xfail(strict=True, reason="The reader takes the order id from a row whose cells have slipped.")
 def test_an_address_that_slips_into_the_id_column_does_not_become_an_id(shop, tmp_path):
     path = tmp_path / "orders.csv"
     path.write_text(

@@ -51,7 +51,7 @@ def test_a_replay_completes_the_order_and_is_journalled(any_shop):
     shop.operator("night-shift", "key renewed", "INC-7").replay(shop.entry())
     shop.work()
 
-    [note] = [note for note in shop.ledger.journal("A-1") if note.actor]
+    note = shop.ledger.journal("A-1")[-1]
     assert (note.what, note.actor, note.reason, note.ticket) == (
         "replay",
         "night-shift",
@@ -152,7 +152,7 @@ def test_a_slower_operator_does_not_replay_what_has_meanwhile_failed_again(shop)
 
 
 def test_10000_entries_are_listed_forecast_and_replayed_and_closed_ones_cost_no_memory(make_shop):
-    shop = make_shop()
+    shop = make_shop(rates="reserve-stock=10000")
     for task in list(Task)[1:]:
         shop.system.effects[task] = lambda job: Done()
     shop.count({"MUG": 20_000})

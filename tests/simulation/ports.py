@@ -21,7 +21,7 @@ class RemoteParts(Parts):
         self.payments = Remote(line, "payments", world.gateway)
         self.topic = Remote(line, "topic", world.grid)
         self.queues = RemoteQueues(line, world.bus)
-        self.mail = RemoteMail(line, world.relay)
+        self.mail = self.mail_folder = RemoteMail(line, world.relay)
         self.stock = self.shelves = TableStock(self._tables["stock"], line)
 
     def table(self, name):
@@ -34,7 +34,12 @@ class DirectParts(Parts):
     def __init__(self, world):
         super().__init__(world.settings, self)
         self.now, self.table = world.scheduler.time, world.tables.get
-        self.presence, self.files, self.payments, self.mail = None, world.files, world.gateway, world.relay
+        self.presence, self.files, self.payments, self.mail = self.mail_folder = (
+            None,
+            world.files,
+            world.gateway,
+            world.relay,
+        )
         self.stock = self.shelves = TableStock(world.tables["stock"], self)
 
 

@@ -21,8 +21,7 @@ class World:
         self.scheduler = scheduler
         choose = scheduler.random.choice
         # Limits are low and clocks short, so that a run of a few orders reaches them.
-        self.settings = Settings.model_construct(
-            rates={},
+        self.settings = Settings(
             retry_attempts=choose((1, 2, 3, 12)),
             retry_delay=timedelta(seconds=choose((2, 20))),
             overdue=timedelta(minutes=choose((2, 15))),

@@ -39,7 +39,7 @@ class Database:
         with self._lock:
             try:
                 return self._live().execute(sql, parameters).fetchall()
-            except sqlite3.OperationalError as error:
+            except sqlite3.DatabaseError as error:
                 raise _unavailable(error) from error
 
     def write(self, sql: str, parameters: Sequence[Any] = ()) -> int:
@@ -47,7 +47,7 @@ class Database:
         with self._lock:
             try:
                 return self._live().execute(sql, parameters).rowcount
-            except sqlite3.OperationalError as error:
+            except sqlite3.DatabaseError as error:
                 raise _unavailable(error) from error
 
     def scrub(self) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 from shared.adapters.embedded.database import Database
 from shared.adapters.table_limits import check_transaction
@@ -49,7 +50,7 @@ class SqliteTable:
 
     def commit(self, partition: str, writes: Sequence[Write]) -> list[str]:
         check_transaction(partition, writes)
-        with self._db:
+        with self._db if len(writes) > 1 else nullcontext():  # one statement is atomic by itself
             return [self._apply(partition, *write) for write in writes]
 
     def _apply(self, partition: str, key: str, body: str | None, condition: str | None) -> str:
