@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise, zip_longest
 from typing import Any
 
@@ -37,9 +37,13 @@ def table_orders(name: str, content: str | bytes, options: ReadOptions) -> Batch
         table.notes.append(f"{name} holds no orders.")
     elif not options.currency and not _states_currency(table):
         raise UnreadableFile(f"{name} states no currency. Add a currency column, or name one: --currency GBP")
+    orders = _by_order(table)
+    if too_long := {row.number for rows in orders if len(rows) > MAX_LINES for row in rows}:
+        # They are refused whatever they hold, so no time goes into their values.
+        table = replace(table, rows=[row for row in table.rows if row.number not in too_long])
     _note_lookalikes(table, "order_id")
     _note_lookalikes(table, "sku")
-    return Batch(_by_order(table), _OrderReader(table, options).read, table.notes)
+    return Batch(orders, _OrderReader(table, options).read, table.notes)
 
 
 def _states_currency(table: Table) -> bool:
@@ -179,8 +183,9 @@ class _OrderReader:
     def _with_rows(self, result: Rejected, rows: list[Row]) -> Rejected:
         """Keep the rows as the file has them, unused columns too."""
         records = [_record(self._table.headings, row) for row in rows]
+        name_of = cache(plain)
         contents = sorted(
-            dump_json(sorted((plain(name), text) for name, text in record.items() if text))
+            "\t".join(sorted([f"{name_of(heading)}={text!a}" for heading, text in record.items() if text]))
             for record in records
         )
         return replace(result, payload=dump_json(records), fingerprint=digest(*contents))
