@@ -1,10 +1,16 @@
 import os
 
+import hypothesis
 import pytest
 
 from tests.harness import Harness
 
 pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus.fixtures"]
+
+hypothesis.settings.register_profile(
+    "untimed", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,6 @@ from tests.azure.credential import FakeCredential
 from tests.azure.loopback import Reply, forward, serving
 from tests.harness import an_order
 
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
-
 
 @pytest.fixture
 def environment(monkeypatch, tmp_path):

@@ -15,8 +15,6 @@ from tests.azure.credential import FakeCredential
 from tests.azure.loopback import Reply, serving
 from tests.contracts.test_topic import an_event
 
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
-
 
 def test_events_go_as_a_cloudevents_batch_with_an_entra_id_token(monkeypatch, tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

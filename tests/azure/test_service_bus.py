@@ -16,8 +16,6 @@ from shared.domain.outcomes import Permanent, Transient
 from shared.ports import MAX_MESSAGE_BYTES, Message
 from tests.contracts.test_queues import QUEUE, TRACEPARENT, a_message, drain, messages_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
-
 
 @pytest.fixture
 def queues(stand_in):

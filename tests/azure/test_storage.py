@@ -18,8 +18,6 @@ from shared.ports import ABSENT, Conflict, Write
 from tests.azure.credential import SignedOut
 from tests.azure.loopback import Reply, forward, serving
 
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
-
 FILE = "invoices/a.pdf"
 JSON = {"Content-Type": "application/json"}
 CALLS = {
