@@ -1,5 +1,7 @@
 """The one vocabulary, in English and Japanese. A word that is not here stands for itself."""
 
+from datetime import timedelta
+
 from shared.domain.shop import Language
 
 Pair = tuple[str, str]
@@ -203,5 +205,20 @@ class Words:
         field = cause.removeprefix("invalid ")
         return self(cause, CAUSES.get(cause, cause if field == cause else f"項目 {field} の不備"))
 
+    def span(self, duration: timedelta) -> str:
+        """Roughly, as an age is told."""
+        minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
+        hours, minutes = divmod(minutes, 60)
+        if hours >= 48:
+            return self(f"{hours // 24} days", f"{hours // 24}日")
+        if hours:
+            return self(f"{hours} h {minutes} min", f"{hours}時間{minutes}分")
+        return self(f"{minutes} min", f"{minutes}分") if minutes else self(f"{seconds} s", f"{seconds}秒")
+
     def _look_up(self, words: dict[str, Pair], name: str) -> str:
         return self(*words[name]) if name in words else str(name)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """In English only: Japanese has no plural."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -16,7 +16,7 @@ from ops.cli.context import (
     opened,
     signature,
 )
-from ops.cli.screen import count
+from ops.words import count
 from shared.domain.catalogue import Task
 from shared.ledger.remedies import Action, advice, remedies
 

@@ -22,7 +22,8 @@ from ops.cli.context import (
     opened,
     signature,
 )
-from ops.cli.screen import Screen, count
+from ops.cli.screen import Screen
+from ops.words import count
 from shared.domain.fields import is_blank
 from shared.ledger.signature import Refused
 from shared.parts import DATABASE

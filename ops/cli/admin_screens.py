@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ops.cli.screen import Screen, count, some
+from ops.cli.screen import Screen, some
+from ops.words import count
 
 if TYPE_CHECKING:
     from ops.backup.restore import Restored

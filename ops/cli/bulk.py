@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal
 
 from ops import recovery
 from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
 from ops.cli.dlq_screens import describe, so_far
-from ops.cli.screen import Screen, count, money, some
+from ops.cli.screen import Screen, money, some
 from ops.dry_run import DryRun, Forecast
+from ops.money import worth
 from ops.recovery import Result, Results, Selection
+from ops.words import count
 from shared.domain.outcomes import Kind
 from shared.ledger.remedies import Action, advice, remedies
 from shared.ledger.rows import Entry
@@ -89,11 +90,9 @@ class Bulk:
         return NEEDS_A_PERSON if left_open else exit_status(results)
 
     def _size(self) -> str:
-        worth: dict[str, Decimal] = defaultdict(Decimal)
-        for entry in self.selection.chosen:
-            if entry.currency and entry.total:
-                worth[entry.currency] += entry.total
-        return count(len(self.selection.chosen), "entry", "entries") + (f" ({money(worth)})" if worth else "")
+        entries = count(len(self.selection.chosen), "entry", "entries")
+        amounts = worth(entry for entry in self.selection.chosen if entry.total)
+        return f"{entries} ({money(amounts)})" if amounts else entries
 
     def _show(self, forecasts: Sequence[Forecast]) -> None:
         if forecasts:

@@ -10,7 +10,8 @@ import typer
 
 from ops.cli import status_screen
 from ops.cli.context import Home, UsageError, leading
-from ops.cli.screen import Screen, count
+from ops.cli.screen import Screen
+from ops.words import count
 from shared.domain.catalogue import Task
 from shared.domain.shop import Language
 from shared.ledger.register import Filter

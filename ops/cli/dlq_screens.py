@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import json
 
 from ops import masking
-from ops.cli.screen import Screen, count
+from ops.cli.screen import Screen
 from ops.dry_run import DryRun, Forecast
+from ops.words import count
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
 from shared.ledger.remedies import Action, advice, failed_task, remedies

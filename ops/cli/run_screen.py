@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from decimal import Decimal
 from itertools import chain
 from typing import Self
 
@@ -13,14 +12,18 @@ from rich.console import Console
 
 from ops import worker
 from ops.cli import status_screen
-from ops.cli.screen import Screen, count, money, some
+from ops.cli.screen import Screen, money, some
+from ops.money import worth
 from ops.reading import Batch
+from ops.words import count
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
+from shared.domain.money import Bill
 from shared.domain.outcomes import Reason
 from shared.ledger import register
 from shared.ledger.admission import Admission
+from shared.ledger.folio import Folio
 from shared.ledger.overview import Overview
 from shared.wiring import System
 
@@ -118,26 +121,19 @@ class Submitted:
 def summarise(
     screen: Screen, system: System, submitted: Submitted, watched: set[str], view: Overview
 ) -> None:
-    completed, worth = 0, defaultdict[str, Decimal](Decimal)
+    completed: list[Bill] = []
     cancelled: dict[Reason, list[str]] = defaultdict(list)
     for folio in map(system.ledger.read, sorted(watched)):
         if not (order := folio.head.order):
             continue
         if order.progress.state is State.COMPLETED:
-            completed += 1
-            worth[order.bill.currency] += order.bill.total
+            completed.append(order.bill)
         elif order.progress.state is State.CANCELLED and (reason := order.progress.reason):
-            reservation = folio.operation(Task.RESERVE_STOCK)
-            short = (
-                reservation
-                and reason is Reason.OUT_OF_STOCK
-                and (reservation.result or "").partition(": ")[2]
-            )
+            short = _short_skus(folio) if reason is Reason.OUT_OF_STOCK else ""
             cancelled[reason].append(f"{folio.id} ({short})" if short else folio.id)
     submitted.show(screen)
-    screen.fact(
-        "Completed", count(completed, "order") + (f", worth {money(worth)}" if worth else ""), "green"
-    )
+    in_all = f", worth {money(worth(completed))}" if completed else ""
+    screen.fact("Completed", count(len(completed), "order") + in_all, "green")
     for reason, orders in cancelled.items():
         screen.fact("Cancelled", f"{count(len(orders), 'order')}, {_WHY[reason]}: {some(orders)}", "yellow")
     duplicates = submitted.admissions[Admission.DUPLICATE]
@@ -150,6 +146,11 @@ def summarise(
         status_screen.show_register(screen, view)
     elif not view.needs_a_person:
         screen.heading("Nothing needs a person.", "green")
+
+
+def _short_skus(folio: Folio) -> str:
+    reservation = folio.operation(Task.RESERVE_STOCK)
+    return (reservation.result or "").partition(": ")[2] if reservation else ""
 
 
 def _show_places(screen: Screen, system: System) -> None:

@@ -4,7 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,6 @@ class Screen:
         return shlex.join(["daicho", *map(str, words), *(["--home", str(self._home)] if self._home else [])])
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def some(names: Iterable[str], most: int = 5) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
@@ -72,14 +68,6 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 def money(amounts: Mapping[str, Decimal]) -> str:
     return ", ".join(f"{currency} {amount:,}" for currency, amount in sorted(amounts.items()))
-
-
-def span(duration: timedelta) -> str:
-    minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours >= 48:
-        return f"{hours // 24} days"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min" if minutes else f"{seconds} s"
 
 
 def _safe(text: str) -> str:

@@ -3,12 +3,15 @@
 import shlex
 from typing import Any
 
-from ops.cli.screen import Screen, count, money, some, span
+from ops.cli.screen import Screen, money, some
+from ops.words import Words, count
 from shared.ledger.overview import Group, Overview
 from shared.ledger.remedies import Action, advice, failed_task, remedies
 from shared.ledger.rows import Status
 
 _GROUPS_SHOWN = 6
+
+_span = Words("en").span
 
 
 def show(screen: Screen, view: Overview) -> None:
@@ -18,11 +21,11 @@ def show(screen: Screen, view: Overview) -> None:
     show_register(screen, view)
     screen.say()
     show_waiting(screen, view)
-    outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {span(view.outbox_age)}"
+    outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {_span(view.outbox_age)}"
     outbox += f" ({view.outbox_error})" if view.outbox_error else ""
     screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if view.outbox_is_stuck else None)
     beat = (
-        f"{screen.time(view.heartbeat)}, {span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"
+        f"{screen.time(view.heartbeat)}, {_span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"
     )
     silent = view.is_unattended
     screen.fact(
@@ -30,10 +33,10 @@ def show(screen: Screen, view: Overview) -> None:
     )
     if since := view.first_failure_at:
         if acted := view.first_action_at:
-            screen.fact("Noticed", f"a person first acted {span(acted - since)} after the first failure")
+            screen.fact("Noticed", f"a person first acted {_span(acted - since)} after the first failure")
         else:
             screen.fact(
-                "Noticed", f"nobody has acted in the {span(view.at - since)} since the first failure", "red"
+                "Noticed", f"nobody has acted in the {_span(view.at - since)} since the first failure", "red"
             )
 
 
@@ -55,7 +58,7 @@ def _show_group(screen: Screen, view: Overview, group: Group) -> None:
     size += [count(group.attempts, "attempt")] if group.attempts else []
     size += [f"{group.replaying:,} being replayed"] if group.replaying else []
     screen.heading(f"  {group.task}: {group.cause} ({group.kind})")
-    since = f"{screen.time(group.first_at)}, {span(view.at - group.first_at)} ago"
+    since = f"{screen.time(group.first_at)}, {_span(view.at - group.first_at)} ago"
     screen.fact("Since", f"{since}; last at {screen.time(group.last_at)}", indent=4)
     screen.fact("How many", ", ".join(size), indent=4)
     if group.orders:
@@ -93,7 +96,7 @@ def show_waiting(screen: Screen, view: Overview, *, quiet: bool = False) -> None
     if not view.pauses and not quiet:
         screen.fact("Paused", "nothing")
     if overdue := view.overdue:
-        oldest = f"the oldest accepted {span(view.at - overdue[0].since)} ago"
+        oldest = f"the oldest accepted {_span(view.at - overdue[0].since)} ago"
         screen.fact(
             "Overdue",
             f"{count(len(overdue), 'order')}, {oldest}: {some((it.order_id for it in overdue), 3)}",

@@ -11,7 +11,7 @@ from msgspec import json
 
 from ops.cli import inputs
 from ops.cli.context import Actor, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
-from ops.cli.screen import count
+from ops.words import count
 from shared.domain.ids import digest
 from shared.ports import Shelves
 from shared.wiring import System

@@ -1,8 +1,7 @@
 """The pages of an operator's action: what it would do, the signature, and then what came of it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
-from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
 
@@ -18,6 +17,7 @@ from ops.console.paging import Page
 from ops.console.proposals import Cancel, OnEntries, Pause, Proposal, Resume
 from ops.console.runs import Run
 from ops.dry_run import DryRun
+from ops.money import worth
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Kind
 from shared.ledger.remedies import Action
@@ -136,16 +136,13 @@ def _dry_run(proposal: OnEntries) -> dict[str, Any]:
     page = Page([*selection.chosen, *selection.under_way, *selection.left_alone])
     forecasts = [dry_run.of(entry) for entry in page.items]
     chosen = max(0, len(selection.chosen) - page.start)
-    worth: dict[str, Decimal] = defaultdict(Decimal)
-    for entry in {it.folio: it for it in selection.chosen}.values():
-        if entry.currency and entry.total:
-            worth[entry.currency] += entry.total
+    one_for_each_order = {it.folio: it for it in selection.chosen}.values()
     return {
         "page": page,
         "forecasts": forecasts[:chosen],
         "left_alone": [it.entry for it in forecasts[chosen:]],
         "verdicts": Counter(it.safety for it in forecasts[:chosen]),
-        "worth": worth,
+        "worth": worth(it for it in one_for_each_order if it.total),
     }
 
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 from decimal import Decimal
 from importlib.resources import files
 
@@ -62,12 +62,3 @@ class Voice(Words):
 
     def time(self, moment: datetime, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
         return moment.astimezone(self._zone).strftime(pattern)
-
-    def span(self, duration: timedelta) -> str:
-        minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
-        hours, minutes = divmod(minutes, 60)
-        if hours >= 48:
-            return self.say("{n} days", n=hours // 24)
-        if hours:
-            return self.say("{hours} h {minutes} min", hours=hours, minutes=minutes)
-        return self.say("{n} min", n=minutes) if minutes else self.say("{n} s", n=seconds)

@@ -1,11 +1,12 @@
 """A report's figures, section by section. The text quotes these, and `--json` prints them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from ops.money import worth
 from ops.reconcile.rules import Invariant
 from ops.report import backlog
 from ops.report.cases import Route
@@ -147,10 +148,7 @@ def _duplicates(folio: Folio) -> int:
 
 
 def _money(folios: Iterable[Folio]) -> dict[str, Decimal]:
-    totals: dict[str, Decimal] = defaultdict(Decimal)
-    for folio in folios:
-        totals[folio.order.bill.currency] += folio.order.bill.total
-    return dict(sorted(totals.items()))
+    return worth(folio.order.bill for folio in folios)
 
 
 def _minute(moment: datetime) -> datetime:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ops.words import Words
+from ops.words import Words, count
 
 NOTHING = "–"
 
@@ -57,7 +57,7 @@ class Writer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        helpers = {"words": self.words, "table": self.table, "code": code, "fenced": fenced, "count": _count}
+        helpers = {"words": self.words, "table": self.table, "code": code, "fenced": fenced, "count": count}
         text = environment.get_template(f"{template}.{self.words.language}.md").render(helpers | values)
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
@@ -99,7 +99,3 @@ class Writer:
         rule = ["---:" if isinstance(cell, int) else "---" for _, cell in zip(headings, rows[0], strict=True)]
         lines = [headings, rule, *(map(self.show, row) for row in rows)]
         return Markdown("\n".join(f"| {' | '.join(line)} |" for line in lines))
-
-
-def _count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
