@@ -95,7 +95,7 @@ class DryRun:
             return Plan.NOTHING, ()
         if self._action is Action.REPLAY:
             if task:
-                return Plan.RUN, _tasks_from(folio.order.progress)
+                return Plan.RUN, tasks_from(folio.order.progress)
             return Plan.SEND if entry.task == OUTBOX else Plan.ADMIT, ()
         if task is None:
             return Plan.KEEP_ORDER if entry.subject == workflow.APPROVAL else Plan.CLOSE, ()
@@ -103,7 +103,7 @@ class DryRun:
             return Plan.SKIP_MAIL, ()
         if folio.order.progress.cancelling_needs_approval:
             return Plan.ASK_APPROVAL, ()
-        return Plan.CANCEL, _tasks_from(machine.cancel(folio.order.progress, Reason.DISCARDED))
+        return Plan.CANCEL, tasks_from(machine.cancel(folio.order.progress, Reason.DISCARDED))
 
     def _safety(self, entry: Entry) -> Safety:
         if entry.kind in (Kind.DECISION, Kind.IN_DOUBT):
@@ -145,7 +145,8 @@ def _so_far(folio: Folio, task: Task) -> SoFar:
     return SoFar.NO if task is Task.SEND_CONFIRMATION and not operation.unsure else SoFar.UNCONFIRMED
 
 
-def _tasks_from(progress: Progress) -> tuple[Task, ...]:
+def tasks_from(progress: Progress) -> tuple[Task, ...]:
+    """What is still to run, if all goes well."""
     tasks = []
     while progress.task:
         tasks.append(progress.task)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.ids import pseudonym
 from shared.domain.machine import State
 from shared.ledger import keys
@@ -39,3 +40,14 @@ def describe(folio: Folio) -> dict[str, Any]:
         "finished_at": order and order.finished_at,
         "open_entries": [entry.id for entry in folio.open_entries],
     }
+
+
+def took_effect(folio: Folio, task: Task) -> bool:
+    operation = folio.operation(task)
+    return bool(operation and operation.took_effect)
+
+
+def stands(folio: Folio, task: Task) -> bool:
+    """Whether the task's effect has happened, and has not been undone."""
+    undo = CATALOGUE[task].undo
+    return took_effect(folio, task) and not (undo and took_effect(folio, undo))

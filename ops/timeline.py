@@ -7,7 +7,8 @@ from typing import Any
 
 from shared.ledger import register
 from shared.ledger.folio import Folio
-from shared.ledger.rows import FAILED, Operation, Origin, Repeats
+from shared.ledger.remedies import failed_task
+from shared.ledger.rows import FAILED, Entry, Note, Operation, Origin, Repeats
 from shared.wiring import System
 
 
@@ -37,6 +38,13 @@ def timeline(system: System, folio: Folio) -> list[Moment]:
     operations = sorted(folio.operations.values(), key=lambda operation: operation.published_at)
     moments = [*_inputs(folio), *_journal(system, folio), *(_operation(folio, it) for it in operations)]
     return sorted([*moments, *_closings(folio), *_events(system, folio)], key=lambda moment: moment.at)
+
+
+def history(system: System, entry: Entry) -> list[Note]:
+    """What the journal says of the entry, and of the task that it holds up."""
+    task = failed_task(entry)
+    notes = system.ledger.journal(entry.folio)
+    return [it for it in notes if it.entry_id == entry.id or (task and it.task == task)]
 
 
 def _inputs(folio: Folio) -> Iterator[Moment]:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -38,7 +38,7 @@ def submit(system: System, items: Iterable[Event | Rejected]) -> Iterator[Receip
     system.require(*BROKERS)
     items = iter(items)
     while batch := list(islice(items, BATCH)):
-        with system.parts.database if is_all_embedded(system) else nullcontext():
+        with _together(system):
             receipts = [system.intake.accept(item) for item in batch]
         yield from receipts
 
@@ -147,12 +147,16 @@ class Worker:
 
     def _audit(self) -> int:
         system = self._system
-        together = system.parts.database if is_all_embedded(system) else nullcontext()
-        with together, system.parts.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
+        with _together(system), system.parts.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
             for delivery in deliveries:
                 system.audit.record(delivery.message.body)
                 _settle(delivery, Complete())
         return len(deliveries)
+
+
+def _together(system: System) -> AbstractContextManager[None]:
+    """One transaction, where the home holds everything."""
+    return system.parts.database if is_all_embedded(system) else nullcontext()
 
 
 def _settle(delivery: Delivery, verdict: Verdict) -> None:

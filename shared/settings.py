@@ -181,5 +181,10 @@ class Settings(BaseModel):
         )
 
 
+def is_connection_string(setting: SecretStr) -> bool:
+    """Otherwise it names a storage account or a namespace, and Entra ID signs in to that."""
+    return "=" in setting.get_secret_value()
+
+
 def variable(field: str) -> str:
     return f"DAICHO_{field.upper()}"

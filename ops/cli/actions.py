@@ -73,8 +73,7 @@ def approve(
     with opened(home) as (system, screen):
         entry = recovery.one_named(system, any_id, Action.APPROVE)
         recovery.operator(system, signature(system, actor, reason, ticket)).approve(entry)
-        bulk.show_results(screen, results := bulk.see_through(system, [entry]))
-        raise typer.Exit(bulk.exit_status(results))
+        raise typer.Exit(bulk.follow(screen, system, entry))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -100,8 +99,7 @@ def resolve(
         entry = recovery.one_named(system, any_id, Action.RESOLVE)
         operator = recovery.operator(system, signature(system, actor, reason, ticket))
         operator.resolve(entry, sent=sent, reference=reference)
-        bulk.show_results(screen, results := bulk.see_through(system, [entry]))
-        raise typer.Exit(bulk.exit_status(results))
+        raise typer.Exit(bulk.follow(screen, system, entry))
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -65,7 +65,7 @@ class Bulk:
         acted = recovery.act(
             selection.chosen, operator.replay if self.action is Action.REPLAY else operator.discard
         )
-        results = see_through(self.system, [*acted.done, *selection.under_way], patience)
+        results = _see_through(self.system, [*acted.done, *selection.under_way], patience)
         if self.as_json:
             self.screen.json(
                 {
@@ -80,14 +80,14 @@ class Bulk:
             )
         else:
             self.screen.fact(f"{self.action.capitalize()}ed", count(len(acted.done), "entry", "entries"))
-            show_results(self.screen, results)
+            _show_results(self.screen, results)
             if acted.refused:
                 self.screen.fact(
                     "Refused", f"{len(acted.refused):,}, such as: {acted.refused[0][1]}", "yellow"
                 )
             self._show_left_alone()
         left_open = any(not entry.closed for entry in selection.left_alone)
-        return NEEDS_A_PERSON if left_open else exit_status(results)
+        return NEEDS_A_PERSON if left_open else _exit_status(results)
 
     def _size(self) -> str:
         entries = count(len(self.selection.chosen), "entry", "entries")
@@ -125,13 +125,20 @@ class Bulk:
             )
 
 
-def see_through(system: System, entries: Sequence[Entry], patience: timedelta = recovery.PATIENCE) -> Results:
+def follow(screen: Screen, system: System, entry: Entry) -> int:
+    """Show what came of an action on one entry. Returns the exit status."""
+    results = _see_through(system, [entry], recovery.PATIENCE)
+    _show_results(screen, results)
+    return _exit_status(results)
+
+
+def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) -> Results:
     if entries:
         recovery.see_through(system, (entry.folio for entry in entries), patience)
     return recovery.results(system, entries)
 
 
-def show_results(screen: Screen, results: Results) -> None:
+def _show_results(screen: Screen, results: Results) -> None:
     for result, entries in results.items():
         if result is not Result.CLOSED:
             label = {Result.NEEDS_A_PERSON: "Needs you"}.get(result, result.replace("_", " ").capitalize())
@@ -141,5 +148,5 @@ def show_results(screen: Screen, results: Results) -> None:
         screen.fact("Next", screen.command("status"), "cyan")
 
 
-def exit_status(results: Results) -> int:
+def _exit_status(results: Results) -> int:
     return NEEDS_A_PERSON if results.keys() & {Result.FAILED_AGAIN, Result.NEEDS_A_PERSON} else DONE

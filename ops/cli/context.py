@@ -11,9 +11,10 @@ from typing import Annotated
 import typer
 
 from ops.cli.screen import Screen
+from ops.words import TASKS
 from shared.ledger.signature import Refused, Signature
 from shared.parts import DATABASE, Parts
-from shared.settings import Settings, parse_duration
+from shared.settings import Settings, is_connection_string, parse_duration
 from shared.wiring import System
 
 DONE, FAILED, WRONG_USAGE, NEEDS_A_PERSON = 0, 1, 2, 3
@@ -62,7 +63,7 @@ def opened(home: Path | None, *, create: bool = False) -> Iterator[tuple[System,
 
 def actor_of(system: System, actor: str | None) -> str:
     actor, storage = actor or leading.actor, system.settings.storage
-    if storage and "=" not in storage.get_secret_value():  # an account name, so Entra ID
+    if storage and not is_connection_string(storage):
         from shared.adapters.azure.credentials import principal_name
 
         if actor:
@@ -86,6 +87,12 @@ def confirm(question: str, yes: bool) -> None:
     if not sys.stdin.isatty():
         raise UsageError("Nothing was done: there is no terminal to ask at. Add --yes to go ahead.")
     typer.confirm(question, abort=True, err=True)
+
+
+def check_task(task: str | None) -> None:
+    """For a filter, which may also name intake and the like."""
+    if task not in (None, *TASKS):
+        raise UsageError(f"There is no task {task}. The tasks are {', '.join(TASKS)}.")
 
 
 def parse_time(system: System, text: str | None, *, end_of_day: bool = False) -> datetime | None:

@@ -14,13 +14,13 @@ from ops.cli.context import (
     Unmask,
     UsageError,
     Yes,
+    check_task,
     opened,
     parse_time,
     signature,
 )
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Kind
-from shared.ledger import register, rows
+from shared.ledger import register
 from shared.ledger.register import Filter
 from shared.ledger.remedies import Action
 from shared.wiring import System
@@ -28,7 +28,6 @@ from shared.wiring import System
 app = typer.Typer(help="The register of failures: list, show, replay, discard.", no_args_is_help=True)
 
 _PANEL = "Which entries"
-_TASKS = (*Task, rows.INTAKE, rows.CANCEL, rows.OUTBOX, "audit")
 _CAUSE = "Those with this text in their cause or reason."
 
 ByTask = Annotated[str | None, typer.Option("--task", help="Such as reserve-stock.", rich_help_panel=_PANEL)]
@@ -47,10 +46,9 @@ def _filter(
     since: str | None,
     until: str | None,
 ) -> Filter:
-    if task not in (None, *_TASKS):
-        raise UsageError(f"There is no task {task}. The tasks are {', '.join(_TASKS)}.")
-    period = parse_time(system, since), parse_time(system, until, end_of_day=True)
-    return Filter(task, kind, cause or None, order_id=order, since=period[0], until=period[1])
+    check_task(task)
+    start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
+    return Filter(task, kind, cause or None, order_id=order, since=start, until=end)
 
 
 @app.command("list")

@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import json
 
-from ops import masking
+from ops import masking, timeline
 from ops.cli.screen import Screen
 from ops.dry_run import DryRun, Forecast
 from ops.words import count
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
-from shared.ledger.remedies import Action, advice, failed_task, remedies
+from shared.ledger.remedies import Action, advice, remedies
 from shared.ledger.rows import FAILED, Entry
 from shared.ledger.signature import Signature
 from shared.wiring import System
@@ -75,12 +75,7 @@ def show_entry(
 ) -> None:
     payloads = masking.payloads(system, entry, unmasked_by)
     forecast = DryRun(system, Action.REPLAY).of(entry)
-    own_task = failed_task(entry)
-    journal = [
-        it
-        for it in system.ledger.journal(entry.folio)
-        if it.entry_id == entry.id or (own_task and it.task == own_task)
-    ]
+    journal = timeline.history(system, entry)
     if as_json:
         more = {
             "advice": advice(entry),

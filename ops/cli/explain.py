@@ -1,14 +1,12 @@
 """The commands that write for other people: `report` and `docs`."""
 
 from datetime import MAXYEAR, MINYEAR
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ops.cli.context import Home, Json, UsageError, opened, parse_time
-from ops.words import TASKS
+from ops.cli.context import Home, Json, UsageError, check_task, opened, parse_time
 from shared.domain.shop import Language
 from shared.settings import Settings
 
@@ -17,17 +15,7 @@ app = typer.Typer()
 _PANEL = "Explain"
 _SCOPE = "What it covers (without these, every recorded failure)"
 
-
-class Lang(StrEnum):
-    EN = "en"
-    JA = "ja"
-
-    @property
-    def code(self) -> Language:
-        return "ja" if self is Lang.JA else "en"
-
-
-LangOption = Annotated[Lang, typer.Option(case_sensitive=False, help="English or Japanese.")]
+Lang = Annotated[Language, typer.Option(case_sensitive=False, help="English or Japanese.")]
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -36,7 +24,7 @@ def report(
         Path | None,
         typer.Option(dir_okay=False, help="A .html or .md file. Without it: Markdown on standard output."),
     ] = None,
-    lang: LangOption = Lang.EN,
+    lang: Lang = "en",
     since: Annotated[
         str | None, typer.Option(help="Held up at or after: a time, or 2h.", rich_help_panel=_SCOPE)
     ] = None,
@@ -54,8 +42,7 @@ def report(
 
     if out and out.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{out} must end in .html or .md. For a PDF, print the HTML from a browser.")
-    if task is not None and task not in TASKS:
-        raise UsageError(f"There is no task {task}. The tasks are {', '.join(TASKS)}.")
+    check_task(task)
     with opened(home) as (system, screen):
         start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
         if any(it and it.year in (MINYEAR, MAXYEAR) for it in (start, end)):
@@ -65,19 +52,19 @@ def report(
         if order is not None and not system.ledger.read(order).exists:
             raise UsageError(f"There is no order {order}. See: {screen.command('orders')}")
         incident = investigate(system, Scope(start, end, task, order, ticket))
-        written = save(incident, out, lang.code) if out else []
+        written = save(incident, out, lang) if out else []
         if as_json:
             screen.json(figures(incident) | {"files": list(map(str, written))})
         elif out:
             screen.say(f"Wrote {' and '.join(map(str, written))}")
         else:
-            typer.echo(as_markdown(incident, lang.code).encode(), nl=False)
+            typer.echo(as_markdown(incident, lang).encode(), nl=False)
 
 
 @app.command(rich_help_panel=_PANEL)
 def docs(
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write them to.")],
-    lang: LangOption = Lang.EN,
+    lang: Lang = "en",
     organisation: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A TOML file of owners, recipients and deadlines."),
@@ -88,8 +75,8 @@ def docs(
     from ops.governance import Organisation, OrganisationError, read_organisation, write_documents
 
     try:
-        who = read_organisation(organisation, lang.code) if organisation else Organisation()
+        who = read_organisation(organisation, lang) if organisation else Organisation()
     except OrganisationError as error:
         raise UsageError(str(error)) from None
-    for path in write_documents(Settings.load(home=home), out, language=lang.code, organisation=who):
+    for path in write_documents(Settings.load(home=home), out, language=lang, organisation=who):
         typer.echo(f"Wrote {path}")

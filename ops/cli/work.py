@@ -1,7 +1,5 @@
 """`run`, and its two halves, `submit` and `serve`."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ops.cli import inputs, stock
+from ops.cli import inputs
 from ops.cli.context import DONE, NEEDS_A_PERSON, Home, UsageError, opened
 
 app = typer.Typer()
@@ -32,6 +30,7 @@ def run(
     home: Home = None,
 ) -> None:
     """Submit the files, then work until every order is finished or needs a person."""
+    from ops.cli import stock_options
     from ops.cli.run_screen import Progress, Submitted, summarise
     from ops.worker import Worker
 
@@ -39,8 +38,8 @@ def run(
     batches, counted = choices.read_orders(files or []), choices.read_stock(stock_file)
     with opened(home, create=bool(files or counted or assume_stock)) as (system, screen):
         worker = Worker(system)
-        stock.prepare(system, counted, assume_stock)
-        stock.require_some(system, batches)
+        stock_options.prepare(system, counted, assume_stock)
+        stock_options.require_some(system, batches)
         with Progress(screen) as progress:
             submitted = Submitted.of(system, batches, progress)
             watched = submitted.orders | {it.order_id for it in system.overview().unfinished}
@@ -63,12 +62,13 @@ def submit(
     home: Home = None,
 ) -> None:
     """Take the orders in, and leave the work to `serve`, `run` or the function app."""
+    from ops.cli import stock_options
     from ops.cli.run_screen import Progress, Submitted
 
     choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
     batches, counted = choices.read_orders(files), choices.read_stock(stock_file)
     with opened(home, create=True) as (system, screen):
-        stock.prepare(system, counted, assume_stock)
+        stock_options.prepare(system, counted, assume_stock)
         with Progress(screen) as progress:
             submitted = Submitted.of(system, batches, progress)
         submitted.show(screen)
@@ -89,6 +89,7 @@ def serve(
     home: Home = None,
 ) -> None:
     """Work, run the timers, and answer POST /orders and GET /orders/ID, until stopped."""
+    from ops.cli import stock_options
     from ops.server import create_app, is_loopback, listening
     from ops.worker import Worker
 
@@ -97,11 +98,11 @@ def serve(
     counted = inputs.Choices().read_stock(stock_file)
     with opened(home, create=True) as (system, screen):
         worker, stop = Worker(system), threading.Event()
-        stock.prepare(system, counted, assume_stock)
+        stock_options.prepare(system, counted, assume_stock)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         with listening(create_app(system, key), host, port) as url:
             screen.say(f"Listening on {url}/orders. Ctrl-C stops.")
-            if not stock.is_known(system):
+            if not stock_options.is_known(system):
                 screen.warn(f"No stock is known yet. Count it with: {screen.command('stock', 'set', 'FILE')}")
             worker.serve(stop)

@@ -16,7 +16,7 @@ from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
 from shared.ledger import keys, register
 from shared.ledger.folio import Folio
-from shared.ledger.remedies import Action, failed_task
+from shared.ledger.remedies import Action
 from shared.ledger.rows import Entry
 from shared.ledger.signature import Signature
 
@@ -97,18 +97,17 @@ def order() -> str:
 @pages.route("/entry", methods=["GET", "POST"])
 def entry() -> str:
     system, entry, by = desk().system, requested_entry(), _unmasked_by()
-    folio, task = system.ledger.read(entry.folio), failed_task(entry)
+    folio = system.ledger.read(entry.folio)
     payloads = masking.payloads(system, entry, by) if entry.fingerprints else {}
     contact = masking.contact(system, folio, by) if folio.head.order or folio.head.cancellation else {}
     name, payload = next(reversed(payloads.items()), (None, None))
     text = payload if isinstance(payload, str) else json.format(dump_json(payload)).decode()
-    notes = system.ledger.journal(folio.id)
     return render_template(
         "entry.html",
         entry=entry,
         folio=folio,
         forecast=DryRun(system, Action.REPLAY).of(entry),
-        history=Page([it for it in notes if it.entry_id == entry.id or (task and it.task == task)]),
+        history=Page(timeline.history(system, entry)),
         contact=contact,
         unmasked=bool(by),
         payload_name=name,

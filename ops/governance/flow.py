@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ops.dry_run import tasks_from
 from ops.report.markdown import Markdown, fenced
 from ops.words import Words
 from shared.domain import machine
@@ -23,14 +24,14 @@ def cancellings() -> list[Cancelling]:
     found, progress = [], Progress()
     while task := progress.task:
         progress = machine.attempt(progress)
-        undos = _remaining(machine.cancel(progress, Reason.REQUESTED))
+        undos = list(tasks_from(machine.cancel(progress, Reason.REQUESTED)))
         found.append(Cancelling(task, undos, progress.cancelling_needs_approval))
         progress = machine.advance(progress, Done())
     return found
 
 
 def forward() -> list[Task]:
-    return _remaining(Progress())
+    return list(tasks_from(Progress()))
 
 
 def undos() -> list[Task]:
@@ -56,11 +57,3 @@ def diagram(words: Words) -> Markdown:
         f'register -. "{words.action("replay")}" .-> orders',
     )
     return fenced("\n  ".join(lines), "mermaid")
-
-
-def _remaining(progress: Progress) -> list[Task]:
-    tasks = []
-    while progress.task:
-        tasks.append(progress.task)
-        progress = machine.advance(machine.attempt(progress), Done())
-    return tasks

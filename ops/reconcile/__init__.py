@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from ops.reconcile.books import Books
 from ops.reconcile.rules import Finding, check_order, check_rest
+from shared.settings import PROVIDERS
 from shared.wiring import System
 
 __all__ = ["Finding", "Reconciliation", "reconcile"]
@@ -22,7 +23,7 @@ class Reconciliation:
 
 
 def reconcile(system: System) -> Reconciliation:
-    system.require("stripe_key", "stock_url", "smtp_host")
+    system.require(*PROVIDERS)
     first = _look(system)
     if not first.findings:
         return first

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ops.orders import took_effect
 from ops.reconcile.books import Books, Facts
 from shared.domain import paths
 from shared.domain.catalogue import Task
@@ -97,7 +98,7 @@ def _stock(folio: Folio, facts: Facts) -> Problems:
             if cancelled
             else "it holds stock that it never reserved",
         )
-    if _succeeded(folio, Task.RESERVE_STOCK) and not progress.reason:
+    if took_effect(folio, Task.RESERVE_STOCK) and not progress.reason:
         if own not in held:
             charged = any(payment.taken for payment in facts.payments)
             yield (
@@ -118,7 +119,7 @@ def _payments(folio: Folio, facts: Facts) -> Problems:
         yield Invariant.ONCE, "more was refunded than was charged"
     if any(it.order_id for it in kept) and Task.CHARGE_PAYMENT not in progress.attempted:
         yield Invariant.IN_ORDER, "it was charged before billing had its turn"
-    if _succeeded(folio, Task.CHARGE_PAYMENT):
+    if took_effect(folio, Task.CHARGE_PAYMENT):
         if not taken:
             yield Invariant.IN_ORDER, "the ledger says that it was charged, and the gateway took nothing"
         elif not progress.reason and len(kept) < 2:
@@ -141,7 +142,7 @@ def _documents(folio: Folio, facts: Facts) -> Problems:
     unpaid = order.bill.total and not order.paid_outside and not any(it.taken for it in facts.payments)
     if (invoice or shipping) and (unpaid or Task.ISSUE_DOCUMENTS not in order.progress.attempted):
         yield Invariant.IN_ORDER, "it has documents, and was not paid for"
-    if _succeeded(folio, Task.ISSUE_DOCUMENTS):
+    if took_effect(folio, Task.ISSUE_DOCUMENTS):
         if not invoice:
             yield Invariant.IN_ORDER, "its invoice is missing"
         if not shipping and (shipping is None or facts.goods is not None):  # erasing leaves it empty
@@ -160,16 +161,11 @@ def _mail(folio: Folio, facts: Facts) -> Problems:
     for task, sent in facts.mailed.items():
         if sent and task not in folio.order.progress.attempted:
             yield Invariant.IN_ORDER, f"the mail of {task} left before that task had its turn"
-        if sent is False and _succeeded(folio, task):
+        if sent is False and took_effect(folio, task):
             yield (
                 Invariant.NOTHING_SILENT,
                 f"the ledger says that {task} succeeded, and there is no such mail",
             )
-
-
-def _succeeded(folio: Folio, task: Task) -> bool:
-    operation = folio.operation(task)
-    return bool(operation and operation.took_effect)
 
 
 def _by_hand(operation: Operation | None) -> bool:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pydantic import SecretStr
 
 from ops.words import Pair
-from shared.settings import Settings
+from shared.settings import Settings, is_connection_string
 
 # What the Bicep templates deploy. An installed Daicho does not carry them, so a test holds these to them.
 AZURE = {
@@ -18,6 +18,7 @@ AZURE = {
 _EMBEDDED = ("embedded storage on one machine", "ローカルの組み込みストレージ")
 _BY_FILE = ("file permissions", "ファイルのアクセス権")
 _ENTRA = ("Microsoft Entra ID", "Microsoft Entra ID")
+_BY_KEY = ("connection string (shared key)", "接続文字列（共有キー）")
 
 
 def backing(settings: Settings) -> dict[str, tuple[Pair, Pair]]:
@@ -28,29 +29,23 @@ def backing(settings: Settings) -> dict[str, tuple[Pair, Pair]]:
     storage = _azure("Azure Table Storage / Blob Storage", settings.storage) or embedded
     token = ("bearer token", "Bearer トークン") if settings.stock_token else ("none set", "設定なし")
     login = ("STARTTLS, user and password", "STARTTLS、ユーザー名とパスワード")
+    stock_service = (("the shop's stock service", "ショップの在庫サービス"), token)
+    stock_table = (("Daicho's stock table", "Daicho の在庫テーブル"), storage[1])
     stripe = (("Stripe", "Stripe"), ("secret key", "シークレットキー"))
+    sandbox = (("the sandbox gateway (no real money)", "サンドボックス（実際の決済なし）"), storage[1])
     relay = (("SMTP relay", "SMTP サーバー"), login if settings.smtp_user else ("STARTTLS", "STARTTLS"))
+    mail_folder = (("the mail folder (nothing is sent)", "メールフォルダー（実際の送信なし）"), _BY_FILE)
     return {
         "ledger": storage,
         "queues": _azure("Azure Service Bus", settings.service_bus) or embedded,
         "topic": (("Azure Event Grid",) * 2, _ENTRA) if settings.event_grid else embedded,
-        "stock": (("the shop's stock service", "ショップの在庫サービス"), token)
-        if settings.stock_url
-        else (("Daicho's stock table", "Daicho の在庫テーブル"), storage[1]),
-        "payments": stripe
-        if settings.stripe_key or deployed
-        else (("the sandbox gateway (no real money)", "サンドボックス（実際の決済なし）"), storage[1]),
-        "mail": relay
-        if settings.smtp_host or deployed
-        else (("the mail folder (nothing is sent)", "メールフォルダー（実際の送信なし）"), _BY_FILE),
+        "stock": stock_service if settings.stock_url else stock_table,
+        "payments": stripe if settings.stripe_key or deployed else sandbox,
+        "mail": relay if settings.smtp_host or deployed else mail_folder,
     }
 
 
 def _azure(product: str, setting: SecretStr | None) -> tuple[Pair, Pair] | None:
     if setting is None:
         return None
-    by_key = "=" in setting.get_secret_value()
-    return (product, product), (
-        "connection string (shared key)",
-        "接続文字列（共有キー）",
-    ) if by_key else _ENTRA
+    return (product, product), _BY_KEY if is_connection_string(setting) else _ENTRA

@@ -7,11 +7,12 @@ from decimal import Decimal
 from typing import Any
 
 from ops.money import worth
+from ops.orders import stands, took_effect
 from ops.reconcile.rules import Invariant
 from ops.report import backlog
 from ops.report.cases import Route
 from ops.report.incident import Incident
-from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.ledger.folio import Folio
 from shared.ledger.pauses import BREAKER
@@ -89,7 +90,7 @@ def _impact(incident: Incident) -> Figures:
         "money": _money(accepted),
         "money_unfinished": _money(unfinished),
         "money_charged_and_unfinished": _money(it for it in unfinished if stands(it, Task.CHARGE_PAYMENT)),
-        "money_refunded": _money(it for it in accepted if _took_effect(it, Task.REFUND_PAYMENT)),
+        "money_refunded": _money(it for it in accepted if took_effect(it, Task.REFUND_PAYMENT)),
     }
 
 
@@ -129,17 +130,6 @@ def _prevention(incident: Incident) -> Figures:
         "first_action_at": min(by_people, default=None),
         "breaker_pauses": sum(stop.notes[0].actor == BREAKER for stop in incident.stops),
     }
-
-
-def stands(folio: Folio, task: Task) -> bool:
-    """Whether the task's effect has happened, and has not been undone."""
-    undo = CATALOGUE[task].undo
-    return _took_effect(folio, task) and not (undo and _took_effect(folio, undo))
-
-
-def _took_effect(folio: Folio, task: Task) -> bool:
-    operation = folio.operation(task)
-    return bool(operation and operation.took_effect)
 
 
 def _duplicates(folio: Folio) -> int:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import TypeVar
 
+from ops.orders import stands
 from ops.report import wording
 from ops.report.cases import Case
-from ops.report.figures import stands
 from ops.report.incident import MOST_LISTED, Incident
 from ops.report.markdown import Markdown, Writer, code
 from shared.domain.catalogue import CATALOGUE, Task

@@ -9,8 +9,8 @@ from azure.servicebus import ServiceBusClient, ServiceBusMessage
 from azure.servicebus.amqp import AmqpAnnotatedMessage
 
 from shared.adapters.azure import broker_calls, links
-from shared.adapters.azure.amqp import outgoing
-from shared.adapters.azure.service_bus import ServiceBusQueues, message_from
+from shared.adapters.azure.amqp import message_from, outgoing
+from shared.adapters.azure.service_bus import ServiceBusQueues
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent, Transient
 from shared.ports import MAX_MESSAGE_BYTES, Message

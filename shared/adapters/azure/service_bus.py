@@ -25,8 +25,6 @@ from shared.adapters.queue_limits import check_message, shortened
 from shared.domain.outcomes import Permanent, Transient
 from shared.ports import Delivery, Message
 
-__all__ = ["ServiceBusQueues", "message_from"]
-
 _WAIT_SECONDS = 1
 _PEEK_PAGE = 100
 _SENDERS = 4

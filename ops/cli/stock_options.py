@@ -1,0 +1,42 @@
+"""What `--stock` and `--assume-stock` do before `run`, `submit` or `serve` starts."""
+
+from collections.abc import Sequence
+
+from msgspec import json
+
+from ops.cli.context import UsageError
+from ops.cli.stock import shelves_of
+from ops.reading import Batch
+from shared.domain.events import Event
+from shared.domain.ids import digest
+from shared.domain.orders import StockCount
+from shared.wiring import System
+
+
+def prepare(system: System, counted: dict[str, int] | None, assume: bool) -> None:
+    if counted is not None and assume:
+        raise UsageError("Give --stock FILE or --assume-stock, not both.")
+    if counted is not None:
+        # As of when this content was first seen, so that running it again does not refill the shelves.
+        content = digest(json.encode(counted, order="sorted"))
+        shelves_of(system).count(counted, system.control.first_seen(f"stock-{content}", system.clock.now()))
+        shelves_of(system).assume(False)
+    elif assume:
+        if system.settings.event_grid or system.lacks("event_grid"):
+            raise UsageError(
+                "--assume-stock would let a deployment sell what it does not have. Use --stock FILE."
+            )
+        shelves_of(system).assume(True)
+
+
+def is_known(system: System) -> bool:
+    shelves = system.parts.shelves
+    return shelves is None or shelves.is_assumed() or any(level.counted for level in shelves.levels())
+
+
+def require_some(system: System, batches: Sequence[Batch]) -> None:
+    """Refuse to work on orders that could only fail. The files themselves may hold the counts."""
+    events = (it for batch in batches for it in batch if isinstance(it, Event))
+    if is_known(system) or any(isinstance(it.data, StockCount) for it in events):
+        return
+    raise UsageError("No stock is known. Give a count with --stock FILE, or try it out with --assume-stock.")
