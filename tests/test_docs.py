@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from docs import generate
+from ops.doctor import VARIABLES
 from tests.harness import a_cancellation, an_event, an_order
 from tests.node import npm_install
 from tests.toolbox import ROOT
@@ -50,3 +51,9 @@ def test_real_events_fit_the_asyncapi_document(shop):
 def test_every_link_leads_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_variable_is_a_setting(page):
+    named = re.findall(r"DAICHO_\w+", page.read_text(encoding="utf-8"), re.ASCII)
+    assert set(named) <= set(VARIABLES)

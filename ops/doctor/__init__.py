@@ -17,7 +17,7 @@ from shared.wiring import System
 
 PATIENCE_SECONDS = 30.0
 
-_VARIABLES = (*map(variable, Settings.model_fields), "DAICHO_HTTP_KEY")
+VARIABLES = (*map(variable, Settings.model_fields), "DAICHO_HTTP_KEY")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +49,8 @@ def examine(home: Path | None = None, patience: float = PATIENCE_SECONDS) -> lis
 def _unknown_variables() -> Iterator[Check]:
     for name in sorted(os.environ):
         spelt = name.upper()
-        if spelt.startswith("DAICHO_") and name not in _VARIABLES and not spelt.startswith("DAICHO_TEST_"):
-            meant = difflib.get_close_matches(spelt, _VARIABLES, 1, 0.8)
+        if spelt.startswith("DAICHO_") and name not in VARIABLES and not spelt.startswith("DAICHO_TEST_"):
+            meant = difflib.get_close_matches(spelt, VARIABLES, 1, 0.8)
             remedy = f"Rename it to {meant[0]}, or unset it." if meant else "Unset it."
             yield Check(name, False, "Daicho has no such setting, so it has no effect", remedy)
 
