@@ -57,16 +57,8 @@ def main() -> None:
         statuses = [{size: daicho(home, "status")[0] for size, home in homes.items()} for _ in range(15)]
     for size, (seconds, megabytes) in runs.items():
         status = statistics.median(pair[size] for pair in statuses)
-        print(
-            json.dumps(
-                {
-                    "orders": size,
-                    "run_s": round(seconds, 1),
-                    "peak_mb": round(megabytes),
-                    "status_s": round(status, 3),
-                }
-            )
-        )
+        figures = {"run_s": round(seconds, 1), "peak_mb": round(megabytes), "status_s": round(status, 3)}
+        print(json.dumps({"orders": size, **figures}))
 
 
 if __name__ == "__main__":

@@ -113,11 +113,9 @@ class DryRun:
     def _is_mended(self, entry: Entry) -> bool:
         """Of the permanent causes, only an unknown SKU can be checked without trying again."""
         shelves = self._system.parts.shelves
-        if (
-            entry.cause != "unknown SKU"
-            or not shelves
-            or not (details := self._system.ledger.details(entry.folio))
-        ):
+        if entry.cause != "unknown SKU" or not shelves:
+            return False
+        if not (details := self._system.ledger.details(entry.folio)):
             return False
         return Order.from_stored(details).goods.keys() <= self._counted or shelves.is_assumed()
 
@@ -131,12 +129,8 @@ def _so_far(folio: Folio, task: Task) -> SoFar:
     operation, undo = folio.head.order and folio.operation(task), CATALOGUE[task].undo
     if not operation or not operation.attempts:
         return SoFar.NO
-    if (
-        undo
-        and task is not Task.SEND_CONFIRMATION
-        and (it := folio.operation(undo))
-        and it.status is Status.DONE
-    ):
+    undoing = folio.operation(undo) if undo and task is not Task.SEND_CONFIRMATION else None
+    if undoing and undoing.status is Status.DONE:
         return SoFar.UNDONE
     if operation.status is Status.DONE:
         return SoFar.YES if operation.took_effect else SoFar.NO

@@ -115,8 +115,6 @@ def _readable(payload: bytes, masker: _Masker | None) -> Any:
         value = load_json(payload)
         return masker.masked(value) if masker else value
     except (ValueError, RecursionError):
-        return (
-            f"{MASK} ({len(payload):,} bytes that are not JSON)"
-            if masker
-            else payload.decode(errors="replace")
-        )
+        if masker:
+            return f"{MASK} ({len(payload):,} bytes that are not JSON)"
+        return payload.decode(errors="replace")

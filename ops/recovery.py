@@ -60,10 +60,8 @@ def select(
         entries: Iterable[Entry] = register.entries(system.ledger, which)
         decisions_too = which.kind is Kind.DECISION or which.order_id is not None
     else:
-        entries, decisions_too = (
-            {it.id: it for any_id in which for it in named(system, any_id)}.values(),
-            True,
-        )
+        entries = {it.id: it for any_id in which for it in named(system, any_id)}.values()
+        decisions_too = True
     selection = Selection()
     for entry in sorted(entries, key=register.oldest_first):
         if entry.replaying and action is Action.REPLAY:

@@ -50,9 +50,8 @@ def create_app(system: System, key: str | None) -> Flask:
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> tuple[Response, int]:
         too_large = error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-        return jsonify(
-            error="the body is over the limit of 1 MB" if too_large else error.description
-        ), error.code or 500
+        problem = "the body is over the limit of 1 MB" if too_large else error.description
+        return jsonify(error=problem), error.code or 500
 
     @app.errorhandler(Failure)
     def unavailable(failure: Failure) -> tuple[Response, int, dict[str, str]]:
@@ -69,9 +68,8 @@ def is_loopback(host: str | None) -> bool:
 def listening(app: Flask, host: str, port: int) -> Iterator[str]:
     """Serve the app from other threads, and give its address. Requests in hand are finished on leaving."""
     sockets: dict[int, Any] = {}
-    with socket.create_server(
-        (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-    ) as listener:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
         server = create_server(
             app, sockets, sockets=[listener], threads=8, max_request_body_size=64 * MAX_EVENT_BYTES
         )

@@ -70,7 +70,6 @@ ACTIONS: dict[str, Pair] = {
     "unmask": ("unmask", "個人データ表示"),
     "count": ("stock count", "在庫数登録"),
     "drill": ("drill", "障害訓練"),
-    "export": ("export", "エクスポート"),
     "restore": ("restore", "リストア"),
 }
 

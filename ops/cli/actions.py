@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ops.cli import status_screen
 from ops.cli.context import (
     NEEDS_A_PERSON,
     Actor,
@@ -140,16 +141,13 @@ def resume(
         for task in chosen:
             was_paused, orders = operator.resume(task)
             released += orders
-            screen.say(
-                f"Resumed {task}, and sent on {count(orders, 'order')}."
-                if was_paused
-                else f"{task} was not paused."
-            )
+            if was_paused:
+                screen.say(f"Resumed {task}, and sent on {count(orders, 'order')}.")
+            else:
+                screen.say(f"{task} was not paused.")
         if released and not system.settings.service_bus:
             recovery.see_through(system, [])
-            screen.fact(
-                "Orders", ", ".join(f"{n:,} {state}" for state, n in system.overview().orders.items())
-            )
+            status_screen.show_orders(screen, system.overview())
 
 
 def _chosen(tasks: list[Task] | None, all_: bool) -> list[Task]:

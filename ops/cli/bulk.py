@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from ops import recovery
 from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
@@ -11,7 +12,7 @@ from ops.cli.dlq_screens import describe, so_far
 from ops.cli.screen import Screen, money, some
 from ops.dry_run import DryRun, Forecast
 from ops.money import worth
-from ops.recovery import Result, Results, Selection
+from ops.recovery import Acted, Result, Results, Selection
 from ops.words import count
 from shared.domain.outcomes import Kind
 from shared.ledger.remedies import Action, advice, remedies
@@ -36,20 +37,13 @@ class Bulk:
         chosen = [dry_run.of(entry) for entry in selection.chosen]
         others = [dry_run.of(entry).left_alone() for entry in (*selection.under_way, *selection.left_alone)]
         if self.as_json:
-            self.screen.json(
-                [
-                    describe(it.entry) | so_far(it) | {"safety": it.safety, "will": it.will}
-                    for it in (*chosen, *others)
-                ]
-            )
+            self.screen.json([_describe(it) for it in (*chosen, *others)])
             return
         self._show([*chosen, *others])
         safety = Counter(it.safety.replace("_", " ") for it in chosen)
         verdicts = ", ".join(f"{number:,} {name}" for name, number in safety.items())
-        self.screen.heading(
-            f"Would {self.action} {self._size()}"
-            + (f": {verdicts}." if self.action is Action.REPLAY and chosen else ".")
-        )
+        ending = f": {verdicts}." if self.action is Action.REPLAY and chosen else "."
+        self.screen.heading(f"Would {self.action} {self._size()}{ending}")
         self._show_left_alone()
         self.screen.say("This was a dry run: nothing has changed.")
 
@@ -62,32 +56,30 @@ class Bulk:
                 self._show([dry_run.of(entry) for entry in selection.chosen[:_SHOWN_BEFORE_ASKING]])
                 self.screen.heading(f"This will {self.action} {self._size()}.")
             confirm(f"{self.action.capitalize()} {self._size()}?", yes)
-        acted = recovery.act(
-            selection.chosen, operator.replay if self.action is Action.REPLAY else operator.discard
-        )
+        take_action = operator.replay if self.action is Action.REPLAY else operator.discard
+        acted = recovery.act(selection.chosen, take_action)
         results = _see_through(self.system, [*acted.done, *selection.under_way], patience)
         if self.as_json:
-            self.screen.json(
-                {
-                    "acted_on": len(acted.done),
-                    "outcomes": {
-                        result: [it.order_id or it.id for it in entries]
-                        for result, entries in results.items()
-                    },
-                    "refused": [{"id": entry.id, "why": why} for entry, why in acted.refused],
-                    "left_alone": [{"id": it.id, "why": advice(it)} for it in selection.left_alone],
-                }
-            )
+            self.screen.json(self._outcome(acted, results))
         else:
-            self.screen.fact(f"{self.action.capitalize()}ed", count(len(acted.done), "entry", "entries"))
-            _show_results(self.screen, results)
-            if acted.refused:
-                self.screen.fact(
-                    "Refused", f"{len(acted.refused):,}, such as: {acted.refused[0][1]}", "yellow"
-                )
-            self._show_left_alone()
+            self._show_outcome(acted, results)
         left_open = any(not entry.closed for entry in selection.left_alone)
         return NEEDS_A_PERSON if left_open else _exit_status(results)
+
+    def _outcome(self, acted: Acted, results: Results) -> dict[str, Any]:
+        return {
+            "acted_on": len(acted.done),
+            "outcomes": {result: list(map(_name, entries)) for result, entries in results.items()},
+            "refused": [{"id": entry.id, "why": why} for entry, why in acted.refused],
+            "left_alone": [{"id": it.id, "why": advice(it)} for it in self.selection.left_alone],
+        }
+
+    def _show_outcome(self, acted: Acted, results: Results) -> None:
+        self.screen.fact(f"{self.action.capitalize()}ed", count(len(acted.done), "entry", "entries"))
+        _show_results(self.screen, results)
+        if acted.refused:
+            self.screen.fact("Refused", f"{len(acted.refused):,}, such as: {acted.refused[0][1]}", "yellow")
+        self._show_left_alone()
 
     def _size(self) -> str:
         entries = count(len(self.selection.chosen), "entry", "entries")
@@ -96,27 +88,19 @@ class Bulk:
 
     def _show(self, forecasts: Sequence[Forecast]) -> None:
         if forecasts:
-            headings = [
-                "Order",
-                "Verdict",
-                "Reserved",
-                "Charged",
-                "Documents",
-                "Mailed",
-                f"A {self.action} will",
-            ]
+            headings = ["Order", "Verdict", "Reserved", "Charged", "Documents", "Mailed"]
             rows = (
-                (it.entry.order_id or it.entry.id, it.safety.replace("_", " "), *so_far(it).values(), it.will)
+                (_name(it.entry), it.safety.replace("_", " "), *so_far(it).values(), it.will)
                 for it in forecasts
             )
-            self.screen.table(headings, rows)
+            self.screen.table([*headings, f"A {self.action} will"], rows)
 
     def _show_left_alone(self) -> None:
         reasons: dict[str, list[str]] = defaultdict(list)
         for entry in self.selection.left_alone:
             unasked = entry.kind is Kind.DECISION and self.action in remedies(entry)
             why = "It is a decision, so name it, or add --kind decision." if unasked else advice(entry)
-            reasons[why].append(entry.order_id or entry.id)
+            reasons[why].append(_name(entry))
         for why, names in reasons.items():
             self.screen.fact("Left alone", f"{some(names, 3)}. {why}", "yellow")
         if beyond := self.selection.beyond_limit:
@@ -132,6 +116,14 @@ def follow(screen: Screen, system: System, entry: Entry) -> int:
     return _exit_status(results)
 
 
+def _name(entry: Entry) -> str:
+    return entry.order_id or entry.id
+
+
+def _describe(forecast: Forecast) -> dict[str, Any]:
+    return describe(forecast.entry) | so_far(forecast) | {"safety": forecast.safety, "will": forecast.will}
+
+
 def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) -> Results:
     if entries:
         recovery.see_through(system, (entry.folio for entry in entries), patience)
@@ -142,7 +134,7 @@ def _show_results(screen: Screen, results: Results) -> None:
     for result, entries in results.items():
         if result is not Result.CLOSED:
             label = {Result.NEEDS_A_PERSON: "Needs you"}.get(result, result.replace("_", " ").capitalize())
-            names = dict.fromkeys(entry.order_id or entry.id for entry in entries)
+            names = dict.fromkeys(map(_name, entries))
             screen.fact(label, f"{len(names):,}: {some(names)}", _COLOURS.get(result))
     if results.keys() & {Result.FAILED_AGAIN, Result.NEEDS_A_PERSON, Result.STILL_RUNNING}:
         screen.fact("Next", screen.command("status"), "cyan")

@@ -12,7 +12,7 @@ from ops.words import count
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
 from shared.ledger.remedies import Action, advice, remedies
-from shared.ledger.rows import FAILED, Entry
+from shared.ledger.rows import FAILED, Entry, Note
 from shared.ledger.signature import Signature
 from shared.wiring import System
 
@@ -65,9 +65,8 @@ def show_entries(screen: Screen, entries: Sequence[Entry]) -> None:
         )
         for it in entries
     )
-    screen.table(
-        ["Entry", "Order", "Task", "Kind", "Status", "Since", "Attempts", "Reason"], rows, right=(6,)
-    )
+    headings = ["Entry", "Order", "Task", "Kind", "Status", "Since", "Attempts", "Reason"]
+    screen.table(headings, rows, right=(6,))
 
 
 def show_entry(
@@ -82,12 +81,10 @@ def show_entry(
             "actions": remedies(entry),
             "so_far": so_far(forecast),
             "journal": journal,
+            "payload": next(reversed(payloads.values()), None),
+            "payload_files": list(payloads),
         }
-        screen.json(
-            describe(entry)
-            | more
-            | {"payload": next(reversed(payloads.values()), None), "payload_files": list(payloads)}
-        )
+        screen.json(describe(entry) | more)
         return
     screen.say(f"Entry {entry.id}: {entry.task}, {entry.kind}, {_status(entry)}", bold=True)
     screen.fact("Order", entry.order_id or "none")
@@ -104,22 +101,25 @@ def show_entry(
         screen.fact("", screen.command(*words, "--reason", "..."), "cyan")
     screen.heading("History")
     for note in journal:
-        what = (
-            f"attempt {note.attempt} failed"
-            if note.attempt
-            else note.what
-            if note.what == FAILED
-            else f"{note.what} by {note.actor}"
-        )
-        screen.say(f"{screen.time(note.at)}  {what}: {note.reason}")
-    for name, payload in list(payloads.items())[-1:]:
-        screen.heading(f"Payload, kept whole in {name}" + ("" if unmasked_by else " (--unmask shows it all)"))
-        lines = json.format(dump_json(payload)).decode().splitlines()
-        shown = lines if unmasked_by else lines[:_PAYLOAD_LINES]
-        for line in shown:
-            screen.say(line)
-        if len(shown) < len(lines):
-            screen.say(f"and {count(len(lines) - len(shown), 'more line')}")
+        screen.say(f"{screen.time(note.at)}  {_what_happened(note)}: {note.reason}")
+    if payloads:
+        _show_payload(screen, *next(reversed(payloads.items())), unmasked=bool(unmasked_by))
+
+
+def _what_happened(note: Note) -> str:
+    if note.attempt:
+        return f"attempt {note.attempt} failed"
+    return note.what if note.what == FAILED else f"{note.what} by {note.actor}"
+
+
+def _show_payload(screen: Screen, name: str, payload: Any, *, unmasked: bool) -> None:
+    screen.heading(f"Payload, kept whole in {name}" + ("" if unmasked else " (--unmask shows it all)"))
+    lines = json.format(dump_json(payload)).decode().splitlines()
+    shown = lines if unmasked else lines[:_PAYLOAD_LINES]
+    for line in shown:
+        screen.say(line)
+    if len(shown) < len(lines):
+        screen.say(f"and {count(len(lines) - len(shown), 'more line')}")
 
 
 def _commands(entry: Entry) -> list[list[str]]:

@@ -68,11 +68,9 @@ def orders(
 
 
 def _remark(order: dict[str, Any]) -> str:
-    return (
-        f"needs a person: {', '.join(order['open_entries'])}"
-        if order["open_entries"]
-        else order["reason"] or ""
-    )
+    if order["open_entries"]:
+        return f"needs a person: {', '.join(order['open_entries'])}"
+    return order["reason"] or ""
 
 
 @app.command(rich_help_panel=_PANEL)

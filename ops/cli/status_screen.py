@@ -15,29 +15,43 @@ _span = Words("en").span
 
 
 def show(screen: Screen, view: Overview) -> None:
-    states = ", ".join(f"{number:,} {state}" for state, number in view.orders.items())
-    screen.fact("Orders", states or "none")
+    show_orders(screen, view)
     screen.fact("Duplicates", f"{view.duplicates:,} ignored")
     show_register(screen, view)
     screen.say()
     show_waiting(screen, view)
-    outbox = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {_span(view.outbox_age)}"
-    outbox += f" ({view.outbox_error})" if view.outbox_error else ""
-    screen.fact("Outbox", outbox if view.outbox_rows else "empty", "yellow" if view.outbox_is_stuck else None)
-    beat = (
-        f"{screen.time(view.heartbeat)}, {_span(view.at - view.heartbeat)} ago" if view.heartbeat else "never"
-    )
-    silent = view.is_unattended
-    screen.fact(
-        "Heartbeat", f"{beat}. No worker seems to be running." if silent else beat, "red" if silent else None
-    )
-    if since := view.first_failure_at:
-        if acted := view.first_action_at:
-            screen.fact("Noticed", f"a person first acted {_span(acted - since)} after the first failure")
-        else:
-            screen.fact(
-                "Noticed", f"nobody has acted in the {_span(view.at - since)} since the first failure", "red"
-            )
+    _show_outbox(screen, view)
+    _show_heartbeat(screen, view)
+    _show_noticed(screen, view)
+
+
+def show_orders(screen: Screen, view: Overview) -> None:
+    states = ", ".join(f"{number:,} {state}" for state, number in view.orders.items())
+    screen.fact("Orders", states or "none")
+
+
+def _show_outbox(screen: Screen, view: Overview) -> None:
+    unsent = f"{count(view.outbox_rows, 'message')} unsent, the oldest for {_span(view.outbox_age)}"
+    unsent += f" ({view.outbox_error})" if view.outbox_error else ""
+    screen.fact("Outbox", unsent if view.outbox_rows else "empty", "yellow" if view.outbox_is_stuck else None)
+
+
+def _show_heartbeat(screen: Screen, view: Overview) -> None:
+    beat = view.heartbeat
+    last = f"{screen.time(beat)}, {_span(view.at - beat)} ago" if beat else "never"
+    if view.is_unattended:
+        screen.fact("Heartbeat", f"{last}. No worker seems to be running.", "red")
+    else:
+        screen.fact("Heartbeat", last)
+
+
+def _show_noticed(screen: Screen, view: Overview) -> None:
+    since, acted = view.first_failure_at, view.first_action_at
+    if since and acted:
+        screen.fact("Noticed", f"a person first acted {_span(acted - since)} after the first failure")
+    elif since:
+        waited = _span(view.at - since)
+        screen.fact("Noticed", f"nobody has acted in the {waited} since the first failure", "red")
 
 
 def show_register(screen: Screen, view: Overview) -> None:

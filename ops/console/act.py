@@ -118,8 +118,9 @@ def _ask(proposal: Proposal, problem: str | None = None) -> str:
         case OnEntries(selection=selection):
             (entry,) = (*selection.chosen, *selection.left_alone)
             template = "settle.html"
-            facts = {"entry": entry, "in_doubt": entry.kind is Kind.IN_DOUBT}
-            facts |= {
+            facts = {
+                "entry": entry,
+                "in_doubt": entry.kind is Kind.IN_DOUBT,
                 "forecast": DryRun(system, Action.REPLAY).of(entry),
                 "folio": system.ledger.read(entry.folio),
             }

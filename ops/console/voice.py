@@ -46,9 +46,9 @@ class Voice(Words):
     def result(self, stored: str) -> str:
         """How an operation ended. One that was declined starts with the reason."""
         reason, colon, detail = stored.partition(": ")
-        return (
-            self.cancel_reason(reason) + colon + detail if reason in CANCEL_REASONS else self.sentence(stored)
-        )
+        if reason in CANCEL_REASONS:
+            return self.cancel_reason(reason) + colon + detail
+        return self.sentence(stored)
 
     def _part(self, name: str, text: str) -> str:
         if name == "tasks":

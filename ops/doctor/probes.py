@@ -66,11 +66,7 @@ def probes(system: System) -> Iterator[Probe]:
         partial(_stock, system),
         "Check DAICHO_STOCK_URL and DAICHO_STOCK_TOKEN." if settings.stock_url else tables,
     )
-    yield Probe(
-        "relay",
-        partial(_relay, system),
-        f"Check {', '.join(map(variable, _MAIL_SETTINGS))}.",
-    )
+    yield Probe("relay", partial(_relay, system), f"Check {', '.join(map(variable, _MAIL_SETTINGS))}.")
     yield Probe("templates", partial(_templates, system), "Mend the template, or correct DAICHO_TEMPLATES.")
     yield Probe("heartbeat", partial(_heartbeat, system), tables)
 

@@ -69,9 +69,4 @@ def is_sign_of(unit: str, currency: str) -> bool:
     symbol = get_currency_symbol(currency, "en").upper()
     bare = symbol.lstrip(ascii_uppercase)  # the $ of CA$
     is_dollar = unit == "$" and currency.endswith("D")
-    return is_dollar or unit in (
-        currency,
-        symbol,
-        bare,
-        *_LOCAL_SIGNS.get(currency, ()),
-    )
+    return is_dollar or unit in (currency, symbol, bare, *_LOCAL_SIGNS.get(currency, ()))

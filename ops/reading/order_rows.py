@@ -55,12 +55,10 @@ def _note_lookalikes(table: Table, field: str) -> None:
     at = table.columns[field]
     seen: dict[str, str] = {}
     for text in dict.fromkeys(map(id_of, dict.fromkeys(row.cells[at] for row in table.rows))):
-        if (
-            first := seen.setdefault(unicodedata.normalize("NFKC", text[:MAX_ID_LENGTH]).casefold(), text)
-        ) != text:
-            table.notes.append(
-                f"{table.name}: {listed([first, text])} look alike, but each is its own {field}."
-            )
+        folded = unicodedata.normalize("NFKC", text[:MAX_ID_LENGTH]).casefold()
+        if (first := seen.setdefault(folded, text)) != text:
+            both = listed([first, text])
+            table.notes.append(f"{table.name}: {both} look alike, but each is its own {field}.")
             return
 
 

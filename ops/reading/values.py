@@ -128,9 +128,8 @@ class Values:
 
     @cached_property
     def _is_japanese(self) -> bool:
-        codes = {_currency(text_of(cell)) for cell in self._cells("currency")} or {
-            self._options.currency or ""
-        }
+        stated = {_currency(text_of(cell)) for cell in self._cells("currency")}
+        codes = stated or {self._options.currency or ""}
         return codes == {"JPY"} and self._table.delimiter != ";"
 
     def _settle_times(self) -> dict[Cell, datetime]:

@@ -52,11 +52,10 @@ def check_rest(books: Books, states: Counter[str]) -> Iterator[Finding]:
             yield Finding(silent, "payments", f"{payment.id} took money for an unknown order", order_id)
     for key in (key for held in books.holdings.values() for key in held):
         yield Finding(silent, "stock", f"reservation {key} belongs to no order")
-    for name in (
-        name for name, size in books.files.items() if size and name.endswith((".pdf", ".csv", ".eml"))
-    ):
-        system = "mail" if name.endswith(".eml") else "documents"
-        yield Finding(Invariant.ONCE, system, f"{name} is a second copy, or belongs to no order")
+    for name, size in books.files.items():
+        if size and name.endswith((".pdf", ".csv", ".eml")):
+            system = "mail" if name.endswith(".eml") else "documents"
+            yield Finding(Invariant.ONCE, system, f"{name} is a second copy, or belongs to no order")
     on_shelves = {level.sku: level.held for level in books.levels}
     for sku in sorted(on_shelves.keys() | books.reserved.keys()):
         if (held := on_shelves.get(sku, 0)) != books.reserved[sku]:
@@ -91,20 +90,15 @@ def _stock(folio: Folio, facts: Facts) -> Problems:
     if len(held) > 1:
         yield Invariant.ONCE, f"it holds {len(held)} reservations"
     elif held and own not in held:
-        cancelled = progress.state is State.CANCELLED
-        yield (
-            Invariant.BALANCED,
-            "it is cancelled, and still holds stock"
-            if cancelled
-            else "it holds stock that it never reserved",
-        )
+        if progress.state is State.CANCELLED:
+            yield Invariant.BALANCED, "it is cancelled, and still holds stock"
+        else:
+            yield Invariant.BALANCED, "it holds stock that it never reserved"
     if took_effect(folio, Task.RESERVE_STOCK) and not progress.reason:
         if own not in held:
             charged = any(payment.taken for payment in facts.payments)
-            yield (
-                Invariant.IN_ORDER,
-                "it was charged, and holds no stock" if charged else "its reservation is gone",
-            )
+            problem = "it was charged, and holds no stock" if charged else "its reservation is gone"
+            yield Invariant.IN_ORDER, problem
         elif facts.goods not in (None, held[own]):
             yield Invariant.BALANCED, "the stock that it holds differs from its lines"
 
@@ -125,10 +119,8 @@ def _payments(folio: Folio, facts: Facts) -> Problems:
         elif not progress.reason and len(kept) < 2:
             net = sum(it.taken - it.refunded for it in kept if it.currency == bill.currency)
             if net != bill.total:
-                yield (
-                    Invariant.BALANCED,
-                    f"the gateway holds {bill.currency} {net} of a total of {bill.total}",
-                )
+                problem = f"the gateway holds {bill.currency} {net} of a total of {bill.total}"
+                yield Invariant.BALANCED, problem
     if progress.state is State.CANCELLED and not _by_hand(folio.operation(Task.REFUND_PAYMENT)):
         if kept:
             yield Invariant.BALANCED, "it is cancelled, and the gateway still holds its money"
@@ -162,10 +154,8 @@ def _mail(folio: Folio, facts: Facts) -> Problems:
         if sent and task not in folio.order.progress.attempted:
             yield Invariant.IN_ORDER, f"the mail of {task} left before that task had its turn"
         if sent is False and took_effect(folio, task):
-            yield (
-                Invariant.NOTHING_SILENT,
-                f"the ledger says that {task} succeeded, and there is no such mail",
-            )
+            problem = f"the ledger says that {task} succeeded, and there is no such mail"
+            yield Invariant.NOTHING_SILENT, problem
 
 
 def _by_hand(operation: Operation | None) -> bool:

@@ -16,9 +16,8 @@ class Scope:
 
     def overlaps(self, began: datetime, ended: datetime | None) -> bool:
         """Work that failed earlier, and was still held up in the period, belongs to it."""
-        return (self.until is None or began <= self.until) and (
-            self.since is None or ended is None or ended >= self.since
-        )
+        began_in_time = self.until is None or began <= self.until
+        return began_in_time and (self.since is None or ended is None or ended >= self.since)
 
 
 EVERYTHING = Scope()

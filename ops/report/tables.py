@@ -221,14 +221,8 @@ class Tables:
 
 def _batch(note: Note) -> Hashable:
     """What the notes of one bulk action share. A pause is an action of its own, however like the last."""
-    return (
-        note.what,
-        note.task,
-        note.actor,
-        note.reason,
-        note.ticket,
-        bool(note.entry_id or note.order_id) or note.at,
-    )
+    apart = bool(note.entry_id or note.order_id) or note.at
+    return note.what, note.task, note.actor, note.reason, note.ticket, apart
 
 
 def _by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

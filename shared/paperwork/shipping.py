@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from shared.domain.orders import Order, ShipTo
 from shared.paperwork.spreadsheet import render_csv
 
+_HEADINGS = ("order_id", "sku", "quantity", "description", "name", "postcode", "address", "phone")
+
 
 def render_instruction(order: Order) -> bytes:
     """One row for each SKU of the goods."""
@@ -13,22 +15,12 @@ def render_instruction(order: Order) -> bytes:
     for line in order.lines:
         if line.kind == "goods" and line.description:
             descriptions.setdefault(line.sku, line.description)
-    return render_csv(
-        ("order_id", "sku", "quantity", "description", "name", "postcode", "address", "phone"),
-        (
-            (
-                order.order_id,
-                sku,
-                str(units),
-                descriptions.get(sku),
-                to.name,
-                to.postcode,
-                to.address,
-                to.phone,
-            )
-            for sku, units in order.goods.items()
-        ),
+    recipient = (to.name, to.postcode, to.address, to.phone)
+    rows = (
+        (order.order_id, sku, str(units), descriptions.get(sku), *recipient)
+        for sku, units in order.goods.items()
     )
+    return render_csv(_HEADINGS, rows)
 
 
 def render_void(order_id: str, at: datetime) -> bytes:
