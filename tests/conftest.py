@@ -3,6 +3,7 @@ import os
 import hypothesis
 import pytest
 
+from tests.command import Command
 from tests.harness import Harness
 
 pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus.fixtures"]
@@ -38,6 +39,12 @@ def make_shop(tmp_path):
 @pytest.fixture
 def shop(make_shop):
     return make_shop()
+
+
+@pytest.fixture
+def daicho(capsys):
+    """In this process. `tests/cli` has its own, which starts processes that can race and be killed."""
+    return Command(capsys)
 
 
 @pytest.fixture(params=["embedded", "azurite"])

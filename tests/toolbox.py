@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 CACHE = ROOT / ".cache"
+EXAMPLE = (ROOT / "examples" / "orders.csv", "--stock", ROOT / "examples" / "stock.csv")
 
 
 def missing(tool, remedy):

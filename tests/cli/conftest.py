@@ -7,8 +7,6 @@ import pytest
 
 from tests.toolbox import ROOT
 
-EXAMPLE = (ROOT / "examples" / "orders.csv", "--stock", ROOT / "examples" / "stock.csv")
-
 
 class Daicho:
     """The real command, in a process of its own, with no terminal."""

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.conftest import EXAMPLE
+from tests.toolbox import EXAMPLE
 
 WHY = ("--reason", "testing")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shared.ledger.control import DEPLOYMENT, Deployment
-from tests.cli.conftest import EXAMPLE
+from tests.toolbox import EXAMPLE
 
 HEADER = "order_id,sku,quantity,unit_price,currency\n"
 

@@ -2,8 +2,7 @@ import os
 import shutil
 import subprocess
 
-from tests.cli.conftest import EXAMPLE
-from tests.toolbox import ROOT, missing
+from tests.toolbox import EXAMPLE, ROOT, missing
 
 
 def test_the_wheel_works_outside_the_checkout_with_its_own_dependencies_alone(tmp_path):

@@ -3,10 +3,8 @@ from datetime import timedelta
 
 import pytest
 import typer
-from typer.testing import CliRunner
 
 from ops import cli
-from ops.cli.explain import app
 from ops.governance import Organisation, read_organisation, write_documents
 from ops.report.backing import AZURE
 from shared.domain.events import INBOUND
@@ -34,9 +32,11 @@ def rows(text):
     return [row for part in read(text).values() for row in part.rows]
 
 
-def test_a_retry_setting_changes_the_documents(tmp_path):
+def test_a_retry_setting_changes_the_documents(daicho, monkeypatch, tmp_path):
     def row(**environment):
-        CliRunner().invoke(app, ["docs", "--out", str(tmp_path)], env=environment, catch_exceptions=False)
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        daicho(None, "docs", "--out", tmp_path)
         text = (tmp_path / "2-failure-register.en.md").read_text(encoding="utf-8")
         return next(row[1:] for row in rows(text) if row[0] == "charge-payment")
 

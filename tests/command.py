@@ -19,8 +19,11 @@ class Command:
         """Returns standard output, and then standard error. With `typed`, there is a terminal."""
         return "".join(self._run(shop, words, status, typed))
 
+    def stdout(self, shop, *words, status=0):
+        return self._run(shop, words, status, None)[0]
+
     def json(self, shop, *words, status=0):
-        return json.loads(self._run(shop, (*words, "--json"), status, None)[0])
+        return json.loads(self.stdout(shop, *words, "--json", status=status))
 
     def _run(self, shop, words, status, typed):
         keyboard = io.StringIO(typed)

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.admin.command import Command
-
-
-@pytest.fixture
-def daicho(capsys):
-    return Command(capsys)
