@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
-from http import HTTPStatus
 
 import azure.functions as func
 from azurefunctions.extensions.bindings.servicebus import ServiceBusMessageActions, ServiceBusReceivedMessage
@@ -24,7 +23,6 @@ from shared.wiring import System
 
 # Flex Consumption takes only NCRONTAB, in UTC.
 _SCHEDULES = {timedelta(minutes=1): "0 * * * * *", timedelta(days=1): "0 0 3 * * *"}
-_RETRY_AFTER_SECONDS = 10
 
 app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
 
@@ -124,8 +122,8 @@ def _respond(name: str, answer: Callable[[System], api.Reply]) -> func.HttpRespo
         status, body = answer(_system())
     except Failure as failure:
         tracing.report(name, failure)
-        status, body = HTTPStatus.SERVICE_UNAVAILABLE, {"error": f"{failure.cause}: send the request again"}
-        headers["Retry-After"] = str(_RETRY_AFTER_SECONDS)
+        status, body = api.unavailable(failure)
+        headers |= api.RETRY_LATER
     return func.HttpResponse(dump_json(body), status_code=status.value, headers=headers)
 
 

@@ -7,6 +7,7 @@ payment, whose id is in the ledger before any money moves, and every attempt sta
 from collections.abc import Mapping
 from decimal import Decimal
 
+from shared.domain.catalogue import Task
 from shared.domain.outcomes import (
     NEEDS_APPROVAL,
     REFUND_BY_HAND,
@@ -25,6 +26,7 @@ from shared.ports import Charge, PaymentRecord, Payments, PaymentStatus
 
 def charge(job: Job, payments: Payments) -> Outcome:
     bill = job.order.bill
+    _lift_unused_authorisations(job, payments)
     if not bill.total:
         return Skipped("nothing to pay")
     if job.order.paid_outside:
@@ -39,18 +41,15 @@ def charge(job: Job, payments: Payments) -> Outcome:
         payment = payments.confirm(payment.id, due, f"{job.attempt_key}:confirm")
     if not _is_ours(payment, job):
         raise Permanent("payment belongs to another order", payment.id)
+    held = payment.taken - payment.refunded
     match payment.status:
         case PaymentStatus.TAKEN if payment.order_id is None:
             # Nothing ties it to this order, so it could pay for any number of them.
             raise Permanent("payment was captured elsewhere", f"{payment.id}: send such orders as external")
-        case PaymentStatus.TAKEN if (payment.taken - payment.refunded, payment.currency) == (
-            due.amount,
-            due.currency,
-        ):
+        case PaymentStatus.TAKEN if held == due.amount and payment.currency == due.currency:
             return Done(f"charged {bill.currency} {bill.total}")
         case PaymentStatus.TAKEN:
-            held = f"{payment.currency} {payment.taken - payment.refunded}"
-            raise Permanent("payment differs from the total", f"{payment.id} holds {held}")
+            raise Permanent("payment differs from the total", f"{payment.id} holds {payment.currency} {held}")
         case PaymentStatus.DECLINED | PaymentStatus.CANCELLED:
             return Declined(payment.decline or Reason.CARD_DECLINED)
         case _:
@@ -58,14 +57,17 @@ def charge(job: Job, payments: Payments) -> Outcome:
 
 
 def refund(job: Job, payments: Payments, approval_above: Mapping[str, Decimal]) -> Outcome:
-    bill = job.order.bill
-    if job.order.paid_outside and bill.total:
+    bill, billing = job.order.bill, job.earlier(Task.CHARGE_PAYMENT)
+    _lift_unused_authorisations(job, payments)
+    if job.order.paid_outside and bill.total and billing and billing.attempts:
         raise Decision(REFUND_BY_HAND, f"{bill.currency} {bill.total} was to be paid outside the gateway")
     if not job.order.payment_id:
         return Skipped("no payment was made")
     payment = payments.look_up(job.order.payment_id)
     if not _is_ours(payment, job):
         return Skipped("the payment belongs to another order")
+    if billing and billing.took_effect and not payment.taken:
+        raise Permanent("unknown payment", f"{payment.id} was charged, and this gateway shows no such charge")
     if payment.status in (PaymentStatus.OPEN, PaymentStatus.DECLINED):
         # Even an unpaid one: a stalled worker could still confirm it.
         payment = payments.cancel(payment.id, f"{job.attempt_key}:cancel")
@@ -81,6 +83,22 @@ def refund(job: Job, payments: Payments, approval_above: Mapping[str, Decimal]) 
     if payment.status is PaymentStatus.TAKEN and payment.refunded >= payment.taken:
         return Done(f"refunded {payment.currency} {payment.refunded}")
     raise Transient("refund is not complete", payment.id)
+
+
+def _lift_unused_authorisations(job: Job, payments: Payments) -> None:
+    """Those that an amendment replaced, and the order's own if there is nothing to pay."""
+    order = job.order
+    for payment_id in filter(
+        None, (*order.unused_authorisations, None if order.bill.total else order.payment_id)
+    ):
+        try:
+            payment = payments.look_up(payment_id)
+        except Permanent as failure:
+            if failure.cause != "unknown payment":  # a mistyped id may be just what was amended
+                raise
+        else:
+            if payment.status is PaymentStatus.OPEN and _is_ours(payment, job):
+                payments.cancel(payment_id, f"{job.attempt_key}:lift:{payment_id}")
 
 
 def _is_ours(payment: PaymentRecord, job: Job) -> bool:

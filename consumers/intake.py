@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shared.domain.events import ORDER_CANCELLED, Envelope, Event, Problem, Rejected
+from shared.domain.events import Envelope, Event, Problem, Rejected
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order, StockCount
 from shared.domain.outcomes import EXPIRED, Kind
@@ -14,6 +14,13 @@ from shared.ledger.rejects import Reject, Rejects
 from shared.ledger.rows import INTAKE
 from shared.ledger.store import Ledger
 from shared.ports import Shelves
+
+_SUBJECTS = {
+    Order: workflow.INVALID_ORDER,
+    Cancellation: workflow.INVALID_CANCELLATION,
+    StockCount: workflow.INVALID_COUNT,
+    None: workflow.INVALID_EVENT,
+}
 
 
 class Intake:
@@ -86,9 +93,8 @@ class Intake:
                 return item
 
     def _reject(self, item: Rejected) -> Receipt:
-        cancels = item.envelope is not None and item.envelope.type == ORDER_CANCELLED
         reject = Reject(
-            workflow.INVALID_CANCELLATION if cancels else workflow.INVALID_ORDER,
+            _SUBJECTS[item.meant],
             INTAKE,
             Kind.INVALID,
             item.cause,
@@ -96,9 +102,11 @@ class Intake:
             item.fingerprint,
             item.payload,
             origin_of(item.envelope) if item.envelope else None,
-            None if cancels else item.version,
+            item.version if item.meant is Order else None,
         )
         folio_id = item.order_id or keys.anonymous(item.fingerprint)
+        if item.meant is StockCount and item.sku:
+            folio_id = _folio_of_counts(item.sku)
         if item.envelope:
             self._link(item.envelope, folio_id)
         refuse = partial(admission.refuse, admission=Admission.INVALID, reject=reject, rejects=self._rejects)
@@ -107,12 +115,13 @@ class Intake:
     def _count(self, count: StockCount, envelope: Envelope) -> Receipt:
         assert self._shelves is not None
         now = self._ledger.clock.now()
+        folio_id = _folio_of_counts(count.sku)
         if self._shelves.count({count.sku: count.quantity}, min(envelope.time or now, now), count.version):
+            self._ledger.change(
+                folio_id, lambda folio: folio.close_entry(workflow.INVALID_COUNT, "corrected")
+            )
             return Receipt(Admission.COUNTED)
-        self._ledger.change(
-            keys.anonymous(digest("count", count.sku)),
-            lambda folio: folio.count_duplicate(folio.head, origin_of(envelope), INTAKE),
-        )
+        self._ledger.change(folio_id, lambda it: it.count_duplicate(it.head, origin_of(envelope), INTAKE))
         return Receipt(Admission.DUPLICATE, repeat=True)
 
     def _link(self, envelope: Envelope, folio_id: str) -> None:
@@ -120,3 +129,7 @@ class Intake:
         for other_id in (envelope.id, envelope.correlation_id):
             if other_id and other_id != folio_id:
                 self._control.link(other_id, folio_id)
+
+
+def _folio_of_counts(sku: str) -> str:
+    return keys.anonymous(digest("count", sku))

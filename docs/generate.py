@@ -27,9 +27,11 @@ this page from the code.
 {settings}
 
 The command line puts an embedded part in the place of any that is not set. The function app never does: it
-needs `DAICHO_STORAGE`, `DAICHO_SERVICE_BUS`, `DAICHO_EVENT_GRID`, `DAICHO_STRIPE_KEY` and
-`DAICHO_SMTP_HOST`. It records in the ledger which parts it has, and a command that would need one of them
-refuses to use the embedded one instead.
+needs `DAICHO_STORAGE`, `DAICHO_SERVICE_BUS`, `DAICHO_EVENT_GRID`, `DAICHO_STRIPE_KEY` and `DAICHO_SMTP_HOST`.
+
+A ledger remembers the function app's parts, or without one, the providers that it has been worked with. A
+command that needs one of those and lacks its setting refuses to run. To go back to the sandbox, use another
+home.
 
 ## Tasks
 

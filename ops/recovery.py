@@ -15,7 +15,7 @@ from shared.ledger.register import Filter
 from shared.ledger.remedies import Action, remedies
 from shared.ledger.rows import Entry, Status, Unfinished
 from shared.ledger.signature import NotFound, Refused, Signature
-from shared.settings import BROKERS
+from shared.settings import BROKERS, PROVIDERS
 from shared.wiring import System
 
 PATIENCE = timedelta(seconds=20)
@@ -96,7 +96,8 @@ def one_named(system: System, any_id: str, action: Action | None = None) -> Entr
 
 
 def operator(system: System, by: Signature) -> Operator:
-    system.require(*BROKERS)
+    """With embedded queues this process goes on to do the work, so it needs the providers too."""
+    system.require(*BROKERS, *(() if system.settings.service_bus else PROVIDERS))
     return system.operator(by)
 
 

@@ -13,6 +13,7 @@ from flask import Flask, Response, abort, jsonify, request
 from waitress import wasyncore
 from waitress.server import BaseWSGIServer, create_server
 from werkzeug.exceptions import HTTPException
+from werkzeug.routing import PathConverter
 
 from shared import api
 from shared.domain.orders import MAX_EVENT_BYTES
@@ -20,11 +21,19 @@ from shared.domain.outcomes import Failure
 from shared.wiring import System
 
 
+class _AnyId(PathConverter):
+    """An id may even start with a slash."""
+
+    regex = ".+"
+    part_isolating = False
+
+
 def create_app(system: System, key: str | None) -> Flask:
     """With a key, every request must carry it as Azure Functions expects it."""
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_EVENT_BYTES
     app.url_map.merge_slashes = False
+    app.url_map.converters["id"] = _AnyId
 
     @app.before_request
     def authorise() -> None:
@@ -41,8 +50,8 @@ def create_app(system: System, key: str | None) -> Flask:
         status, body = api.post_orders(system, request.get_data(), request.headers.get("traceparent"))
         return jsonify(body), status
 
-    @app.get("/orders/<path:order_id>")
-    @app.get("/api/orders/<path:order_id>")
+    @app.get("/orders/<id:order_id>")
+    @app.get("/api/orders/<id:order_id>")
     def get_order(order_id: str) -> tuple[Response, int]:
         status, body = api.get_order(system, order_id)
         return jsonify(body), status
@@ -55,7 +64,8 @@ def create_app(system: System, key: str | None) -> Flask:
 
     @app.errorhandler(Failure)
     def unavailable(failure: Failure) -> tuple[Response, int, dict[str, str]]:
-        return jsonify(error=failure.cause), HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "5"}
+        status, body = api.unavailable(failure)
+        return jsonify(body), status, api.RETRY_LATER
 
     return app
 

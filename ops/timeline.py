@@ -36,7 +36,11 @@ def find(system: System, any_id: str) -> list[Folio]:
 def timeline(system: System, folio: Folio) -> list[Moment]:
     """Moments of the same instant come in the order of cause and effect."""
     operations = sorted(folio.operations.values(), key=lambda operation: operation.published_at)
-    moments = [*_inputs(folio), *_journal(system, folio), *(_operation(folio, it) for it in operations)]
+    moments = [
+        *_inputs(system, folio),
+        *_journal(system, folio),
+        *(_operation(folio, it) for it in operations),
+    ]
     return sorted([*moments, *_closings(folio), *_events(system, folio)], key=lambda moment: moment.at)
 
 
@@ -47,14 +51,17 @@ def history(system: System, entry: Entry) -> list[Note]:
     return [it for it in notes if it.entry_id == entry.id or (task and it.task == task)]
 
 
-def _inputs(folio: Folio) -> Iterator[Moment]:
-    facts: dict[str, Any]
-    if order := folio.head.order:
-        facts = {"version": order.progress.version, "published_at": order.origin.published_at}
-        yield Moment(order.accepted_at, "received", "order accepted", _ids(order.origin) | facts)
-    if request := folio.head.cancellation:
-        facts = {"requester": request.requester, "approved_by": request.approved_by}
-        yield Moment(request.at, "cancellation", "cancellation requested", _ids(request.origin) | facts)
+def _inputs(system: System, folio: Folio) -> Iterator[Moment]:
+    request, title = folio.head.cancellation, "order accepted"
+    for it in system.ledger.received(folio.id):
+        facts = _ids(it.origin) | {"published_at": it.origin.published_at}
+        if it.version:
+            yield Moment(it.at, "received", title, facts | {"version": it.version})
+            title = "amendment accepted"
+        else:
+            approved_by = request.approved_by if request and request.origin == it.origin else None
+            facts |= {"requester": it.requester, "approved_by": approved_by}
+            yield Moment(it.at, "cancellation", "cancellation requested", facts)
     if repeats := folio.head.duplicates:
         yield Moment(repeats.first_at, "duplicates", "sent again, and ignored", _repeats(repeats))
 

@@ -52,7 +52,7 @@ def last_progress(unfinished: Iterable[Unfinished], since: datetime) -> datetime
 
 class Worker:
     def __init__(self, system: System) -> None:
-        system.require(*BROKERS, *PROVIDERS)
+        system.begin_work()
         self._system = system
         self._handle = self._in_batch if is_all_embedded(system) else self._in_threads
         self._due: dict[Callable[[System], None], datetime] = {}

@@ -78,6 +78,8 @@ def restore(system: System, archive: Archive, by: Signature, *, replace: bool = 
     control.record(by.note("restore", system.clock.now(), detail=f"began, from {exported}"), [mark])
     for task in paused:
         operator.pause(task)
+    if paused:
+        system.pauses.let_workers_notice()
 
     _add_files(system, archive)
     _add_rows(system.parts.table("audit"), archive.rows("audit"))

@@ -117,8 +117,10 @@ def pause(
     chosen = _chosen(tasks, all_)
     with opened(home, create=True) as (system, screen):
         operator = system.operator(signature(system, actor, reason, ticket))
-        for task in chosen:
-            screen.say(f"Paused {task}." if operator.pause(task) else f"{task} was paused already.")
+        paused = {task: operator.pause(task) for task in chosen}
+        system.pauses.let_workers_notice()
+        for task, is_new in paused.items():
+            screen.say(f"Paused {task}." if is_new else f"{task} was paused already.")
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -83,7 +83,7 @@ class Bulk:
 
     def _size(self) -> str:
         entries = count(len(self.selection.chosen), "entry", "entries")
-        amounts = worth(entry for entry in self.selection.chosen if entry.total)
+        amounts = worth({entry.folio: entry for entry in self.selection.chosen if entry.total}.values())
         return f"{entries} ({money(amounts)})" if amounts else entries
 
     def _show(self, forecasts: Sequence[Forecast]) -> None:

@@ -1,9 +1,10 @@
 """What `run` and `submit` show: progress, then a summary for the shop's owner."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain
 from typing import Self
 
@@ -118,14 +119,19 @@ class Submitted:
         screen.fact("Received", ", ".join(counts) or "nothing")
 
 
+def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[Folio]:
+    for folio in map(system.ledger.read, sorted(order_ids)):
+        if (order := folio.head.order) and order.finished_at and order.finished_at >= since:
+            yield folio
+
+
 def summarise(
-    screen: Screen, system: System, submitted: Submitted, watched: set[str], view: Overview
+    screen: Screen, system: System, submitted: Submitted, finished: Iterable[Folio], view: Overview
 ) -> None:
     completed: list[Bill] = []
     cancelled: dict[Reason, list[str]] = defaultdict(list)
-    for folio in map(system.ledger.read, sorted(watched)):
-        if not (order := folio.head.order):
-            continue
+    for folio in finished:
+        order = folio.order
         if order.progress.state is State.COMPLETED:
             completed.append(order.bill)
         elif order.progress.state is State.CANCELLED and (reason := order.progress.reason):

@@ -1,13 +1,16 @@
 """`stock list` and `stock set`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec import json
 
 from ops.cli import inputs
 from ops.cli.context import Actor, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
 from ops.words import count
+from shared.domain.ids import digest
 from shared.ports import Shelves
 from shared.wiring import System
 
@@ -48,9 +51,15 @@ def set_(
         shelves, now = shelves_of(system), system.clock.now()
         by = signature(system, actor, reason or "a fresh count", ticket)
         system.control.record(by.note("count", now, detail=f"{count(len(counted), 'SKU')} from {file.name}"))
+        first_counted(system, counted, now)
         shelves.count(counted, now)
         shelves.assume(False)
         screen.say(f"Counted {count(len(counted), 'SKU')}.")
+
+
+def first_counted(system: System, counted: dict[str, int], now: datetime) -> datetime:
+    """When this content was first applied. `--stock` counts as of then, so a rerun refills nothing."""
+    return system.control.first_seen(f"stock-{digest(json.encode(counted, order='sorted'))}", now)
 
 
 def shelves_of(system: System) -> Shelves:

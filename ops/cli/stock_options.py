@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 
-from msgspec import json
-
 from ops.cli.context import UsageError
-from ops.cli.stock import shelves_of
+from ops.cli.screen import Screen
+from ops.cli.stock import first_counted, shelves_of
 from ops.reading import Batch
 from shared.domain.events import Event
-from shared.domain.ids import digest
 from shared.domain.orders import StockCount
 from shared.wiring import System
 
 
-def prepare(system: System, counted: dict[str, int] | None, assume: bool) -> None:
+def prepare(system: System, screen: Screen, counted: dict[str, int] | None, assume: bool) -> None:
     if counted is not None and assume:
         raise UsageError("Give --stock FILE or --assume-stock, not both.")
     if counted is not None:
-        # As of when this content was first seen, so that running it again does not refill the shelves.
-        content = digest(json.encode(counted, order="sorted"))
-        shelves_of(system).count(counted, system.control.first_seen(f"stock-{content}", system.clock.now()))
-        shelves_of(system).assume(False)
+        shelves = shelves_of(system)
+        counted_at = first_counted(system, counted, system.clock.now())
+        if not shelves.count(counted, counted_at):
+            afresh = screen.command("stock", "set", "FILE")
+            screen.warn(
+                f"This stock count was applied at {screen.time(counted_at)}. To count afresh: {afresh}"
+            )
+        shelves.assume(False)
     elif assume:
         if system.settings.event_grid or system.lacks("event_grid"):
             raise UsageError(

@@ -31,20 +31,21 @@ def run(
 ) -> None:
     """Submit the files, then work until every order is finished or needs a person."""
     from ops.cli import stock_options
-    from ops.cli.run_screen import Progress, Submitted, summarise
+    from ops.cli.run_screen import Progress, Submitted, finished_since, summarise
     from ops.worker import Worker
 
     choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
     batches, counted = choices.read_orders(files or []), choices.read_stock(stock_file)
     with opened(home, create=bool(files or counted or assume_stock)) as (system, screen):
         worker = Worker(system)
-        stock_options.prepare(system, counted, assume_stock)
+        stock_options.prepare(system, screen, counted, assume_stock)
         stock_options.require_some(system, batches)
         with Progress(screen) as progress:
+            started = system.clock.now()
             submitted = Submitted.of(system, batches, progress)
             watched = submitted.orders | {it.order_id for it in system.overview().unfinished}
             view = worker.drain(progress.watch)
-        summarise(screen, system, submitted, watched, view)
+        summarise(screen, system, submitted, finished_since(system, watched, started), view)
         raise typer.Exit(NEEDS_A_PERSON if view.needs_a_person else DONE)
 
 
@@ -68,7 +69,7 @@ def submit(
     choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
     batches, counted = choices.read_orders(files), choices.read_stock(stock_file)
     with opened(home, create=True) as (system, screen):
-        stock_options.prepare(system, counted, assume_stock)
+        stock_options.prepare(system, screen, counted, assume_stock)
         with Progress(screen) as progress:
             submitted = Submitted.of(system, batches, progress)
         submitted.show(screen)
@@ -98,7 +99,7 @@ def serve(
     counted = inputs.Choices().read_stock(stock_file)
     with opened(home, create=True) as (system, screen):
         worker, stop = Worker(system), threading.Event()
-        stock_options.prepare(system, counted, assume_stock)
+        stock_options.prepare(system, screen, counted, assume_stock)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         with listening(create_app(system, key), host, port) as url:

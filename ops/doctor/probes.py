@@ -14,12 +14,12 @@ from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.messages import reservation_key
 from shared.ledger.control import HEARTBEAT, Mark
+from shared.ledger.overview import SILENCE
 from shared.parts import DATABASE
 from shared.ports import TABLES, Write
 from shared.settings import BROKERS, PROVIDERS, variable
 from shared.wiring import System
 
-_SILENCE = timedelta(minutes=5)
 _MAIL_SETTINGS = ("smtp_host", "smtp_port", "smtp_user", "smtp_password", "mail_from")
 _ROLE = "Check {}, `az login` and the firewall. You need {}, which the operator group has."
 _HOME = "Check the owner, the rights and the free space of the home, which DAICHO_HOME or --home names."
@@ -73,7 +73,7 @@ def probes(system: System) -> Iterator[Probe]:
 
 def _deployment(system: System) -> str:
     if missing := ", ".join(map(variable, system.lacks(*BROKERS, *PROVIDERS))):
-        raise Trouble("this ledger's function app has settings that this process lacks", f"Set {missing}.")
+        raise Trouble("this ledger is worked with settings that this process lacks", f"Set {missing}.")
     if system.control.get(RESTORING, Restoring):
         raise Trouble("a restore has begun and not finished", "Run the same `daicho restore` again.")
     return "no setting is lacking"
@@ -191,7 +191,7 @@ def _heartbeat(system: System) -> str:
     age = system.clock.now() - beat.at if beat else None
     seen = "none yet" if age is None else f"the last was {age // timedelta(minutes=1):,} min ago"
     # With embedded queues, the timers run only while a command does.
-    if (system.settings.service_bus or system.lacks("service_bus")) and (age is None or age > _SILENCE):
+    if (system.settings.service_bus or system.lacks("service_bus")) and (age is None or age > SILENCE):
         remedy = (
             "Start the function app (az functionapp start) or `daicho serve`, and see the query Exceptions."
         )

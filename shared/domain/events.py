@@ -81,6 +81,9 @@ class Rejected:
     envelope: Envelope | None = None
     order_id: str | None = None
     version: int = 1
+    meant: type[Order | Cancellation | StockCount] | None = Order
+    """What it was meant to hold, which says what can correct it. None for an unknown type of event."""
+    sku: str | None = None
     too_large: bool = False
 
     @property
@@ -145,11 +148,11 @@ def read_event(
 
     `locate` words a field's path for people, such as a row of a file. `currency` is for an order with none.
     """
-    envelope, data = None, value
+    envelope, data, event_type = None, value, ORDER_PLACED
     try:
         attributes = _attributes(value)
         if "type" in attributes and "lines" not in attributes:
-            data = _data(attributes)
+            event_type, data = _salvage(Id, attributes["type"]) or "", _data(attributes)
             envelope = Envelope.model_validate(attributes, context=zone)
             model = _model(envelope.type)
             return Event(envelope, model.model_validate(_with_currency(data, currency), context=zone))
@@ -159,7 +162,7 @@ def read_event(
         problems = problems_of(error, locate)
     except ValueError as error:
         problems = (Problem("", str(error), locate(())),)
-    return _rejected(problems, value, data, envelope)
+    return _rejected(problems, value, data, envelope, event_type)
 
 
 def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) -> tuple[Problem, ...]:
@@ -168,7 +171,7 @@ def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) 
 
 def rejected(problems: tuple[Problem, ...], order: dict[str, Any]) -> Rejected:
     """For faults that were found before the order could be validated."""
-    return _rejected(problems, order, order, None)
+    return _rejected(problems, order, order, None, ORDER_PLACED)
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -227,19 +230,26 @@ def _problem(detail: ErrorDetails, locate: Callable[[Path], str]) -> Problem:
     return Problem(field, message, locate(path))
 
 
-def _rejected(problems: tuple[Problem, ...], value: Any, data: Any, envelope: Envelope | None) -> Rejected:
+def _rejected(
+    problems: tuple[Problem, ...], value: Any, data: Any, envelope: Envelope | None, event_type: str
+) -> Rejected:
     fields = {fold(key): item for key, item in data.items()} if isinstance(data, dict) else {}
     try:
         payload, content = dump_json(value), dump_json(data, sort_keys=True)
     except RecursionError:
         payload = content = b'"nested too deeply to keep"'
+    meant = INBOUND.get(event_type)
+    # What may be an amendment must not count as corrected when the first version arrives.
+    may_amend = event_type == ORDER_AMENDED or not is_blank(fields.get("version"))
     return Rejected(
         problems,
         payload,
-        digest(envelope.type if envelope and INBOUND.get(envelope.type) is not Order else "", content),
+        digest("" if meant is Order else event_type, content),
         envelope,
         order_id=_salvage(Id, fields.get("orderid")),
-        version=_salvage(Positive, fields.get("version")) or 1,
+        version=_salvage(Positive, fields.get("version")) or (2 if may_amend else 1),
+        meant=meant,
+        sku=_salvage(Id, fields.get("sku")),
     )
 
 

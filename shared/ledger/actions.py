@@ -6,7 +6,7 @@ from collections.abc import Callable
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.events import Event, read_body
 from shared.domain.orders import Order
-from shared.domain.outcomes import Done, Failure, Kind, Reason, Skipped
+from shared.domain.outcomes import NEEDS_APPROVAL, Done, Failure, Kind, Reason, Skipped
 from shared.ledger import workflow
 from shared.ledger.admission import admit_order
 from shared.ledger.control import Control
@@ -71,6 +71,8 @@ class Operator:
 
         def act(folio: Folio, entry: Entry) -> None:
             operation = folio.operations[entry.subject]
+            if entry.cause == NEEDS_APPROVAL:
+                self._refuse_the_requester(folio)
             if entry.kind is Kind.IN_DOUBT and sent is None:
                 raise Refused("Say whether the mail was sent or not sent.")
             if entry.kind is not Kind.IN_DOUBT and (sent is not None or not reference):
@@ -87,13 +89,12 @@ class Operator:
 
     def approve(self, entry: Entry) -> None:
         def act(folio: Folio, entry: Entry) -> None:
-            request = folio.head.cancellation
-            if request and request.requester.strip().casefold() == self._by.actor.strip().casefold():
-                raise Refused(f"{request.requester} asked for this, so someone else must approve it.")
+            self._refuse_the_requester(folio)
             if failed_task(entry):
                 folio.operations[entry.subject].approved_by = self._by.actor
                 self._run_again(folio, entry)
                 return
+            request = folio.head.cancellation
             assert request is not None
             request.waits, request.approved_by = False, self._by.actor
             folio.close_entry(entry.subject, "approved", self._by.actor)
@@ -140,6 +141,11 @@ class Operator:
 
         self._attend()
         self._ledger.change(seen.folio, decide)
+
+    def _refuse_the_requester(self, folio: Folio) -> None:
+        request = folio.head.cancellation
+        if request and request.requester.strip().casefold() == self._by.actor.strip().casefold():
+            raise Refused(f"{request.requester} asked for this, so someone else must approve it.")
 
     def _attend(self) -> None:
         if not self._attending:

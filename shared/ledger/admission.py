@@ -13,8 +13,10 @@ from shared.domain.outcomes import LATE_AMENDMENT, Kind, Reason
 from shared.ledger import workflow
 from shared.ledger.folio import Folio
 from shared.ledger.rejects import Reject, Rejects
-from shared.ledger.rows import INTAKE, CancelRequest, OrderRecord, Origin
+from shared.ledger.rows import INTAKE, CancelRequest, OrderRecord, Origin, Received
 from shared.telemetry import Signal
+
+_AUTHORISATIONS_KEPT = 20
 
 
 class Admission(StrEnum):
@@ -65,7 +67,10 @@ def admit_order(folio: Folio, order: Order, envelope: Envelope, rejects: Rejects
         return _duplicate(folio, envelope)
     if admission is Admission.CONFLICT:
         subject, kind, cause = workflow.CONFLICT, Kind.INVALID, "conflict"
-        reason = f"version {order.version} is already here with other content: raise the version to amend it"
+        remedy = (
+            "raise the version to amend it" if folio.order.progress.can_amend else "it is too late to amend"
+        )
+        reason = f"version {order.version} is already here with other content: {remedy}"
     else:
         subject, kind, cause = workflow.LATE, Kind.DECISION, LATE_AMENDMENT
         stage = "the order was cancelled" if folio.order.progress.reason else "billing was attempted"
@@ -75,7 +80,10 @@ def admit_order(folio: Folio, order: Order, envelope: Envelope, rejects: Rejects
     reject = Reject(
         subject, INTAKE, kind, cause, reason, fingerprint, payload, origin_of(envelope), order.version
     )
-    return refuse(folio, admission, reject, rejects)
+    receipt = refuse(folio, admission, reject, rejects)
+    if admission is Admission.TOO_LATE and not receipt.repeat:  # its own entry stands for the faulty tries
+        _close_what_it_corrects(folio, order.version)
+    return receipt
 
 
 def refuse(folio: Folio, admission: Admission, reject: Reject, rejects: Rejects) -> Receipt:
@@ -95,7 +103,9 @@ def _take_in(folio: Folio, order: Order, envelope: Envelope) -> None:
     previous, request = folio.head.order, folio.head.cancellation
     payment = order.payment
     authorisation = folio.head.paid_with or (payment.id if payment and payment.kind == "capture" else None)
-    progress = Progress(version=order.version, authorised=authorisation is not None)
+    earlier = (*previous.unused_authorisations, previous.payment_id) if previous else ()
+    unused = tuple(it for it in earlier if it and it != authorisation)[-_AUTHORISATIONS_KEPT:]
+    progress = Progress(version=order.version, authorised=bool(authorisation or unused))
     folio.head.order = OrderRecord(
         progress=previous.progress if previous else progress,
         bill=order.bill,
@@ -105,11 +115,13 @@ def _take_in(folio: Folio, order: Order, envelope: Envelope) -> None:
         overdue_at=previous.overdue_at if previous else folio.now + folio.policy.overdue,
         expires_at=previous.expires_at if previous else folio.now + folio.policy.expiry,
         payment_id=authorisation,
+        unused_authorisations=unused,
         paid_outside=bool(payment and payment.kind == "external"),
         detail_parts=previous.detail_parts if previous else 0,
         traceparent=previous.traceparent if previous else envelope.traceparent,
     )
     folio.store_details(order.as_json)
+    folio.receive(Received(at=folio.now, origin=folio.order.origin, version=order.version))
     identify(folio, order)
     _close_what_it_corrects(folio, order.version)
     folio.signal(Signal.ACCEPTED, folio.order.origin, version=order.version)
@@ -151,5 +163,10 @@ def admit_cancellation(folio: Folio, remark: str | None, envelope: Envelope) -> 
 
 def _close_what_it_corrects(folio: Folio, version: int) -> None:
     for entry in folio.open_entries:
-        if entry.task == INTAKE and entry.version and entry.version <= version:
+        if (
+            entry.task == INTAKE
+            and entry.version
+            and entry.version <= version
+            and entry.subject != workflow.LATE
+        ):
             folio.close_entry(entry.subject, "corrected")

@@ -14,6 +14,7 @@ from shared.telemetry import Signal, emit
 SYSTEM = "system"
 HEARTBEAT = "heartbeat"
 DEPLOYMENT = "deployment"
+WORKED_WITH = "worked-with"
 
 _ATTENDED = "attended|"
 _LOOKUP = "lookup|"
@@ -29,7 +30,7 @@ class Cursor(Record, kw_only=True):
 
 
 class Deployment(Record, kw_only=True):
-    """Which real parts the function app works this ledger with, by the names of their settings."""
+    """Which real parts this ledger is worked with, by the names of their settings."""
 
     settings: tuple[str, ...]
 

@@ -28,6 +28,7 @@ from shared.ledger.rows import (
     OrderRecord,
     Origin,
     Parcel,
+    Received,
     Record,
     Repeats,
     Status,
@@ -137,6 +138,10 @@ class Folio:
         return event.id
 
     # Evidence
+
+    def receive(self, received: Received) -> None:
+        key = f"{keys.under(keys.RECEIVED, self.id)}{self.head.revision:08d}|{len(self.extra)}"
+        self.extra[key] = Write(key, dump(received))
 
     def note(self, note: Note) -> None:
         note.order_id = None if keys.is_anonymous(self.id) else self.id

@@ -9,6 +9,7 @@ SHARDS = 32
 
 FOLIO = "order|"
 DETAILS = "details|"
+RECEIVED = "received|"
 JOURNAL = "journal|"
 CLOSED = "closed|"
 KEPT = "kept|"

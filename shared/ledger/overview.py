@@ -14,6 +14,9 @@ from shared.ledger.pauses import Pause, Pauses
 from shared.ledger.rows import DUPLICATES, Entry, Parcel, Status, Tally, Unfinished, load
 from shared.ledger.store import Ledger
 
+SILENCE = timedelta(minutes=3)
+"""Three missed heartbeats."""
+
 
 @dataclass(slots=True)
 class Group:
@@ -112,10 +115,8 @@ class Overview:
 
     @property
     def is_unattended(self) -> bool:
-        """There is work to do, and the last three heartbeats have been missed."""
-        return bool(self.in_motion) and (
-            not self.heartbeat or self.at - self.heartbeat > timedelta(minutes=3)
-        )
+        """There is work to do, and no sign of a worker."""
+        return bool(self.in_motion) and (not self.heartbeat or self.at - self.heartbeat > SILENCE)
 
     @property
     def needs_a_person(self) -> bool:

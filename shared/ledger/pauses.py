@@ -47,6 +47,10 @@ class Pauses:
         cache = self._cache
         return (cache[1] if cache and self._clock.now() < cache[0] else self.all()).get(task)
 
+    def let_workers_notice(self) -> None:
+        """After this, no new attempt starts at a task that was paused before it."""
+        self._clock.sleep(_CACHE.total_seconds())
+
     def pause(self, task: Task, by: Signature) -> bool:
         """Takes over the breaker's pause. False if a person had paused the task already."""
         now = self._clock.now()

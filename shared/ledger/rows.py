@@ -66,6 +66,8 @@ class OrderRecord(Struct, kw_only=True, omit_defaults=True):
     expires_at: datetime
     finished_at: datetime | None = None
     payment_id: str | None = None
+    unused_authorisations: tuple[str, ...] = ()
+    """Holds on the customer's card that earlier versions named. Billing lifts them."""
     paid_outside: bool = False
     detail_parts: int = 0
     """How many rows hold the details. Zero once they are erased."""
@@ -207,6 +209,15 @@ class Entry(Record, kw_only=True):
     @property
     def order_id(self) -> str | None:
         return None if keys.is_anonymous(self.folio) else self.folio
+
+
+class Received(Record, kw_only=True):
+    """A version of the order, or a request to cancel it. The order row holds only the latest of each."""
+
+    at: datetime
+    origin: Origin
+    version: int | None = None
+    requester: str | None = None
 
 
 class Note(Record, kw_only=True):

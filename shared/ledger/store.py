@@ -13,7 +13,7 @@ from shared.domain.policy import Policy
 from shared.ledger import keys
 from shared.ledger.folio import Folio
 from shared.ledger.outbox import Outbox
-from shared.ledger.rows import DetailsPart, Head, Note, R, load
+from shared.ledger.rows import DetailsPart, Head, Note, R, Received, load
 from shared.ports import Clock, Conflict, Row, Table
 from shared.telemetry import emit
 
@@ -98,6 +98,10 @@ class Ledger:
     def journal(self, folio_id: str) -> list[Note]:
         rows = self.table.query(self.partition(folio_id), keys.under(keys.JOURNAL, folio_id))
         return [load(row.body, Note) for row in rows]
+
+    def received(self, folio_id: str) -> list[Received]:
+        rows = self.table.query(self.partition(folio_id), keys.under(keys.RECEIVED, folio_id))
+        return [load(row.body, Received) for row in rows]
 
     def rows(self, prefix: str) -> Iterator[Row]:
         for partition in self.partitions:

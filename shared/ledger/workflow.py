@@ -8,12 +8,14 @@ from shared.domain.machine import Progress, State
 from shared.domain.messages import CANCELLATION_STARTED, operation_name
 from shared.domain.outcomes import NEEDS_APPROVAL, Declined, Done, Kind, Outcome
 from shared.ledger.folio import Folio
-from shared.ledger.rows import CANCEL, CancelRequest, Operation, Status
+from shared.ledger.rows import CANCEL, CancelRequest, Operation, Received, Status
 from shared.telemetry import Signal
 
 # Subjects of the entries that are about an input, where others are about an operation.
 INVALID_ORDER = "invalid order"
 INVALID_CANCELLATION = "invalid cancellation"
+INVALID_COUNT = "invalid count"
+INVALID_EVENT = "invalid event"
 CONFLICT = "conflict"
 LATE = "late amendment"
 EXPIRED_ORDER = "expired order"
@@ -97,6 +99,7 @@ def settle(folio: Folio, operation: Operation, outcome: Outcome) -> None:
 def request_cancellation(folio: Folio, request: CancelRequest) -> None:
     """Remember the request, and act on it as soon as that is safe."""
     folio.head.cancellation = request
+    folio.receive(Received(at=folio.now, origin=request.origin, requester=request.requester))
     folio.close_entry(INVALID_CANCELLATION, "corrected")
     order = folio.head.order
     if order and not order.progress.reason and order.progress.cancelling_needs_approval:

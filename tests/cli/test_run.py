@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from shared.ledger.control import DEPLOYMENT, Deployment
+from tests.harness import a_cancellation, an_order
 from tests.toolbox import EXAMPLE
 
 HEADER = "order_id,sku,quantity,unit_price,currency\n"
@@ -139,3 +142,32 @@ def test_a_laptop_without_the_deployments_settings_may_look_but_not_work(daicho,
 
     assert "Set DAICHO_SERVICE_BUS, DAICHO_STRIPE_KEY" in daicho("run", *EXAMPLE, status=2)
     assert daicho.json("status")["orders"] == {}
+
+
+def test_a_file_that_stock_set_has_counted_does_not_refill_the_shelves_in_a_run(daicho):
+    stock = daicho.write("stock.csv", "sku,quantity\nMUG,2\n")
+    daicho("stock", "set", stock)
+    daicho("run", daicho.write("a.csv", HEADER + "A,MUG,2,1,GBP\n"))
+
+    assert "was applied at" in daicho(
+        "run", daicho.write("b.csv", HEADER + "B,MUG,2,1,GBP\n"), "--stock", stock
+    )
+    assert daicho.json("status")["orders"] == {"completed": 1, "cancelled": 1}
+
+
+def test_the_summary_counts_only_what_this_run_finished(daicho):
+    daicho("run", *EXAMPLE)
+    cancellation = daicho.write("cancel.json", json.dumps(a_cancellation("1001")))
+    assert "Completed     0 orders" in daicho("run", cancellation, status=3)
+
+
+def test_a_home_that_has_used_stripe_is_not_worked_in_the_sandbox(daicho, stripe_server):
+    order = an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"})
+    without_stripe = daicho.environment
+    daicho.environment = without_stripe | stripe_server.environment
+    daicho("run", daicho.write("a.json", json.dumps(order)), "--assume-stock")
+    daicho("cancel", "A-1", "--reason", "testing", "--actor", "one", status=3)
+    daicho.environment = without_stripe
+
+    assert "DAICHO_STRIPE_KEY" in daicho("approve", "A-1", "--reason", "testing", status=2)
+    assert [entry["cause"] for entry in daicho.json("dlq", "list")] == ["needs approval"]

@@ -89,7 +89,7 @@ def test_a_ledger_outage_asks_the_shop_to_try_again(shop, http, monkeypatch):
 
     monkeypatch.setattr(shop.ledger.table, "commit", down)
     reply = http.post("/orders", json=an_order())
-    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "10")
 
 
 def test_a_key_is_checked_and_without_one_web_pages_are_refused(shop, http):
@@ -98,3 +98,8 @@ def test_a_key_is_checked_and_without_one_web_pages_are_refused(shop, http):
     assert http.post("/orders", json=an_order(), headers={"Origin": "https://example.com"}).status_code == 403
     assert http.get("/orders/A-1", headers={"Host": "example.com"}).status_code == 403
     assert keyed.post("/orders", json=an_order(), headers={"x-functions-key": "secret"}).status_code == 202
+
+
+def test_an_id_may_start_with_a_slash(shop, http):
+    shop.submit(an_order("/1"))
+    assert http.get("/orders/%2F1").json["id"] == "/1"

@@ -23,7 +23,8 @@ def trips(shop):
     del shop.parts.shelves
     shop.system = System(shop.settings, shop.parts)
     spies |= {port: shop.flaky(port) for port in ("queues", "topic", "files")}
-    shop.system.pauses.all()  # cached for a few seconds, so no order pays for it
+    # One is read once a process, and the other is cached for a few seconds, so no order pays for them.
+    _ = shop.system.intake, shop.system.pauses.all()
 
     def since_last_asked():
         counts = Counter({name: spy.calls.total() for name, spy in spies.items()})

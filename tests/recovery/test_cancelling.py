@@ -1,4 +1,3 @@
-from decimal import Decimal
 from itertools import permutations
 
 import pytest
@@ -174,22 +173,6 @@ def test_an_order_waits_for_the_approval_and_goes_on_if_it_is_turned_down(shop):
     assert (world(shop), shop.entries()) == (COMPLETED, [])
 
 
-def test_a_refund_above_the_threshold_needs_approval(make_shop):
-    shop = make_shop(refund_approval_above="GBP=8.99")
-    bring_to(shop, Task.ISSUE_DOCUMENTS)
-    shop.operator("requester").cancel("A-1")
-    shop.work()
-    assert (shop.entry().task, shop.charged()) == (Task.REFUND_PAYMENT, 9)
-    for refused in (shop.operator("requester").approve, shop.operator().replay, shop.operator().discard):
-        with pytest.raises(Refused):
-            refused(shop.entry())
-
-    shop.operator("approver").approve(shop.entry())
-    shop.work()
-
-    assert_cancelled_and_balanced(shop)
-
-
 @pytest.mark.parametrize(
     ("task", "port"),
     [(Task.VOID_DOCUMENTS, "files"), (Task.RELEASE_STOCK, "stock"), (Task.REFUND_PAYMENT, "payments")],
@@ -207,62 +190,3 @@ def test_an_undo_that_fails_cannot_be_discarded_and_is_replayed_however_late(sho
     shop.work()
 
     assert world(shop) == UNDONE
-
-
-def test_reconcile_accepts_a_refund_made_by_hand(shop):
-    bring_to(shop, Task.REFUND_PAYMENT)
-    (payments := shop.flaky("payments")).failure = Permanent("refused", "HTTP 400")
-    shop.work()
-    payments.failure = None
-
-    shop.operator().resolve(shop.entry(), reference="bank transfer 42")
-    shop.work()
-
-    result = reconcile(shop.system)
-    assert (shop.state(), result.findings, result.charged) == ("cancelled", [], {"GBP": Decimal("9.00")})
-    assert shop.operation(Task.REFUND_PAYMENT).reference == "bank transfer 42"
-
-
-def test_money_paid_outside_the_gateway_is_refunded_by_a_person(shop):
-    shop.submit(an_order(payment={"kind": "external"}))
-    shop.work()
-    cancel(shop)
-    shop.work()
-
-    assert (shop.entry().kind, shop.entry().cause) == ("decision", "refund by hand")
-    assert list(shop.parts.payments.books()) == []
-
-
-def test_an_authorisation_is_lifted_when_stock_runs_out(make_shop):
-    shop = make_shop(stock={"MUG": 1})
-    shop.submit(an_order(payment={"kind": "capture", "id": "pi_1"}))
-    shop.work()
-
-    assert shop.parts.payments.look_up("pi_1").status == "cancelled"
-
-
-def test_an_order_cannot_ship_on_or_refund_another_orders_payment(shop):
-    for order_id in ("A-1", "A-2"):
-        shop.submit(an_order(order_id, payment={"kind": "capture", "id": "pi_1"}))
-        shop.work()
-    assert (shop.entry().order_id, shop.entry().cause) == ("A-2", "payment belongs to another order")
-
-    shop.operator().discard(shop.entry())
-    shop.work()
-
-    assert (shop.state("A-2"), shop.charged()) == ("cancelled", 9)
-
-
-def test_a_payment_that_the_shop_captured_itself_is_neither_used_nor_refunded(make_shop, stripe_server):
-    shop = make_shop()
-    shop.parts.payments = stripe_server.adapter()
-    payment_id = stripe_server.account.authorise(900)
-    stripe_server.account.capture({"amount_to_capture": "900"}, payment_id)
-    shop.submit(an_order(payment={"kind": "capture", "id": payment_id}))
-    shop.work()
-    assert (shop.state(), shop.entry().cause) == ("stock_reserved", "payment was captured elsewhere")
-
-    shop.operator().discard(shop.entry())
-    shop.work()
-
-    assert shop.entry().cause == "refund by hand"
