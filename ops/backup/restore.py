@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from msgspec import DecodeError
-
 from ops.backup.archive import FOLDERS, SANDBOX, Archive, Line
 from ops.backup.catch_up import CaughtUp, catch_up
 from ops.backup.export import AT_ONCE, file_names, keeper, running
@@ -20,6 +18,7 @@ from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.ids import key_part
 from shared.domain.machine import Progress
+from shared.domain.outcomes import Permanent
 from shared.ledger import keys, register
 from shared.ledger.control import DEPLOYMENT, HEARTBEAT, SYSTEM, Lookup
 from shared.ledger.erasure import entry_id_of
@@ -166,7 +165,7 @@ def _orders(rows: Iterable[Row | Line]) -> Iterator[tuple[str, Progress | None]]
     own = (row for row in rows if row.key.startswith(keys.FOLIO))
     for _, group in groupby(own, lambda row: row.key.split("|")[1]):
         first, *rest = group
-        with suppress(DecodeError):  # a damaged ledger is what a restore is for
+        with suppress(Permanent):  # a damaged ledger is what a restore is for
             head = load(first.body, Head)
             if head.order or any(f"|{keys.OPERATION}" in row.key for row in rest):
                 yield head.id, head.order.progress if head.order else None

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.toolbox import EXAMPLE
@@ -109,3 +112,16 @@ def test_the_demo_touches_nothing_real_and_leaves_a_clean_home(daicho):
     assert daicho.json("status", "--home", "daicho-demo")["orders"] == {"completed": 35}
     assert (daicho.folder / "daicho-demo" / "report.html").exists()
     assert "already holds a ledger" in daicho("demo", "--home", "daicho-demo", status=2)
+
+
+def test_a_restore_replaces_a_ledger_with_a_damaged_order_row(daicho):
+    daicho("run", *EXAMPLE)
+    daicho("export", "backup.zip")
+    daicho("pause", "--all", *WHY)
+    with closing(sqlite3.connect(daicho.home / "daicho.db")) as database, database:
+        assert database.execute("UPDATE ledger SET body = 'damaged' WHERE key = 'order|1001|'").rowcount == 1
+
+    daicho("restore", "backup.zip", "--replace", "--yes", *WHY)
+
+    assert daicho.json("trace", "1001")["state"] == "completed"
+    assert daicho.json("reconcile")["findings"] == []
