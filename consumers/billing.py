@@ -87,10 +87,10 @@ def refund(job: Job, payments: Payments, approval_above: Mapping[str, Decimal]) 
 
 def _lift_unused_authorisations(job: Job, payments: Payments) -> None:
     """Those that an amendment replaced, and the order's own if there is nothing to pay."""
-    order = job.order
-    for payment_id in filter(
-        None, (*order.unused_authorisations, None if order.bill.total else order.payment_id)
-    ):
+    unused = list(job.order.unused_authorisations)
+    if job.order.payment_id and not job.order.bill.total:
+        unused.append(job.order.payment_id)
+    for payment_id in unused:
         try:
             payment = payments.look_up(payment_id)
         except Permanent as failure:

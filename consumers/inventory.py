@@ -1,6 +1,6 @@
 """Holds an order's goods, and gives them back."""
 
-from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped
+from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped, first_ten
 from shared.ledger.job import Job
 from shared.ports import Stock
 
@@ -10,8 +10,7 @@ def reserve(job: Job, stock: Stock) -> Outcome:
     if not goods:
         return Skipped("no goods")
     if short := stock.reserve(job.reservation_key, goods):
-        more = f" and {len(short) - 10} more" if len(short) > 10 else ""
-        return Declined(Reason.OUT_OF_STOCK, ", ".join(short[:10]) + more)
+        return Declined(Reason.OUT_OF_STOCK, first_ten(short))
     return Done(f"reserved {sum(goods.values()):,} units")
 
 

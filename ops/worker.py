@@ -30,7 +30,7 @@ _IDLE_SWEEP = timedelta(seconds=5)
 
 
 def is_all_embedded(system: System) -> bool:
-    return not any(getattr(system.settings, name) for name in ("storage", *BROKERS, *PROVIDERS))
+    return not system.settings.given("storage", *BROKERS, *PROVIDERS)
 
 
 def submit(system: System, items: Iterable[Event | Rejected]) -> Iterator[Receipt]:

@@ -141,6 +141,10 @@ class Settings(BaseModel):
             )
             raise SettingError("; ".join(problems)) from None
 
+    def given(self, *names: str) -> tuple[str, ...]:
+        """Those of the settings that have a value."""
+        return tuple(name for name in names if getattr(self, name))
+
     def require_production(self) -> None:
         """The function app never falls back to an embedded or sandbox part."""
         needed = ("storage", *BROKERS, "stripe_key", "smtp_host")

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from shared.adapters.http_failures import failure_for
 from shared.adapters.http_urls import base_url
-from shared.domain.outcomes import Failure, Permanent, Transient
+from shared.domain.outcomes import Failure, Permanent, Transient, first_ten
 
 _SERVICE = "stock service"
 
@@ -50,8 +50,7 @@ class HttpStock:
         if reply.status_code == 409 and skus:
             return skus
         if reply.status_code == 422 and skus:
-            more = f" and {len(skus) - 10} more" if len(skus) > 10 else ""
-            raise Permanent("unknown SKU", ", ".join(skus[:10]) + more)
+            raise Permanent("unknown SKU", first_ten(skus))
         raise _failure(reply)
 
     def release(self, key: str) -> None:

@@ -1,5 +1,6 @@
 """How an attempt ends: with an outcome, which moves the order on, or with a failure, which does not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -86,6 +87,11 @@ class Decision(Failure):
     """A person must decide."""
 
     kind = Kind.DECISION
+
+
+def first_ten(skus: Sequence[str]) -> str:
+    """Names SKUs in a result or a reason, which is stored, and so must stay short however large the order."""
+    return ", ".join(skus[:10]) + (f" and {len(skus) - 10} more" if len(skus) > 10 else "")
 
 
 # The causes of decisions. Each is settled by its own operator action.

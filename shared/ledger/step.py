@@ -82,9 +82,9 @@ class Steps:
         except Failure as failure:
             return failure
         except Exception as bug:
-            return (Permanent if CATALOGUE[task].repeat_is_safe else InDoubt)(
-                "unexpected error", place_of(bug)
-            )
+            if CATALOGUE[task].repeat_is_safe:
+                return Permanent("unexpected error", place_of(bug))
+            return InDoubt("unexpected error", place_of(bug))
 
     def finish(self, job: Job, ending: Outcome | Failure) -> Verdict:
         def commit(folio: Folio) -> Verdict:
