@@ -37,7 +37,7 @@ def _table(name: str, book: CalamineWorkbook, layout: Layout, options: ReadOptio
     best = None
     sheet_names = _sheet_names(name, book, options.sheet)
     for sheet_name in sheet_names:
-        sheet = book.get_sheet_by_name(sheet_name)
+        sheet = book.get_sheet_by_name(sheet_name, load_merged_cells=True)
         heading = find_heading(_rows(sheet), layout, options)
         if heading.required_fields == len(layout.required):
             found.append(sheet_name)

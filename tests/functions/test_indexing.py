@@ -3,9 +3,11 @@
 import json
 import re
 import subprocess
+import tomllib
 from datetime import timedelta
 
 import pytest
+from packaging.requirements import Requirement
 
 from shared import housekeeping
 from shared.domain.catalogue import QUEUE_LOCK, Task
@@ -73,6 +75,14 @@ def test_requirements_are_pinned_and_complete():
     python, _ = prepared()
     check = subprocess.run([python, "-m", "pip", "check"], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout
+
+
+def test_the_app_is_deployed_with_the_releases_that_are_tested():
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    deployed = dict(line.split("==") for line in lines if "==" in line)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    tested = map(Requirement, project["project"]["dependencies"] + project["dependency-groups"]["dev"])
+    assert [it.name for it in tested if it.name in deployed and deployed[it.name] not in it.specifier] == []
 
 
 def test_every_module_that_the_app_can_reach_imports(unpacked):
