@@ -56,19 +56,19 @@ def _decode(name: str, data: bytes, options: ReadOptions) -> tuple[str, str]:
             raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
         except UnicodeError:
             raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
-    matches = from_bytes(
-        data,
-        cp_isolation=_ENCODINGS,
-        threshold=math.inf,  # a table of codes and figures is messier than prose
-        preemptive_behaviour=False,
-        # English headings outvote a few kanji, so a file in yen is not judged by its language.
-        language_threshold=1.1 if options.currency == "JPY" else 0.1,
-    )
-    # The ranking is by looks, but text that is valid UTF-8 is hardly ever anything else.
-    match = min(matches, key=lambda it: it.encoding != "utf_8", default=None)
+    # A table of codes and figures is messier than prose, so there is no threshold.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # The ranking is by looks, where English headings outvote a few kanji.
+    likely = "cp932" if _is_in_yen(data, options) else None
+    match = min(matches, key=lambda it: (it.encoding != "utf_8", it.encoding != likely), default=None)
     if match is None:
         raise UnreadableFile(
             f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
             "Save it as CSV UTF-8 or xlsx, or name its --encoding."
         )
     return str(match), match.encoding
+
+
+def _is_in_yen(data: bytes, options: ReadOptions) -> bool:
+    stated = {code for code in ("JPY", "EUR", "GBP", "USD") if code.encode() in data}
+    return options.currency == "JPY" or stated == {"JPY"}

@@ -43,6 +43,22 @@ def test_short_files_are_decoded(tmp_path, encoding, currency, descriptions):
         assert the_order(write(tmp_path, data), currency=currency).lines[0].description == description
 
 
+@pytest.mark.parametrize(
+    ("encoding", "currency", "others", "descriptions"),
+    [
+        ("cp932", "JPY", "JPY", ["山田太郎", "緑茶", "林", "りんご", "Tシャツ", "①", "ﾔﾏﾀﾞ ﾀﾛｳ"]),
+        ("cp1252", "JPY", "EUR", ["Müller", "Crème brûlée", "20°C"]),
+        ("cp1252", "JPY", "JPY", ["Café"]),
+    ],
+)
+def test_one_word_among_english_rows_is_decoded(tmp_path, encoding, currency, others, descriptions):
+    for description in descriptions:
+        rows = f"A,MUG,2,450,{currency},{description}\r\n" + f"B,TEA,1,300,{others},Green tea\r\n" * 30
+        path = write(tmp_path, f"{HEAD},currency,description\r\n{rows}".encode(encoding))
+        orders, _ = read(path, currency=None)
+        assert orders["A"].lines[0].description == description
+
+
 def test_the_encoding_can_be_named(tmp_path):
     path = write(tmp_path, f"{HEAD},description\nA,MUG,2,4,煎茶".encode("euc_jp"))
     assert the_order(path, encoding="euc-jp").lines[0].description == "煎茶"
