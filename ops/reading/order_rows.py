@@ -1,14 +1,14 @@
 """Orders from a table with one row per line."""
 
 import unicodedata
-from collections import defaultdict
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from ops.reading.batch import Batch
 from ops.reading.grid import OVERFLOW, read_table
+from ops.reading.grouping import by_order
 from ops.reading.headings import ORDERS, is_address_part, plain
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Row, Table, listed
@@ -37,7 +37,7 @@ def table_orders(name: str, content: str | bytes, options: ReadOptions) -> Batch
         table.notes.append(f"{name} holds no orders.")
     elif not options.currency and not _states_currency(table):
         raise UnreadableFile(f"{name} states no currency. Add a currency column, or name one: --currency GBP")
-    orders = _by_order(table)
+    orders = by_order(table)
     if too_long := {row.number for rows in orders if len(rows) > MAX_LINES for row in rows}:
         # They are refused whatever they hold, so no time goes into their values.
         table = replace(table, rows=[row for row in table.rows if row.number not in too_long])
@@ -62,32 +62,6 @@ def _note_lookalikes(table: Table, field: str) -> None:
             return
 
 
-def _by_order(table: Table) -> list[list[Row]]:
-    """Each order's rows. A row with no order id stands alone, but for its exact copies."""
-    at = table.columns["order_id"]
-    orders: dict[str | tuple[Cell, ...], list[Row]] = defaultdict(list)
-    for row in table.rows:
-        orders[row.cells if is_absent(row.cells[at]) else id_of(row.cells[at])].append(row)
-    if all(len(rows) == 1 for key, rows in orders.items() if isinstance(key, str)):
-        _refuse_ids_on_first_rows_only(table)
-    return list(orders.values())
-
-
-def _refuse_ids_on_first_rows_only(table: Table) -> None:
-    """Read row by row, such a file would ship and charge the first line of each order."""
-    at, sku = table.columns["order_id"], table.columns["sku"]
-    followers = [
-        row
-        for above, row in pairwise(table.rows)
-        if above.cells[at] != "" and row.cells[at] == "" and row.cells[sku] != ""
-    ]
-    if len(followers) > 1:
-        raise UnreadableFile(
-            f"{table.place(followers[0], 'order_id')}: is missing, and the file seems to give the id on each "
-            "order's first row only. Fill it in on every row."
-        )
-
-
 class _OrderReader:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table, self._options = table, options
@@ -105,7 +79,8 @@ class _OrderReader:
     def read(self, rows: list[Row]) -> Event | Rejected:
         problems = self._misshapen(rows)
         if problems:
-            cells = {name: rows[0].cells[at] for name, at in self._order_columns.items()}
+            first = next(filter(self._has_id, rows), rows[0])
+            cells = {name: first.cells[at] for name, at in self._order_columns.items()}
             order = {name: id_of(cell) for name, cell in cells.items() if not is_absent(cell)}
             if self._order_columns["order_id"] and all(row.number in self._table.overflowing for row in rows):
                 order.pop("order_id", None)  # part of an address may have slipped into its column
@@ -129,9 +104,13 @@ class _OrderReader:
         if len(rows) > MAX_LINES:
             message = f"there are {len(rows):,}, and the limit is {MAX_LINES:,} lines an order"
             return [Problem("lines", message, table.place(rows[0], "lines"))]
-        if is_absent(rows[0].cells[table.columns["order_id"]]):
-            return [Problem("order_id", "is missing", table.place(row, "order_id")) for row in rows]
+        if unnamed := [row for row in rows if not self._has_id(row)]:
+            message = "is missing" if unnamed == rows else "is missing, and the row seems to be this order's"
+            return [Problem("order_id", message, table.place(row, "order_id")) for row in unnamed]
         return [Problem("", OVERFLOW, table.place(row)) for row in rows if row.number in table.overflowing]
+
+    def _has_id(self, row: Row) -> bool:
+        return not is_absent(row.cells[self._order_columns["order_id"]])
 
     def _order_fields(
         self, rows: list[Row], problems: list[Problem]

@@ -41,6 +41,26 @@ def test_rows_without_an_order_id_are_kept(tmp_path):
     assert rejected[1].reason == "orders.csv, row 5, order_id: is missing"
 
 
+@pytest.mark.parametrize(
+    ("rows", "held", "others"),
+    [
+        ("A,MUG,1,2,\n,TEA,1,2,\nA,PEN,1,2,\nB,MUG,1,2,", "A", ["B"]),
+        ("A,MUG,1,2,c-1\n,TEA,1,2,c-1\nB,MUG,1,2,c-2", "A", ["B"]),
+        ("A,MUG,1,2,c-1\nNULL,TEA,1,2,\nB,MUG,1,2,c-2", "A", ["B"]),
+        ("A,MUG,1,2,c-1\n,TEA,1,2,c-2\nB,MUG,1,2,c-2", "B", ["A"]),
+        ("A,MUG,1,2,c-1\n,TEA,1,2,c-3\nB,MUG,1,2,c-2", None, ["A", "B"]),
+        ("A,MUG,1,2,c-1\n,,1,2,\nB,MUG,1,2,c-2", None, ["A", "B"]),
+    ],
+    ids=["among its rows", "same buyer", "no buyer", "buyer below", "another buyer", "a subtotal"],
+)
+def test_an_order_does_not_go_on_without_a_line_that_lost_its_id(tmp_path, rows, held, others):
+    orders, (rejected,) = read(write(tmp_path, f"{HEAD},customer_id\n{rows}"))
+    assert (rejected.order_id, list(orders)) == (held, others)
+    assert rejected.reason.startswith("orders.csv, row 3, order_id: is missing")
+    kept = len(json.loads(rejected.payload)) + sum(len(order.lines) for order in orders.values())
+    assert kept == len(rows.splitlines())
+
+
 def test_ids_on_first_rows_only_would_ship_half_orders(tmp_path):
     path = write(tmp_path, f"{HEAD}\nA,MUG,1,2\n,TEA,1,2\nB,MUG,1,2\n,PEN,1,2\n")
     assert "row 3, order_id" in refusal(path)
