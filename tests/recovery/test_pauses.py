@@ -35,6 +35,17 @@ def test_paused_work_waits_and_spends_no_attempts(any_shop):
     ]
 
 
+def test_once_the_command_says_paused_a_running_worker_starts_nothing(shop, daicho):
+    shop.submit(an_order("A-1"))
+    shop.work()  # The worker now remembers that nothing is paused.
+
+    assert "Paused charge-payment." in daicho(shop, "pause", "charge-payment", "--reason", "gateway is down")
+    shop.submit(an_order("A-2"))
+    shop.work()
+
+    assert shop.state("A-2") == "stock_reserved"
+
+
 def test_the_retry_window_stands_still_during_a_pause(shop):
     (stock := shop.flaky("stock")).failure = DOWN
     shop.submit(an_order())
