@@ -11,6 +11,7 @@ from shared.domain.catalogue import Task
 from shared.domain.outcomes import (
     NEEDS_APPROVAL,
     REFUND_BY_HAND,
+    UNKNOWN_PAYMENT,
     Decision,
     Declined,
     Done,
@@ -67,7 +68,7 @@ def refund(job: Job, payments: Payments, approval_above: Mapping[str, Decimal]) 
     if not _is_ours(payment, job):
         return Skipped("the payment belongs to another order")
     if billing and billing.took_effect and not payment.taken:
-        raise Permanent("unknown payment", f"{payment.id} was charged, and this gateway shows no such charge")
+        raise Permanent(UNKNOWN_PAYMENT, f"{payment.id} was charged, and this gateway shows no such charge")
     if payment.status in (PaymentStatus.OPEN, PaymentStatus.DECLINED):
         # Even an unpaid one: a stalled worker could still confirm it.
         payment = payments.cancel(payment.id, f"{job.attempt_key}:cancel")
@@ -94,7 +95,7 @@ def _lift_unused_authorisations(job: Job, payments: Payments) -> None:
         try:
             payment = payments.look_up(payment_id)
         except Permanent as failure:
-            if failure.cause != "unknown payment":  # a mistyped id may be just what was amended
+            if failure.cause != UNKNOWN_PAYMENT:  # a mistyped id may be just what was amended
                 raise
         else:
             if payment.status is PaymentStatus.OPEN and _is_ours(payment, job):

@@ -9,7 +9,7 @@ from shared.domain import machine
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.machine import Progress
 from shared.domain.orders import Order
-from shared.domain.outcomes import Done, Kind, Reason
+from shared.domain.outcomes import UNKNOWN_SKU, Done, Kind, Reason
 from shared.ledger import workflow
 from shared.ledger.folio import Folio
 from shared.ledger.remedies import Action, advice, failed_task, remedies
@@ -113,7 +113,7 @@ class DryRun:
     def _is_mended(self, entry: Entry) -> bool:
         """Of the permanent causes, only an unknown SKU can be checked without trying again."""
         shelves = self._system.parts.shelves
-        if entry.cause != "unknown SKU" or not shelves:
+        if entry.cause != UNKNOWN_SKU or not shelves:
             return False
         if not (details := self._system.ledger.details(entry.folio)):
             return False

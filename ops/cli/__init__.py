@@ -10,7 +10,7 @@ import typer
 
 from ops.cli import actions, admin, console, demo, dlq, explain, look, stock, work
 from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
-from shared.domain.outcomes import Failure
+from shared.domain.outcomes import WRONG_SETTING, Failure
 from shared.ledger.signature import NotFound, Refused
 from shared.settings import SettingError
 from shared.telemetry import log
@@ -51,7 +51,7 @@ def main() -> None:
     except Refused as refusal:
         _stop(str(refusal), FAILED)
     except (Failure, OSError) as failure:
-        if isinstance(failure, Failure) and failure.cause == "wrong setting":
+        if isinstance(failure, Failure) and failure.cause == WRONG_SETTING:
             _stop(str(failure), WRONG_USAGE)
         _stop(f"Stopped: {failure}. Nothing is lost: mend that, and run the command again.", FAILED)
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from shared.adapters.http_failures import failure_for
 from shared.adapters.http_urls import base_url
-from shared.domain.outcomes import Failure, Permanent, Transient, first_ten
+from shared.domain.outcomes import UNKNOWN_SKU, WRONG_SETTING, Failure, Permanent, Transient, first_ten
 
 _SERVICE = "stock service"
 
@@ -30,7 +30,7 @@ class HttpStock:
     def __init__(self, url: str, token: str | None, *, timeout: float = 20) -> None:
         base = base_url(url, "DAICHO_STOCK_URL", gets_secret=bool(token))
         if token and not re.fullmatch(r"[!-~]+", token.strip()):
-            raise Permanent("wrong setting", "DAICHO_STOCK_TOKEN must be ASCII without spaces")
+            raise Permanent(WRONG_SETTING, "DAICHO_STOCK_TOKEN must be ASCII without spaces")
         self._client = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
@@ -50,7 +50,7 @@ class HttpStock:
         if reply.status_code == 409 and skus:
             return skus
         if reply.status_code == 422 and skus:
-            raise Permanent("unknown SKU", first_ten(skus))
+            raise Permanent(UNKNOWN_SKU, first_ten(skus))
         raise _failure(reply)
 
     def release(self, key: str) -> None:

@@ -4,7 +4,7 @@ import ipaddress
 
 import httpx
 
-from shared.domain.outcomes import Permanent
+from shared.domain.outcomes import WRONG_SETTING, Permanent
 
 
 def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
@@ -14,9 +14,9 @@ def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
     except httpx.InvalidURL:
         base = httpx.URL()
     if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
-        raise Permanent("wrong setting", f"{setting} must be an https:// address with no password or query")
+        raise Permanent(WRONG_SETTING, f"{setting} must be an https:// address with no password or query")
     if gets_secret and base.scheme == "http" and not _is_loopback(base.host):
-        raise Permanent("wrong setting", f"{setting} must be https://, or others can read the credentials")
+        raise Permanent(WRONG_SETTING, f"{setting} must be https://, or others can read the credentials")
     return str(base).rstrip("/")
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from shared.adapters.mime import recipient_address, render, sender_address
-from shared.domain.outcomes import Failure, InDoubt, Permanent, Transient
+from shared.domain.outcomes import WRONG_SETTING, Failure, InDoubt, Permanent, Transient
 from shared.ports import Letter
 
 # In timeouts. A send has a dozen steps, which could each be slow and together outlast the lease.
@@ -172,4 +172,4 @@ def _translated() -> Iterator[None]:
     except OSError as error:
         raise Transient("mail relay unavailable", type(error).__name__) from None
     except UnicodeError:
-        raise Permanent("wrong setting", "DAICHO_SMTP_HOST is not a host name") from None
+        raise Permanent(WRONG_SETTING, "DAICHO_SMTP_HOST is not a host name") from None

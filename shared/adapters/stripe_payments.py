@@ -17,7 +17,7 @@ from shared.adapters.http_failures import failure_for
 from shared.adapters.http_urls import base_url
 from shared.adapters.stripe_amounts import from_units, to_units
 from shared.domain.ids import digest
-from shared.domain.outcomes import Failure, Permanent, Reason, Transient
+from shared.domain.outcomes import UNKNOWN_PAYMENT, Failure, Permanent, Reason, Transient
 from shared.ports import Charge, PaymentRecord, PaymentStatus
 
 ORDER_ID = "daicho_order_id"
@@ -148,7 +148,7 @@ class StripePayments:
         except stripe.InvalidRequestError as error:
             if error.code != "resource_missing":
                 raise
-        raise Permanent("unknown payment", "check that it is a PaymentIntent of this key's account and mode")
+        raise Permanent(UNKNOWN_PAYMENT, "check that it is a PaymentIntent of this key's account and mode")
 
     def _record(self, intent: stripe.PaymentIntent) -> PaymentRecord:
         if intent.status != "succeeded":

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from shared.contention import until_no_conflict
 from shared.domain.ids import key_part
-from shared.domain.outcomes import Permanent, first_ten
+from shared.domain.outcomes import UNKNOWN_SKU, Permanent, first_ten
 from shared.ports import ABSENT, MAX_WRITES, Clock, Conflict, Level, Row, Table, Write
 
 PARTITION = "stock"
@@ -80,7 +80,7 @@ class TableStock:
         }
         shelves = [_shelf(sku, rows) for chunk in to_hold.values() for sku in chunk]
         if _ASSUMED not in rows and (unknown := [it.sku for it in shelves if it.supply is None]):
-            raise Permanent("unknown SKU", first_ten(unknown))
+            raise Permanent(UNKNOWN_SKU, first_ten(unknown))
         if short := [it.sku for it in shelves if it.supply is not None and it.available < goods[it.sku]]:
             # The rows were not read at one instant, so it may be this very key that has just taken the goods.
             if self._table.get(PARTITION, list(to_hold)):

@@ -101,3 +101,9 @@ REFUND_BY_HAND = "refund by hand"
 LATE_AMENDMENT = "late amendment"
 UNMATCHED_CANCELLATION = "cancellation without an order"
 DRILL = "drill"
+
+# The causes that every adapter of a port spells alike, because code elsewhere acts on them.
+UNKNOWN_SKU = "unknown SKU"
+UNKNOWN_PAYMENT = "unknown payment"
+LOCK_LOST = "message lock lost"
+WRONG_SETTING = "wrong setting"

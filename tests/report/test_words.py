@@ -4,6 +4,7 @@ import pytest
 
 from ops import words
 from ops.words import Words
+from shared.domain import outcomes
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind, Reason
@@ -39,6 +40,7 @@ def test_every_fixed_cause_and_closing_has_its_japanese():
         in_the_source(r'\b(?:Transient|Permanent|InDoubt|Decision)\(\s*"([^"]+)"') - words.CAUSES.keys()
         == set()
     )
+    assert {it for name, it in vars(outcomes).items() if name.isupper()} - words.CAUSES.keys() == set()
     assert in_the_source(r'close_entry\([\w.]+, "([^"]+)"') - words.CLOSINGS.keys() == set()
 
 

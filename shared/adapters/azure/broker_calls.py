@@ -11,7 +11,7 @@ from azure.core.exceptions import ClientAuthenticationError
 from azure.servicebus import exceptions
 
 from shared.adapters.azure.errors import sign_in_failed
-from shared.domain.outcomes import Permanent, Transient
+from shared.domain.outcomes import LOCK_LOST, Permanent, Transient
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def _translated(queue: str) -> Iterator[None]:
     try:
         yield
     except exceptions.MessageLockLostError:
-        raise Transient("message lock lost") from None
+        raise Transient(LOCK_LOST) from None
     except exceptions.MessageSizeExceededError:
         raise Permanent("message too large", f"for {queue}") from None
     except exceptions.MessagingEntityNotFoundError:

@@ -22,7 +22,7 @@ from shared.adapters.azure.broker_calls import TRY_SECONDS, bounded
 from shared.adapters.azure.credentials import credential
 from shared.adapters.azure.links import Links
 from shared.adapters.queue_limits import check_message, shortened
-from shared.domain.outcomes import Permanent, Transient
+from shared.domain.outcomes import LOCK_LOST, WRONG_SETTING, Permanent, Transient
 from shared.ports import Delivery, Message
 
 _WAIT_SECONDS = 1
@@ -108,14 +108,14 @@ class _Settler:
     def settle(self, how: Callable[[ServiceBusReceiver], None]) -> None:
         with self._lock:
             if self._receiver is None:
-                raise Transient("message lock lost")
+                raise Transient(LOCK_LOST)
             try:
                 bounded(self.queue, partial(how, self._receiver))
             except ValueError:
                 # The SDK's word for a message that is settled already, or whose connection has closed.
-                raise Transient("message lock lost") from None
+                raise Transient(LOCK_LOST) from None
             except Transient as failure:
-                if failure.cause != "message lock lost":
+                if failure.cause != LOCK_LOST:
                     self._receiver = None
                 raise
 
@@ -154,7 +154,7 @@ def _client(setting: str) -> ServiceBusClient:
         return ServiceBusClient.from_connection_string(setting, **_CLIENT)
     except ValueError:
         raise Permanent(
-            "wrong setting",
+            WRONG_SETTING,
             "DAICHO_SERVICE_BUS must be NAME.servicebus.windows.net or a connection string",
         ) from None
 

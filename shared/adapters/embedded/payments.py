@@ -11,7 +11,7 @@ from dataclasses import replace
 from msgspec import json
 
 from shared.domain.ids import digest, key_part
-from shared.domain.outcomes import Permanent, Reason
+from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent, Reason
 from shared.ports import ABSENT, Charge, Conflict, PaymentRecord, PaymentStatus, Row, Table, Write
 
 PARTITION = "payments"
@@ -85,7 +85,7 @@ def _record(payment_id: str, row: Row | None) -> PaymentRecord:
     if row:
         return _decode(row.body)
     if payment_id.startswith(_OWN):
-        raise Permanent("unknown payment", payment_id)
+        raise Permanent(UNKNOWN_PAYMENT, payment_id)
     return PaymentRecord(payment_id, PaymentStatus.OPEN)
 
 

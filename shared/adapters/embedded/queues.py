@@ -17,7 +17,7 @@ from shared.domain.catalogue import (
     Task,
 )
 from shared.domain.messages import OutboundEvent
-from shared.domain.outcomes import Transient
+from shared.domain.outcomes import LOCK_LOST, Transient
 from shared.ports import Clock, Message
 
 AUDIT_QUEUE = "audit"
@@ -115,7 +115,7 @@ class SqliteQueues:
         still_locked = "number = ? AND deliveries = ? AND holder IS NOT NULL AND visible > ?"
         parameters = (*values, delivery.number, delivery.count, self._now())
         if not self._db.write(f"{change} WHERE {still_locked}", parameters):
-            raise Transient("message lock lost")
+            raise Transient(LOCK_LOST)
 
     def _now(self) -> float:
         return self._clock.now().timestamp()
