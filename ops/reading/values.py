@@ -23,6 +23,7 @@ _NUMBERS = (*_MONEY, "quantity", "tax_rate", "version")
 _IDS = ("order_id", "sku", "customer_id", "payment_id", "payment_customer", "payment_method")
 
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9][0-9]*)\.0")
+_THREE_PLACES = re.compile(r"[.．]\d{3}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
 # How databases and data frames write an absent value.
@@ -106,6 +107,8 @@ class Values:
         marks = _shown_by(readings.values(), ".,")
         if len(marks) == 2:
             marks = self._file_marks
+        if len(marks) == 2 and self._format_shows_a_point(readings):
+            marks = {"."}
         if marks == {","} and self._is_japanese:
             marks = set()  # one slip such as 54,0 must not turn 1,100 yen into 1.1
 
@@ -120,11 +123,16 @@ class Values:
 
     @cached_property
     def _file_marks(self) -> set[str]:
-        """For a column that shows no decimal mark: what the other columns or the format show."""
+        """For a column that shows no decimal mark: what the other columns show."""
         numbers: Iterable[Number] = (it for column in self._spellings.values() for it in column.values())
-        marks = _shown_by((number.readings for number in numbers), ".,")
+        return _shown_by((number.readings for number in numbers), ".,")
+
+    def _format_shows_a_point(self, cells: Iterable[Cell]) -> bool:
+        if self._is_japanese:
+            # Yen seldom have fractions: 1,100 is a thousand and more, but so may 1.100 be.
+            return not any(isinstance(cell, str) and _THREE_PLACES.search(cell) for cell in cells)
         # Where the comma is the decimal mark, spreadsheets separate cells with semicolons.
-        return {"."} if len(marks) == 2 and (self._table.delimiter == "," or self._is_japanese) else marks
+        return self._table.delimiter == ","
 
     @cached_property
     def _is_japanese(self) -> bool:

@@ -32,6 +32,7 @@ def column(folder, heading, cells, delimiter=";"):
         (["₹1,23,456.50"], ",", "INR", ["123456.5"]),
         (["$5"], ",", "CAD", ["5"]),
         (["￥１，１００", "1,100円", "\\1,100"], "\t", "JPY", ["1100"] * 3),
+        (["450.000", "1200.000"], ",", "JPY", ["450", "1200"]),
     ],
 )
 def test_prices(tmp_path, cells, delimiter, currency, prices):
@@ -51,6 +52,14 @@ def test_an_ambiguous_number_is_refused_until_the_mark_is_named(tmp_path, cells,
     path = column(tmp_path, "unit_price", cells, delimiter)
     assert "row 2, unit_price: 1,100 may mean 1100 or 1.1" in refusal(path, currency=currency)
     assert read(path, currency=currency, decimal_mark=".")[0]["0"].bill.total == 1100
+
+
+@pytest.mark.parametrize("delimiter", ",\t;")
+@pytest.mark.parametrize("cell", ["1.200", "￥１．２００"])
+def test_a_point_before_three_digits_is_not_taken_for_a_fraction_of_a_yen(tmp_path, cell, delimiter):
+    path = column(tmp_path, "unit_price", [cell, "450"], delimiter)
+    assert f"row 2, unit_price: {cell} may mean 1.2 or 1200" in refusal(path, currency="JPY")
+    assert read(path, currency="JPY", decimal_mark=",")[0]["0"].bill.total == 1200
 
 
 def test_the_prices_settle_a_quantity(tmp_path):
