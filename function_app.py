@@ -10,16 +10,16 @@ import azure.functions as func
 from azurefunctions.extensions.bindings.servicebus import ServiceBusMessageActions, ServiceBusReceivedMessage
 from azurefunctions.extensions.bindings.servicebus.serviceBusMessageActions import SettlementError
 
-from shared import api, housekeeping, tracing
+from app import api, timers, tracing
+from app.settings import Settings
+from app.wiring import System
 from shared.adapters.azure.amqp import message_from
 from shared.adapters.queue_limits import shortened
 from shared.domain.catalogue import Task
 from shared.domain.events import dump_json, read_body
 from shared.domain.outcomes import Failure
-from shared.ledger.step import DeadLetter, Verdict
-from shared.settings import Settings
+from shared.engine.step import DeadLetter, Verdict
 from shared.telemetry import log
-from shared.wiring import System
 
 # Flex Consumption takes only NCRONTAB, in UTC.
 _SCHEDULES = {timedelta(minutes=1): "0 * * * * *", timedelta(days=1): "0 0 3 * * *"}
@@ -130,7 +130,7 @@ def _respond(name: str, answer: Callable[[System], api.Reply]) -> func.HttpRespo
 def _add_timer(run: Callable[[System], None], interval: timedelta) -> None:
     # The monitor makes up for a run that was missed, which matters only if the next is far off.
     @app.function_name(run.__name__)
-    @app.timer_trigger("timer", _SCHEDULES[interval], use_monitor=interval > housekeeping.MINUTE)
+    @app.timer_trigger("timer", _SCHEDULES[interval], use_monitor=interval > timers.MINUTE)
     def tick(timer: func.TimerRequest) -> None:
         with _invocation(), tracing.span(run.__name__):
             run(_system())
@@ -138,5 +138,5 @@ def _add_timer(run: Callable[[System], None], interval: timedelta) -> None:
 
 for _task in Task:
     _add_step(_task)
-for _run, _interval in housekeeping.TIMERS.items():
+for _run, _interval in timers.TIMERS.items():
     _add_timer(_run, _interval)

@@ -21,6 +21,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from app.adapters import Adapters
+from app.settings import Settings
+from app.wiring import System
+from consumers.documents import invoice, shipping
+from consumers.notification import letters
 from ops.reading import ReadOptions, read_orders
 from ops.worker import Worker, submit
 from shared.domain import paths
@@ -28,11 +33,8 @@ from shared.domain.catalogue import Task
 from shared.domain.events import Event, read_event
 from shared.domain.orders import Order
 from shared.domain.outcomes import Done
-from shared.paperwork import invoice, letters, shipping
-from shared.parts import Parts
-from shared.ports import Charge, Letter
-from shared.settings import Settings
-from shared.wiring import System
+from shared.ports.mail import Letter
+from shared.ports.payments import Charge
 
 RETAIL = (
     Path(os.environ.get("RETAIL_DATA", Path(__file__).parents[2] / "shared" / "retail")) / "2010-12-01.csv"
@@ -40,13 +42,13 @@ RETAIL = (
 THREADS = (1, 2, 4, 8)
 
 Fulfil = Callable[[list[Event]], None]
-Engine = Callable[[Parts, bool, int], AbstractContextManager[Fulfil]]
+Engine = Callable[[Adapters, bool, int], AbstractContextManager[Fulfil]]
 
 
 @contextmanager
-def daicho(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
+def daicho(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfil]:
     """As `daicho run` works: intake, the queues, the outbox, the timers and the audit trail."""
-    system, seen = System(parts.settings, parts), set()
+    system, seen = System(adapters.settings, adapters), set()
     if not real_effects:
         system.effects.update(dict.fromkeys(Task, lambda job: Done()))
     worker = Worker(system)
@@ -60,7 +62,7 @@ def daicho(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
 
 
 @contextmanager
-def dbos(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
+def dbos(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfil]:
     """A workflow of four steps, with the order's id as the workflow's, which is what makes it run once."""
     import sqlalchemy
     from dbos import DBOS, SetWorkflowID
@@ -69,32 +71,34 @@ def dbos(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
     def same_durability(connection: Any, _: Any) -> None:
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
 
-    shop = parts.settings.shop
+    shop = adapters.settings.shop
 
     @DBOS.step()
     def reserve(order: Order) -> None:
         if real_effects:
-            assert not parts.stock.reserve(order.order_id, order.goods)
+            assert not adapters.stock.reserve(order.order_id, order.goods)
 
     @DBOS.step()
     def charge(order: Order) -> None:
         if real_effects and order.bill.total:
             due = Charge(order.order_id, order.bill.total, order.currency, order.payment)
-            parts.payments.confirm(parts.payments.prepare(due, order.order_id), due, order.order_id)
+            adapters.payments.confirm(adapters.payments.prepare(due, order.order_id), due, order.order_id)
 
     @DBOS.step()
     def issue(order: Order) -> None:
         if real_effects:
-            parts.files.create(
+            adapters.files.create(
                 paths.invoice(order.order_id), invoice.render_invoice(order, shop, datetime.now(UTC))
             )
-            parts.files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
+            adapters.files.create(
+                paths.shipping_instruction(order.order_id), shipping.render_instruction(order)
+            )
 
     @DBOS.step()
     def confirm(order: Order) -> None:
         if real_effects and order.email:
             subject, text = letters.confirmation(order, shop)
-            parts.mail.send(
+            adapters.mail.send(
                 Letter(f"<{order.order_id}@b>", shop.mail_from, order.email, subject, text, datetime.now(UTC))
             )
 
@@ -113,7 +117,7 @@ def dbos(parts: Parts, real_effects: bool, threads: int) -> Iterator[Fulfil]:
         with ThreadPoolExecutor(threads) as pool:
             assert set(pool.map(start, events)) == {"completed"}
 
-    database = f"sqlite:///{parts.settings.home / 'dbos.db'}"
+    database = f"sqlite:///{adapters.settings.home / 'dbos.db'}"
     DBOS(config={"name": "bench", "system_database_url": database, "log_level": "ERROR"})
     DBOS.launch()
     yield fulfil
@@ -136,11 +140,11 @@ def measure(engine: Engine, work: int | Path, threads: int) -> tuple[float, floa
         events = made_up(work)
     with (
         tempfile.TemporaryDirectory() as home,
-        closing(Parts(Settings(home=Path(home)))) as parts,
+        closing(Adapters(Settings(home=Path(home)))) as adapters,
     ):
-        assert parts.shelves is not None
-        parts.shelves.assume(True)
-        with engine(parts, isinstance(work, Path), threads) as fulfil:
+        assert adapters.own_stock is not None
+        adapters.own_stock.assume(True)
+        with engine(adapters, isinstance(work, Path), threads) as fulfil:
             fulfil(made_up(20, "warm-up"))
             rates = []
             for _ in range(2):

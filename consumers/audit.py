@@ -5,26 +5,26 @@ from msgspec import DecodeError, json
 from shared.domain.ids import digest, key_part
 from shared.domain.messages import OutboundEvent
 from shared.domain.outcomes import Kind
-from shared.ledger import keys
-from shared.ledger.audit import AuditTrail
-from shared.ledger.rejects import Reject, Rejects
-from shared.ledger.store import Ledger
+from shared.engine.audit import AuditTrail
+from shared.engine.quarantine import Quarantine, Quarantined
+from shared.engine.store import keys
+from shared.engine.store.ledger import Ledger
 
 
 class Audit:
-    def __init__(self, ledger: Ledger, trail: AuditTrail, rejects: Rejects) -> None:
+    def __init__(self, ledger: Ledger, trail: AuditTrail, quarantine: Quarantine) -> None:
         self._ledger = ledger
         self._trail = trail
-        self._rejects = rejects
+        self._quarantine = quarantine
 
     def record(self, body: bytes) -> None:
         if event := _read(body):
             self._trail.add(event, self._ledger.clock.now())
             return
         reason = "the outbound topic delivered an event that Daicho did not publish"
-        reject = Reject("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
+        reject = Quarantined("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
         self._ledger.change(
-            keys.anonymous(reject.fingerprint), lambda folio: self._rejects.file(folio, reject)
+            keys.anonymous(reject.fingerprint), lambda stored: self._quarantine.file(stored, reject)
         )
 
 

@@ -1,8 +1,8 @@
 """Holds an order's goods, and gives them back."""
 
 from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped, first_ten
-from shared.ledger.job import Job
-from shared.ports import Stock
+from shared.engine.job import Job
+from shared.ports.stock import Stock
 
 
 def reserve(job: Job, stock: Stock) -> Outcome:

@@ -519,8 +519,10 @@ components:
       title: Reason
       description: Why an order is cancelled.
       enum:
+      - authorisation_lapsed
       - card_declined
       - discarded
+      - not_paid
       - out_of_stock
       - payment_needs_customer
       - requested

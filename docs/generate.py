@@ -8,11 +8,11 @@ import msgspec
 import yaml
 from pydantic.json_schema import models_json_schema
 
+from app.settings import Settings, variable
 from shared.domain.catalogue import CATALOGUE, UNDOES
 from shared.domain.events import INBOUND
 from shared.domain.messages import OUTBOUND, OutboundEvent
 from shared.domain.retry import RetryPolicy
-from shared.settings import Settings, variable
 
 FOLDER = Path(__file__).parent
 _SCHEMA = "#/components/schemas/{}"

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from app.settings import SettingError, Settings, variable
 from infra.tools import DeployError
-from shared.settings import SettingError, Settings, variable
 
 FIELDS = {variable(name): name for name in Settings.model_fields}
 SET_BY_TEMPLATE = ("DAICHO_STORAGE", "DAICHO_SERVICE_BUS", "DAICHO_EVENT_GRID")

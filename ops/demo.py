@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from app.adapters import Adapters
+from app.wiring import System
 from ops.worker import Worker, submit
 from shared.domain.events import read_event
 from shared.domain.outcomes import Transient
-from shared.parts import Parts
-from shared.ports import Stock
-from shared.wiring import System
+from shared.ports.stock import Stock
 
 LENGTH = timedelta(hours=4, minutes=40)
 
@@ -60,12 +60,12 @@ class StockService:
 
 
 class Night:
-    def __init__(self, parts: Parts) -> None:
-        assert parts.shelves is not None
-        parts.shelves.count(dict.fromkeys(_GOODS, 200), parts.clock.now())
-        self.stock_service = StockService(parts.shelves)
-        parts.replace(stock=self.stock_service)
-        self.system = System(parts.settings, parts)
+    def __init__(self, adapters: Adapters) -> None:
+        assert adapters.own_stock is not None
+        adapters.own_stock.count(dict.fromkeys(_GOODS, 200), adapters.clock.now())
+        self.stock_service = StockService(adapters.own_stock)
+        adapters.replace(stock=self.stock_service)
+        self.system = System(adapters.settings, adapters)
         self._worker = Worker(self.system)
         self._dice = random.Random(1)
         self._next_order = 1001

@@ -5,30 +5,30 @@ from datetime import timedelta
 
 from msgspec import json
 
+from app.settings import BROKERS
+from app.wiring import System
 from ops.worker import Worker
 from shared.domain.catalogue import Task
 from shared.domain.messages import TaskMessage
 from shared.domain.outcomes import Transient
-from shared.ledger.rows import Entry
-from shared.ledger.signature import Signature
-from shared.ledger.step import folio_of_rejected
+from shared.engine.actor import Actor
+from shared.engine.step import owner_of_unusable
+from shared.engine.store.rows import Entry
 from shared.ports import Message
-from shared.settings import BROKERS
-from shared.wiring import System
 
 _TASK = Task.RESERVE_STOCK
 _WAIT = timedelta(minutes=2)
 
 
-def send_drill(system: System, by: Signature) -> Entry:
+def send_drill(system: System, by: Actor) -> Entry:
     system.require(*BROKERS)
     request = TaskMessage(f"drill-{secrets.token_hex(4)}", _TASK, version=1, dispatch=1, drill=True)
     message = Message(request.message_id, json.encode(request))
     system.control.record(by.note("drill", system.clock.now(), task=_TASK, detail=message.id))
-    system.parts.queues.send(_TASK, message)
+    system.adapters.queues.send(_TASK, message)
     deadline = system.clock.now() + _WAIT
     worker = None if system.settings.service_bus else Worker(system)
-    while not (entries := system.ledger.read(folio_of_rejected(_TASK, message)).open_entries):
+    while not (entries := system.ledger.read(owner_of_unusable(_TASK, message)).open_entries):
         if system.clock.now() >= deadline:
             raise Transient("the drill has not arrived", f"nothing is consuming the queue {_TASK}")
         if not (worker and worker.turn()):

@@ -5,16 +5,16 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
+from app.wiring import System
 from shared.domain import machine
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.machine import Progress
 from shared.domain.orders import Order
 from shared.domain.outcomes import UNKNOWN_SKU, Done, Kind, Reason
-from shared.ledger import workflow
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import Action, advice, failed_task, remedies
-from shared.ledger.rows import OUTBOX, Entry, Status
-from shared.wiring import System
+from shared.engine import workflow
+from shared.engine.remedies import Action, advice, failed_task, remedies
+from shared.engine.store.rows import OUTBOX, Entry, Status
+from shared.engine.store.stored_order import StoredOrder
 
 
 class Safety(StrEnum):
@@ -83,27 +83,29 @@ class DryRun:
         self._action = action
 
     def of(self, entry: Entry) -> Forecast:
-        folio = self._system.ledger.read(entry.folio)
-        reserved, charged, documents, mailed = (_so_far(folio, task) for task in machine.FORWARD)
-        plan, tasks = self._plan(folio, entry)
-        stale = plan is Plan.RUN and not folio.order.progress.reason and folio.order.expires_at <= folio.now
+        stored = self._system.ledger.read(entry.owner)
+        reserved, charged, documents, mailed = (_so_far(stored, task) for task in machine.FORWARD)
+        plan, tasks = self._plan(stored, entry)
+        stale = (
+            plan is Plan.RUN and not stored.order.progress.reason and stored.order.expires_at <= stored.now
+        )
         return Forecast(entry, self._safety(entry), reserved, charged, documents, mailed, plan, tasks, stale)
 
-    def _plan(self, folio: Folio, entry: Entry) -> tuple[Plan, tuple[Task, ...]]:
+    def _plan(self, stored: StoredOrder, entry: Entry) -> tuple[Plan, tuple[Task, ...]]:
         task = failed_task(entry)
         if self._action not in remedies(entry):
             return Plan.NOTHING, ()
         if self._action is Action.REPLAY:
             if task:
-                return Plan.RUN, tasks_from(folio.order.progress)
+                return Plan.RUN, tasks_from(stored.order.progress)
             return Plan.SEND if entry.task == OUTBOX else Plan.ADMIT, ()
         if task is None:
             return Plan.KEEP_ORDER if entry.subject == workflow.APPROVAL else Plan.CLOSE, ()
         if CATALOGUE[task].skippable:
             return Plan.SKIP_MAIL, ()
-        if folio.order.progress.cancelling_needs_approval:
+        if stored.order.progress.cancelling_needs_approval:
             return Plan.ASK_APPROVAL, ()
-        return Plan.CANCEL, tasks_from(machine.cancel(folio.order.progress, Reason.DISCARDED))
+        return Plan.CANCEL, tasks_from(machine.cancel(stored.order.progress, Reason.DISCARDED))
 
     def _safety(self, entry: Entry) -> Safety:
         if entry.kind in (Kind.DECISION, Kind.IN_DOUBT):
@@ -112,29 +114,29 @@ class DryRun:
 
     def _is_mended(self, entry: Entry) -> bool:
         """Of the permanent causes, only an unknown SKU can be checked without trying again."""
-        shelves = self._system.parts.shelves
-        if entry.cause != UNKNOWN_SKU or not shelves:
+        own_stock = self._system.adapters.own_stock
+        if entry.cause != UNKNOWN_SKU or not own_stock:
             return False
-        if not (details := self._system.ledger.details(entry.folio)):
+        if not (details := self._system.ledger.details(entry.owner)):
             return False
-        return Order.from_stored(details).goods.keys() <= self._counted or shelves.is_assumed()
+        return Order.from_stored(details).goods.keys() <= self._counted or own_stock.is_assumed()
 
     @cached_property
     def _counted(self) -> set[str]:
-        shelves = self._system.parts.shelves
-        return {level.sku for level in shelves.levels() if level.counted} if shelves else set()
+        own_stock = self._system.adapters.own_stock
+        return {level.sku for level in own_stock.levels() if level.counted} if own_stock else set()
 
 
-def _so_far(folio: Folio, task: Task) -> SoFar:
-    operation, undo = folio.head.order and folio.operation(task), CATALOGUE[task].undo
+def _so_far(stored: StoredOrder, task: Task) -> SoFar:
+    operation, undo = stored.row.order and stored.operation(task), CATALOGUE[task].undo
     if not operation or not operation.attempts:
         return SoFar.NO
-    undoing = folio.operation(undo) if undo and task is not Task.SEND_CONFIRMATION else None
+    undoing = stored.operation(undo) if undo and task is not Task.SEND_CONFIRMATION else None
     if undoing and undoing.status is Status.DONE:
         return SoFar.UNDONE
     if operation.status is Status.DONE:
         return SoFar.YES if operation.took_effect else SoFar.NO
-    if task is Task.CHARGE_PAYMENT and not folio.order.payment_id:
+    if task is Task.CHARGE_PAYMENT and not stored.order.payment_id:
         return SoFar.NO
     return SoFar.NO if task is Task.SEND_CONFIRMATION and not operation.unsure else SoFar.UNCONFIRMED
 

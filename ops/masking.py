@@ -4,15 +4,15 @@ import re
 from functools import cached_property
 from typing import Any
 
+from app.wiring import System
 from ops.reading.headings import ORDERS
 from shared.domain.events import INBOUND, Envelope, load_json
 from shared.domain.fields import fold
 from shared.domain.money import is_currency
 from shared.domain.orders import Cancellation, Order, Payment, ShipTo
-from shared.ledger.folio import Folio
-from shared.ledger.rows import Entry
-from shared.ledger.signature import Signature
-from shared.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.store.rows import Entry
+from shared.engine.store.stored_order import StoredOrder
 
 MASK = "•••"
 
@@ -45,17 +45,17 @@ def mask(text: str | None) -> str | None:
     return text and text[0] + MASK
 
 
-def contact(system: System, folio: Folio, unmasked_by: Signature | None = None) -> dict[str, str | None]:
+def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = None) -> dict[str, str | None]:
     """Who the order is for. Empty once that is erased."""
     personal: dict[str, str | None] = {}
-    if details := system.ledger.details(folio.id):
+    if details := system.ledger.details(stored.id):
         order = Order.from_stored(details)
         personal = {"customer_id": order.customer_id, "email": order.email}
         personal |= order.ship_to.model_dump() if order.ship_to else {}
-    if folio.head.cancellation:
-        personal["cancellation_remark"] = folio.head.cancellation.remark
+    if stored.row.cancellation:
+        personal["cancellation_remark"] = stored.row.cancellation.remark
     if unmasked_by:
-        _journal(system, folio.id, unmasked_by)
+        _journal(system, stored.id, unmasked_by)
         return personal
     # The shop's id for the customer is how an operator finds them there, unless it is a name or an address.
     return {
@@ -64,16 +64,16 @@ def contact(system: System, folio: Folio, unmasked_by: Signature | None = None) 
     }
 
 
-def payloads(system: System, entry: Entry, unmasked_by: Signature | None = None) -> dict[str, Any]:
+def payloads(system: System, entry: Entry, unmasked_by: Actor | None = None) -> dict[str, Any]:
     """The entry's kept payloads, by file name."""
     if unmasked_by:
-        _journal(system, entry.folio, unmasked_by)
+        _journal(system, entry.owner, unmasked_by)
     masker = None if unmasked_by else _Masker(system, entry)
-    return {name: _readable(payload, masker) for name, payload in system.rejects.payloads(entry).items()}
+    return {name: _readable(payload, masker) for name, payload in system.quarantine.payloads(entry).items()}
 
 
-def _journal(system: System, folio_id: str, by: Signature) -> None:
-    system.ledger.change(folio_id, lambda folio: folio.sign(by, "unmask"))
+def _journal(system: System, owner_id: str, by: Actor) -> None:
+    system.ledger.change(owner_id, lambda stored: stored.sign(by, "unmask"))
 
 
 class _Masker:
@@ -106,8 +106,8 @@ class _Masker:
 
     @cached_property
     def _skus(self) -> set[str]:
-        shelves = self._system.parts.shelves
-        return {level.sku for level in shelves.levels()} if shelves else set()
+        own_stock = self._system.adapters.own_stock
+        return {level.sku for level in own_stock.levels()} if own_stock else set()
 
 
 def _readable(payload: bytes, masker: _Masker | None) -> Any:

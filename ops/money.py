@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from shared.domain.money import Bill
-from shared.ledger.rows import Entry
+from shared.engine.store.rows import Entry
 
 
 def worth(items: Iterable[Bill | Entry]) -> dict[str, Decimal]:

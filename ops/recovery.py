@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 
+from app.settings import BROKERS, PROVIDERS
+from app.wiring import System
 from ops.worker import Worker, last_progress
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind
-from shared.ledger import keys, register
-from shared.ledger.actions import Operator
-from shared.ledger.folio import Folio
-from shared.ledger.register import Filter
-from shared.ledger.remedies import Action, remedies
-from shared.ledger.rows import Entry, Status, Unfinished
-from shared.ledger.signature import NotFound, Refused, Signature
-from shared.settings import BROKERS, PROVIDERS
-from shared.wiring import System
+from shared.engine import register
+from shared.engine.actions import Operator
+from shared.engine.actor import Actor, NotFound, Refused
+from shared.engine.register import Filter
+from shared.engine.remedies import Action, remedies
+from shared.engine.store import keys
+from shared.engine.store.rows import Entry, Status, Unfinished
+from shared.engine.store.stored_order import StoredOrder
 
 PATIENCE = timedelta(seconds=20)
 
@@ -95,7 +96,7 @@ def one_named(system: System, any_id: str, action: Action | None = None) -> Entr
     return entries[0]
 
 
-def operator(system: System, by: Signature) -> Operator:
+def operator(system: System, by: Actor) -> Operator:
     """With embedded queues this process goes on to do the work, so it needs the providers too."""
     system.require(*BROKERS, *(() if system.settings.service_bus else PROVIDERS))
     return system.operator(by)
@@ -113,12 +114,12 @@ def act(entries: Iterable[Entry], action: Callable[[Entry], None]) -> Acted:
     return acted
 
 
-def see_through(system: System, folio_ids: Iterable[str], patience: timedelta = PATIENCE) -> None:
+def see_through(system: System, owner_ids: Iterable[str], patience: timedelta = PATIENCE) -> None:
     """Do the work, with embedded queues, or else wait for it. Ends when nothing has moved for `patience`."""
     if not system.settings.service_bus:
         Worker(system).drain(patience=patience)
         return
-    running, since = set(folio_ids), system.clock.now()
+    running, since = set(owner_ids), system.clock.now()
     while running and system.clock.now() - since < patience:
         system.clock.sleep(1)
         unfinished = system.ledger.scan(keys.OPEN, Unfinished)
@@ -130,19 +131,19 @@ def see_through(system: System, folio_ids: Iterable[str], patience: timedelta = 
 def results(system: System, entries: Iterable[Entry]) -> Results:
     found: Results = {}
     for entry in entries:
-        found.setdefault(result_of(system.ledger.read(entry.folio), entry), []).append(entry)
+        found.setdefault(result_of(system.ledger.read(entry.owner), entry), []).append(entry)
     return found
 
 
-def result_of(folio: Folio, acted_on: Entry | None = None) -> Result:
-    entry = folio.entries[acted_on.id] if acted_on else None
-    operation, request = folio.outstanding, folio.head.cancellation
+def result_of(stored: StoredOrder, acted_on: Entry | None = None) -> Result:
+    entry = stored.entries[acted_on.id] if acted_on else None
+    operation, request = stored.outstanding, stored.row.cancellation
     if entry and not entry.closed and not entry.replaying:
         return Result.FAILED_AGAIN
     if (request and request.waits) or (operation and operation.status is Status.DEAD):
         return Result.NEEDS_A_PERSON
     if operation:
         return Result.STILL_RUNNING
-    if not folio.head.order:
+    if not stored.row.order:
         return Result.CLOSED
-    return Result.COMPLETED if folio.order.progress.state is State.COMPLETED else Result.CANCELLED
+    return Result.COMPLETED if stored.order.progress.state is State.COMPLETED else Result.CANCELLED

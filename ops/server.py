@@ -15,10 +15,10 @@ from waitress.server import BaseWSGIServer, create_server
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import PathConverter
 
-from shared import api
+from app import api
+from app.wiring import System
 from shared.domain.orders import MAX_EVENT_BYTES
 from shared.domain.outcomes import Failure
-from shared.wiring import System
 
 
 class _AnyId(PathConverter):

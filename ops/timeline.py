@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from shared.ledger import register
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import failed_task
-from shared.ledger.rows import FAILED, Entry, Note, Operation, Origin, Repeats
-from shared.wiring import System
+from app.wiring import System
+from shared.engine import register
+from shared.engine.remedies import failed_task
+from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Repeats
+from shared.engine.store.stored_order import StoredOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,39 +21,39 @@ class Moment:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def find(system: System, any_id: str) -> list[Folio]:
+def find(system: System, any_id: str) -> list[StoredOrder]:
     """By order, event, correlation or entry id. One correlation id may lead to several orders."""
-    if (folio := system.ledger.read(any_id)).exists:
-        return [folio]
+    if (stored := system.ledger.read(any_id)).exists:
+        return [stored]
     ids = system.control.linked(any_id)
     if entry := register.find(system.ledger, any_id):
-        ids.append(entry.folio)
+        ids.append(entry.owner)
     if audited := system.trail.find(any_id):
         ids.append(audited.event.data.order_id)
-    return [folio for folio in map(system.ledger.read, ids) if folio.exists]
+    return [stored for stored in map(system.ledger.read, ids) if stored.exists]
 
 
-def timeline(system: System, folio: Folio) -> list[Moment]:
+def timeline(system: System, stored: StoredOrder) -> list[Moment]:
     """Moments of the same instant come in the order of cause and effect."""
-    operations = sorted(folio.operations.values(), key=lambda operation: operation.published_at)
+    operations = sorted(stored.operations.values(), key=lambda operation: operation.published_at)
     moments = [
-        *_inputs(system, folio),
-        *_journal(system, folio),
-        *(_operation(folio, it) for it in operations),
+        *_inputs(system, stored),
+        *_journal(system, stored),
+        *(_operation(stored, it) for it in operations),
     ]
-    return sorted([*moments, *_closings(folio), *_events(system, folio)], key=lambda moment: moment.at)
+    return sorted([*moments, *_closings(stored), *_events(system, stored)], key=lambda moment: moment.at)
 
 
 def history(system: System, entry: Entry) -> list[Note]:
     """What the journal says of the entry, and of the task that it holds up."""
     task = failed_task(entry)
-    notes = system.ledger.journal(entry.folio)
+    notes = system.ledger.journal(entry.owner)
     return [it for it in notes if it.entry_id == entry.id or (task and it.task == task)]
 
 
-def _inputs(system: System, folio: Folio) -> Iterator[Moment]:
-    request, title = folio.head.cancellation, "order accepted"
-    for it in system.ledger.received(folio.id):
+def _inputs(system: System, stored: StoredOrder) -> Iterator[Moment]:
+    request, title = stored.row.cancellation, "order accepted"
+    for it in system.ledger.received(stored.id):
         facts = _ids(it.origin) | {"published_at": it.origin.published_at}
         if it.version:
             yield Moment(it.at, "received", title, facts | {"version": it.version})
@@ -62,15 +62,15 @@ def _inputs(system: System, folio: Folio) -> Iterator[Moment]:
             approved_by = request.approved_by if request and request.origin == it.origin else None
             facts |= {"requester": it.requester, "approved_by": approved_by}
             yield Moment(it.at, "cancellation", "cancellation requested", facts)
-    if repeats := folio.head.duplicates:
+    if repeats := stored.row.duplicates:
         yield Moment(repeats.first_at, "duplicates", "sent again, and ignored", _repeats(repeats))
 
 
-def _operation(folio: Folio, operation: Operation) -> Moment:
+def _operation(stored: StoredOrder, operation: Operation) -> Moment:
     facts = {
         "task": operation.task,
         "status": operation.status,
-        "business_key": f"{folio.id}:{operation.name}",
+        "business_key": f"{stored.id}:{operation.name}",
         **_ids(operation.origin),
         "published_at": operation.published_at,
         "received_at": operation.received_at,
@@ -93,8 +93,8 @@ def _operation(folio: Folio, operation: Operation) -> Moment:
     return Moment(at, "operation", operation.task, facts)
 
 
-def _journal(system: System, folio: Folio) -> Iterator[Moment]:
-    for note in system.ledger.journal(folio.id):
+def _journal(system: System, stored: StoredOrder) -> Iterator[Moment]:
+    for note in system.ledger.journal(stored.id):
         facts = {"task": note.task, "reason": note.reason, "entry_id": note.entry_id}
         if note.what == FAILED:
             facts |= {"kind": note.kind}
@@ -104,15 +104,15 @@ def _journal(system: System, folio: Folio) -> Iterator[Moment]:
             yield Moment(note.at, "action", f"{note.what} by {note.actor}", facts)
 
 
-def _closings(folio: Folio) -> Iterator[Moment]:
-    for entry in folio.entries.values():
+def _closings(stored: StoredOrder) -> Iterator[Moment]:
+    for entry in stored.entries.values():
         if closing := entry.closed:
             facts = {"entry_id": entry.id, "how": closing.how, "actor": closing.actor}
             yield Moment(closing.at, "entry_closed", f"entry closed: {closing.how}", facts)
 
 
-def _events(system: System, folio: Folio) -> Iterator[Moment]:
-    for audited in system.trail.of_order(folio.id):
+def _events(system: System, stored: StoredOrder) -> Iterator[Moment]:
+    for audited in system.trail.of_order(stored.id):
         event = audited.event
         facts = {"event_id": event.id, "event_type": event.type, "state": event.data.state}
         yield Moment(

@@ -53,6 +53,8 @@ CANCEL_REASONS: dict[str, Pair] = {
     "out_of_stock": ("out of stock", "在庫不足"),
     "card_declined": ("card declined", "カード決済不可"),
     "payment_needs_customer": ("payment needs the customer", "決済に本人認証が必要"),
+    "authorisation_lapsed": ("authorisation lapsed", "与信の期限切れ"),
+    "not_paid": ("not paid in time", "支払期限切れ"),
     "requested": ("requested", "取消依頼"),
     "discarded": ("discarded", "担当者による破棄"),
 }

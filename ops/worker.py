@@ -7,20 +7,20 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime, timedelta
 from itertools import islice
 
-from shared import housekeeping
+from app import timers
+from app.settings import BROKERS, PROVIDERS
+from app.wiring import System
+from consumers.intake.admission import Receipt
 from shared.adapters.embedded.queues import AUDIT_QUEUE
 from shared.domain.catalogue import CATALOGUE, Task
-from shared.domain.events import Event, Rejected
+from shared.domain.events import Event, InvalidInput
 from shared.domain.outcomes import Failure, Transient
-from shared.ledger.admission import Receipt
-from shared.ledger.job import Job
-from shared.ledger.overview import Overview
-from shared.ledger.rows import Unfinished
-from shared.ledger.step import Complete, DeadLetter, Verdict
+from shared.engine.job import Job
+from shared.engine.overview import Overview
+from shared.engine.step import Complete, DeadLetter, Verdict
+from shared.engine.store.rows import Unfinished
 from shared.ports import Delivery
-from shared.settings import BROKERS, PROVIDERS
 from shared.telemetry import log
-from shared.wiring import System
 
 BATCH = 64
 THREADS = 8
@@ -33,7 +33,7 @@ def is_all_embedded(system: System) -> bool:
     return not system.settings.given("storage", *BROKERS, *PROVIDERS)
 
 
-def submit(system: System, items: Iterable[Event | Rejected]) -> Iterator[Receipt]:
+def submit(system: System, items: Iterable[Event | InvalidInput]) -> Iterator[Receipt]:
     """Pass inputs through intake. A receipt is given only once its input is stored."""
     system.require(*BROKERS)
     items = iter(items)
@@ -63,7 +63,7 @@ class Worker:
     ) -> Overview:
         """Work until every order is finished or needs a person, or none has moved for `patience`."""
         system, clock = self._system, self._system.clock
-        housekeeping.relay(system, grace=timedelta())
+        timers.relay(system, grace=timedelta())
         since = watch_at = clock.now()
         while True:
             busy = self.turn()
@@ -79,8 +79,8 @@ class Worker:
             if not view.in_motion or (patience and clock.now() - since >= patience):
                 break
             self._idle()
-        housekeeping.collect(system)
-        housekeeping.heartbeat(system)
+        timers.collect(system)
+        timers.heartbeat(system)
         return system.overview()
 
     def serve(self, stop: threading.Event) -> None:
@@ -94,52 +94,52 @@ class Worker:
 
     def turn(self) -> bool:
         """Run the timers that are due, and handle some messages from each queue. False if there were none."""
-        for timer, interval in housekeeping.TIMERS.items():
+        for timer, interval in timers.TIMERS.items():
             if (now := self._system.clock.now()) >= self._due.get(timer, now):
                 self._due[timer] = now + interval
                 timer(self._system)
-        settings, parts = self._system.settings, self._system.parts
+        settings, adapters = self._system.settings, self._system.adapters
         self._take_over_from_the_dead()
-        ready = [] if settings.service_bus and settings.event_grid else parts.home_queues.ready()
+        ready = [] if settings.service_bus and settings.event_grid else adapters.home_queues.ready()
         handled = sum(self._handle(task) for task in Task if settings.service_bus or task in ready)
         return bool(handled + (self._audit() if AUDIT_QUEUE in ready else 0))
 
     def _idle(self) -> None:
         clock = self._system.clock
         if clock.now() - self._swept_at >= _IDLE_SWEEP:
-            housekeeping.relay(self._system, grace=_IDLE_SWEEP)
-            housekeeping.collect(self._system)
-            housekeeping.sweep(self._system)
+            timers.relay(self._system, grace=_IDLE_SWEEP)
+            timers.collect(self._system)
+            timers.sweep(self._system)
             self._swept_at = clock.now()
         clock.sleep(_IDLE_SECONDS)
 
     def _take_over_from_the_dead(self) -> None:
-        parts, now = self._system.parts, self._system.clock.now()
-        if parts.presence and now >= self._roll_call_at:
+        adapters, now = self._system.adapters, self._system.clock.now()
+        if adapters.presence and now >= self._roll_call_at:
             self._roll_call_at = now + timedelta(seconds=2)
-            for holder in filter(parts.presence.has_died, parts.home_queues.holders()):
-                parts.home_queues.unlock(holder)
+            for holder in filter(adapters.presence.has_died, adapters.home_queues.holders()):
+                adapters.home_queues.unlock(holder)
 
     def _in_batch(self, task: Task) -> int:
         """A batch waits for the disk as often as one message would: the claims, the effects, the commits."""
-        steps, parts = self._system.steps, self._system.parts
-        with parts.database, parts.queues.receive(task, BATCH) as deliveries:
+        steps, adapters = self._system.steps, self._system.adapters
+        with adapters.database, adapters.queues.receive(task, BATCH) as deliveries:
             begun = [steps.begin(task, delivery.message) for delivery in deliveries]
         # Drawing an invoice is slow and touches no table, so it must not keep other processes from writing.
         writes_tables = CATALOGUE[task].consumer in ("inventory", "billing")
-        with parts.database if writes_tables else nullcontext():
+        with adapters.database if writes_tables else nullcontext():
             endings = {job: steps.perform(job) for job in begun if isinstance(job, Job)}
-        with parts.database:
+        with adapters.database:
             for delivery, job in zip(deliveries, begun, strict=True):
                 _settle(delivery, steps.finish(job, endings[job]) if isinstance(job, Job) else job)
         return len(deliveries)
 
     def _in_threads(self, task: Task) -> int:
         """Each claim is made just before its effect, so that a crash leaves little in doubt."""
-        steps, parts = self._system.steps, self._system.parts
+        steps, adapters = self._system.steps, self._system.adapters
         # Reservations in Daicho's own table would only collide with each other.
-        threads = 1 if CATALOGUE[task].consumer == "inventory" and parts.shelves else THREADS
-        with parts.queues.receive(task, 2 * THREADS) as deliveries, ThreadPoolExecutor(threads) as pool:
+        threads = 1 if CATALOGUE[task].consumer == "inventory" and adapters.own_stock else THREADS
+        with adapters.queues.receive(task, 2 * THREADS) as deliveries, ThreadPoolExecutor(threads) as pool:
             verdicts = pool.map(lambda delivery: steps.handle(task, delivery.message), deliveries)
             for delivery, verdict in zip(deliveries, verdicts, strict=True):
                 _settle(delivery, verdict)
@@ -147,7 +147,7 @@ class Worker:
 
     def _audit(self) -> int:
         system = self._system
-        with _together(system), system.parts.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
+        with _together(system), system.adapters.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
             for delivery in deliveries:
                 system.audit.record(delivery.message.body)
                 _settle(delivery, Complete())
@@ -156,7 +156,7 @@ class Worker:
 
 def _together(system: System) -> AbstractContextManager[None]:
     """One transaction, where the home holds everything."""
-    return system.parts.database if is_all_embedded(system) else nullcontext()
+    return system.adapters.database if is_all_embedded(system) else nullcontext()
 
 
 def _settle(delivery: Delivery, verdict: Verdict) -> None:

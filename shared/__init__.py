@@ -1,1 +1,1 @@
-"""What the function app and the command line have in common."""
+"""The domain, the engine, and the ports with their adapters."""

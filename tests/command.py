@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from app import adapters
 from ops import cli
-from shared import parts
 from shared.telemetry import log
 
 
@@ -33,7 +33,7 @@ class Command:
             patch.setattr(sys, "stdin", keyboard)
             patch.setattr(log, "handlers", list(log.handlers))
             if shop:
-                patch.setattr(parts, "SystemClock", lambda: shop.clock)
+                patch.setattr(adapters, "SystemClock", lambda: shop.clock)
                 patch.setenv("DAICHO_HOME", str(shop.settings.home))
                 if storage := shop.settings.storage:
                     patch.setenv("DAICHO_STORAGE", storage.get_secret_value())

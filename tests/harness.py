@@ -4,16 +4,16 @@ import itertools
 from collections import Counter
 from datetime import timedelta
 
-from shared import housekeeping
+from app import timers
+from app.adapters import Adapters
+from app.settings import Settings
+from app.wiring import System
 from shared.adapters.embedded.queues import AUDIT_QUEUE
 from shared.domain.catalogue import Task
 from shared.domain.events import dump_json, read_body
-from shared.ledger import register
-from shared.ledger.signature import Signature
-from shared.ledger.step import DeadLetter
-from shared.parts import Parts
-from shared.settings import Settings
-from shared.wiring import System
+from shared.engine import register
+from shared.engine.actor import Actor
+from shared.engine.step import DeadLetter
 from tests.clock import FakeClock
 
 _event_numbers = itertools.count(1)
@@ -70,28 +70,28 @@ class Flaky:
 
 
 class Harness:
-    """Takes any setting. Replace an adapter by assigning to `parts.payments` and the like."""
+    """Takes any setting. Replace an adapter by assigning to `adapters.payments` and the like."""
 
     def __init__(self, home, stock=None, **settings):
         self.clock = FakeClock()
         self.settings = Settings(home=home, **settings)
-        self.parts = Parts(self.settings, self.clock)
-        self.system = System(self.settings, self.parts)
+        self.adapters = Adapters(self.settings, self.clock)
+        self.system = System(self.settings, self.adapters)
         self.ledger = self.system.ledger
-        if self.parts.shelves:
+        if self.adapters.own_stock:
             self.count({"MUG": 100} if stock is None else stock)
 
     def close(self):
-        self.parts.close()
+        self.adapters.close()
 
     def flaky(self, port):
         """Put a `Flaky` in front of "stock", "payments", "mail", "files", "queues" or "topic"."""
-        setattr(self.parts, port, flaky := Flaky(getattr(self.parts, port)))
+        setattr(self.adapters, port, flaky := Flaky(getattr(self.adapters, port)))
         return flaky
 
     def count(self, quantities):
         self.clock.advance(microseconds=1)
-        self.parts.shelves.count(quantities, self.clock.now())
+        self.adapters.own_stock.count(quantities, self.clock.now())
         self.clock.advance(microseconds=1)
 
     def submit(self, *inputs):
@@ -100,13 +100,13 @@ class Harness:
 
     def take(self, task):
         """Take the task's next message off its queue, unhandled."""
-        with self.parts.home_queues.receive(task, 1) as (delivery,):
+        with self.adapters.home_queues.receive(task, 1) as (delivery,):
             delivery.complete()
         return delivery.message
 
     def deliver(self, task):
         """Handle and settle the task's next due message. Says whether there was one."""
-        with self.parts.home_queues.receive(task, 1) as deliveries:
+        with self.adapters.home_queues.receive(task, 1) as deliveries:
             for delivery in deliveries:
                 if task == AUDIT_QUEUE:
                     verdict = self.system.audit.record(delivery.message.body)
@@ -120,7 +120,7 @@ class Harness:
 
     def work(self, *, until=None):
         """Handle every message that is due, except those for the task `until`. The clock stands still."""
-        while ready := [queue for queue in self.parts.home_queues.ready() if queue != until]:
+        while ready := [queue for queue in self.adapters.home_queues.ready() if queue != until]:
             for queue in ready:
                 while self.deliver(queue):
                     pass
@@ -135,15 +135,15 @@ class Harness:
         self.work()
 
     def timers(self):
-        for timer, interval in housekeeping.TIMERS.items():
-            if interval == housekeeping.MINUTE:
+        for timer, interval in timers.TIMERS.items():
+            if interval == timers.MINUTE:
                 timer(self.system)
 
     def operator(self, actor="operator-1", reason="testing", ticket=None):
-        return self.system.operator(Signature(actor, reason, ticket))
+        return self.system.operator(Actor(actor, reason, ticket))
 
     def state(self, order_id="A-1"):
-        order = self.ledger.read(order_id).head.order
+        order = self.ledger.read(order_id).row.order
         return order and order.progress.state
 
     def operation(self, task: Task, order_id="A-1"):
@@ -160,11 +160,11 @@ class Harness:
         return entry
 
     def available(self, sku="MUG"):
-        return {level.sku: level.available for level in self.parts.shelves.levels()}[sku]
+        return {level.sku: level.available for level in self.adapters.own_stock.levels()}[sku]
 
     def charged(self):
-        return sum(payment.taken - payment.refunded for payment in self.parts.payments.books())
+        return sum(payment.taken - payment.refunded for payment in self.adapters.payments.books())
 
     def files(self, folder):
         """The home's files in "invoices", "shipping", "mail" or "rejected", less placeholders."""
-        return sorted(name.partition("/")[2] for name, size in self.parts.home_files.sizes(folder) if size)
+        return sorted(name.partition("/")[2] for name, size in self.adapters.home_files.sizes(folder) if size)

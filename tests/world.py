@@ -10,7 +10,7 @@ from tests.harness import a_cancellation, an_order
 def world(shop):
     return {
         "mugs": shop.available(),
-        "payments": sorted((it.taken, it.refunded) for it in shop.parts.payments.books() if it.taken),
+        "payments": sorted((it.taken, it.refunded) for it in shop.adapters.payments.books() if it.taken),
         "documents": [
             name for folder in ("invoices", "shipping") for name in sorted(_documents(shop, folder))
         ],
@@ -19,7 +19,7 @@ def world(shop):
 
 
 def _documents(shop, folder):
-    return (name.partition("/")[2] for name, size in shop.parts.files.sizes(folder) if size)
+    return (name.partition("/")[2] for name, size in shop.adapters.files.sizes(folder) if size)
 
 
 COMPLETED = {

@@ -17,7 +17,7 @@ from shared.adapters.embedded.mail import FOLDER as MAIL
 from shared.adapters.table_limits import check_transaction
 from shared.domain import paths
 from shared.domain.outcomes import Permanent
-from shared.ledger import rows
+from shared.engine.store import rows
 from shared.ports import MAX_BODY_UNITS, TABLES, Row, Write
 
 FORMAT = 1

@@ -10,15 +10,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from app.wiring import System
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.messages import operation_name
 from shared.domain.outcomes import Kind
-from shared.ledger import keys, workflow
-from shared.ledger.folio import Folio
-from shared.ledger.rows import INTAKE, Operation, Origin, Status, Unfinished
-from shared.ledger.signature import Signature
-from shared.ports import PaymentRecord, PaymentStatus
-from shared.wiring import System
+from shared.engine import workflow
+from shared.engine.actor import Actor
+from shared.engine.store import keys
+from shared.engine.store.rows import INTAKE, Operation, Origin, Status, Unfinished
+from shared.engine.store.stored_order import StoredOrder
+from shared.ports.payments import PaymentRecord, PaymentStatus
 
 LOST = "lost in a restore"
 
@@ -34,10 +35,10 @@ class CaughtUp:
     """Those that came after the export. Each has an entry."""
 
 
-def catch_up(system: System, moved: set[str], exported_at: datetime, by: Signature) -> CaughtUp:
+def catch_up(system: System, moved: set[str], exported_at: datetime, by: Actor) -> CaughtUp:
     """`moved` are the orders that the replaced ledger knew more of. Every task must be paused."""
     books: dict[str, list[PaymentRecord]] = defaultdict(list)
-    for it in system.parts.payments.books():
+    for it in system.adapters.payments.books():
         books[it.order_id or ""].append(it)
     payments = {order_id: max(found, key=_weight) for order_id, found in books.items()}
     moved = moved | _ahead_at_the_gateway(system, payments)
@@ -47,12 +48,12 @@ def catch_up(system: System, moved: set[str], exported_at: datetime, by: Signatu
         decide = partial(
             _catch_up, payment=payments.get(order_id), has_moved=order_id in moved, since=exported_at, by=by
         )
-        adopted, folio = system.ledger.change(order_id, decide)
+        adopted, stored = system.ledger.change(order_id, decide)
         if adopted or order_id in moved:
             result.moved_on.append(order_id)
         if adopted:
             result.adopted.append(order_id)
-        if not folio.head.order:
+        if not stored.row.order:
             result.lost.append(order_id)
     return result
 
@@ -69,23 +70,23 @@ def _weight(payment: PaymentRecord) -> tuple[bool, ...]:
 
 def _ahead_at_the_gateway(system: System, payments: dict[str, PaymentRecord]) -> set[str]:
     ahead = {it for it, paid in payments.items() if paid.taken or paid.status is PaymentStatus.PROCESSING}
-    for folio in system.ledger.folios():
-        if folio.id in ahead and (order := folio.head.order):
-            payment, progress = payments[folio.id], order.progress
+    for stored in system.ledger.stored_orders():
+        if stored.id in ahead and (order := stored.row.order):
+            payment, progress = payments[stored.id], order.progress
             is_billed = Task.CHARGE_PAYMENT in progress.attempted and not payment.refunded
             if order.payment_id == payment.id and (is_billed or progress.reason):
-                ahead.remove(folio.id)
+                ahead.remove(stored.id)
     return ahead
 
 
 def _catch_up(
-    folio: Folio, payment: PaymentRecord | None, has_moved: bool, since: datetime, by: Signature
+    stored: StoredOrder, payment: PaymentRecord | None, has_moved: bool, since: datetime, by: Actor
 ) -> bool:
-    order, adopted = folio.head.order, False
+    order, adopted = stored.row.order, False
     if payment and payment.taken:
-        folio.head.paid_with = payment.id
+        stored.row.paid_with = payment.id
     if order is None:
-        _report_lost(folio, payment)
+        _report_lost(stored, payment)
     elif payment and order.payment_id != payment.id and (payment.taken or not order.payment_id):
         # As with an authorisation, a cancellation now gives the money back even before billing has run.
         order.payment_id, order.progress, adopted = payment.id, replace(order.progress, authorised=True), True
@@ -94,34 +95,34 @@ def _catch_up(
     for task, spec in CATALOGUE.items():
         unsure = not spec.repeat_is_safe and not (task is Task.SEND_CONFIRMATION and is_unpaid)
         if unsure or has_moved:
-            _operation(folio, task).unsure |= unsure
-    for operation in folio.operations.values():
+            _operation(stored, task).unsure |= unsure
+    for operation in stored.operations.values():
         if operation.status is not Status.DONE:
             # Above any number that was sent since, which the broker would drop as a duplicate.
-            operation.dispatch = int(folio.now.timestamp() * 1000)
+            operation.dispatch = int(stored.now.timestamp() * 1000)
         if operation.status in (Status.PENDING, Status.RUNNING):
             workflow.park(operation, since)
-    folio.sign(by, "restore", detail=f"adopted {payment.id}" if payment and adopted else None)
+    stored.sign(by, "restore", detail=f"adopted {payment.id}" if payment and adopted else None)
     return adopted
 
 
-def _operation(folio: Folio, task: Task) -> Operation:
-    order = folio.head.order
+def _operation(stored: StoredOrder, task: Task) -> Operation:
+    order = stored.row.order
     version = order.progress.version if order else 1
     placeholder = Operation(
         task=task,
         version=version,
-        origin=order.origin if order else Origin("restore", "operator", folio.id, "daicho"),
+        origin=order.origin if order else Origin("restore", "operator", stored.id, "daicho"),
         status=Status.WITHDRAWN,
-        published_at=folio.now,
-        due_at=folio.now,
+        published_at=stored.now,
+        due_at=stored.now,
         result="may have run after the export",
     )
-    return folio.operations.setdefault(operation_name(task, version), placeholder)
+    return stored.operations.setdefault(operation_name(task, version), placeholder)
 
 
-def _report_lost(folio: Folio, payment: PaymentRecord | None) -> None:
+def _report_lost(stored: StoredOrder, payment: PaymentRecord | None) -> None:
     paid = f", and was paid with {payment.id}" if payment and payment.taken else ""
     reason = f"it came after the export{paid}. Have the shop send it again"
     # With a version, the entry closes when the order arrives.
-    folio.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, None).version = 1
+    stored.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, None).version = 1

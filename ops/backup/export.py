@@ -6,6 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from zipfile import is_zipfile
 
+from app.adapters import DATABASE
+from app.wiring import System
 from ops.backup.archive import FILE_NAME, FOLDERS, SANDBOX, BadArchive, Manifest, Writer, writing
 from shared.adapters import table_stock
 from shared.adapters.embedded import mail, payments
@@ -13,10 +15,8 @@ from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.catalogue import Task
 from shared.domain.ids import digest
-from shared.ledger.signature import Refused
-from shared.parts import DATABASE
+from shared.engine.actor import Refused
 from shared.ports import TABLES, Files, Row, Table
-from shared.wiring import System
 
 AT_ONCE = 16
 """How many files are read or written side by side."""
@@ -28,7 +28,7 @@ def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest
     if path.exists() and not (path.is_file() and (is_zipfile(path) or not path.stat().st_size)):
         raise BadArchive(f"{path} exists, and is not an export. Name another file.")
     sandbox = not system.settings.stripe_key and not system.lacks("stripe_key")
-    tables = {name: system.parts.table(name) for name in (*TABLES, *([SANDBOX] if sandbox else []))}
+    tables = {name: system.adapters.table(name) for name in (*TABLES, *([SANDBOX] if sandbox else []))}
     folders, started_at = () if tables_only else FOLDERS, system.clock.now()
     with writing(path) as archive:
         copy_tables = _from_azure if system.settings.storage else _from_home
@@ -44,7 +44,7 @@ def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest
 
 def keeper(system: System, name: str) -> Files:
     """The mail folder is in the home, wherever the other files are."""
-    return system.parts.home_files if name.partition("/")[0] == mail.FOLDER else system.parts.files
+    return system.adapters.home_files if name.partition("/")[0] == mail.FOLDER else system.adapters.files
 
 
 def file_names(system: System, folders: tuple[str, ...]) -> list[str]:
@@ -64,7 +64,7 @@ def _from_home(
     """Workers wait only while the files are listed. A connection of its own then keeps that moment."""
     with closing(Database(system.settings.home / DATABASE)) as snapshot:
         frozen = {name: SqliteTable(snapshot, name) for name in tables}
-        with system.parts.database:
+        with system.adapters.database:
             snapshot.write("BEGIN")
             snapshot.read("SELECT count(*) FROM sqlite_schema")
             names = file_names(system, folders)

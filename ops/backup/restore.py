@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
+from app.settings import BROKERS, PROVIDERS
+from app.wiring import System
 from ops.backup.archive import FOLDERS, SANDBOX, Archive, Line
 from ops.backup.catch_up import CaughtUp, catch_up
 from ops.backup.export import AT_ONCE, file_names, keeper, running
@@ -19,14 +21,13 @@ from shared.domain.catalogue import Task
 from shared.domain.ids import key_part
 from shared.domain.machine import Progress
 from shared.domain.outcomes import Permanent
-from shared.ledger import keys, register
-from shared.ledger.control import DEPLOYMENT, HEARTBEAT, SYSTEM, Lookup
-from shared.ledger.erasure import entry_id_of
-from shared.ledger.rows import Head, Record, dump, load
-from shared.ledger.signature import Refused, Signature
+from shared.engine import register
+from shared.engine.actor import Actor, Refused
+from shared.engine.control import DEPLOYMENT, HEARTBEAT, SYSTEM, Lookup
+from shared.engine.erasure import entry_id_of
+from shared.engine.store import keys
+from shared.engine.store.rows import OrderRow, Record, dump, load
 from shared.ports import MAX_WRITES, Conflict, Row, Table, Write
-from shared.settings import BROKERS, PROVIDERS
-from shared.wiring import System
 
 RESTORING = "restoring"
 
@@ -59,7 +60,7 @@ def check_target(system: System, archive: Archive, *, replace: bool) -> None:
     begun, is_paused = system.control.get(RESTORING, Restoring), not running(system)
     if begun and begun.exported_at == archive.manifest.exported_at and is_paused:
         return
-    if not any(system.ledger.rows(keys.FOLIO)) and not any(system.parts.table("stock").everything()):
+    if not any(system.ledger.rows(keys.ORDER)) and not any(system.adapters.table("stock").everything()):
         return
     if not replace:
         raise Refused("The target has orders or stock. Restore to an empty one, or add --replace.")
@@ -67,7 +68,7 @@ def check_target(system: System, archive: Archive, *, replace: bool) -> None:
         raise Refused('Replacing a ledger needs every task paused: daicho pause --all --reason "restore"')
 
 
-def restore(system: System, archive: Archive, by: Signature, *, replace: bool = False) -> Restored:
+def restore(system: System, archive: Archive, by: Actor, *, replace: bool = False) -> Restored:
     check_target(system, archive, replace=replace)
     manifest, control, operator = archive.manifest, system.control, system.operator(by)
     exported = f"the export of {manifest.exported_at.isoformat(timespec='seconds')}"
@@ -81,12 +82,12 @@ def restore(system: System, archive: Archive, by: Signature, *, replace: bool = 
         system.pauses.let_workers_notice()
 
     _add_files(system, archive)
-    _add_rows(system.parts.table("audit"), archive.rows("audit"))
+    _add_rows(system.adapters.table("audit"), archive.rows("audit"))
     _add_rows(
         control.table, (it for it in archive.rows("control") if not it.key.startswith(_THE_TARGETS_OWN))
     )
     if manifest.tables.get(SANDBOX):
-        _add_rows(system.parts.table(SANDBOX), archive.rows(SANDBOX))
+        _add_rows(system.adapters.table(SANDBOX), archive.rows(SANDBOX))
     _replace_rows(system, archive, "stock", [table_stock.PARTITION])
     _replace_rows(system, archive, "ledger", system.ledger.partitions)
     moved = list(control.table.query(SYSTEM, _MOVED))
@@ -123,7 +124,7 @@ def _drop_unclaimed_payloads(system: System, archive: Archive) -> None:
     """No purge would ever reach the payload of an entry that is gone."""
     for name in set(file_names(system, (paths.REJECTED,))).difference(archive.files):
         if not register.find(system.ledger, entry_id_of(name)):
-            system.parts.files.delete(name)
+            system.adapters.files.delete(name)
 
 
 def _add_rows(table: Table, rows: Iterable[Line]) -> None:
@@ -134,10 +135,10 @@ def _add_rows(table: Table, rows: Iterable[Line]) -> None:
 
 def _replace_rows(system: System, archive: Archive, name: str, partitions: list[str]) -> None:
     """Writes before it deletes, so that a resend never finds its order missing."""
-    table = system.parts.table(name)
+    table = system.adapters.table(name)
 
     def replace_partition(partition: str, wanted: list[Line]) -> None:
-        with nullcontext() if system.settings.storage else system.parts.database:
+        with nullcontext() if system.settings.storage else system.adapters.database:
             there = list(table.query(partition))
             _note_moved(system, there, wanted)
             bodies = {row.key: row.body for row in there}
@@ -162,11 +163,11 @@ def _note_moved(system: System, there: list[Row], wanted: list[Line]) -> None:
 
 def _orders(rows: Iterable[Row | Line]) -> Iterator[tuple[str, Progress | None]]:
     """An order that an earlier restore lost has operations, and no progress."""
-    own = (row for row in rows if row.key.startswith(keys.FOLIO))
+    own = (row for row in rows if row.key.startswith(keys.ORDER))
     for _, group in groupby(own, lambda row: row.key.split("|")[1]):
         first, *rest = group
         with suppress(Permanent):  # a damaged ledger is what a restore is for
-            head = load(first.body, Head)
+            head = load(first.body, OrderRow)
             if head.order or any(f"|{keys.OPERATION}" in row.key for row in rest):
                 yield head.id, head.order.progress if head.order else None
 

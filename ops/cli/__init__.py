@@ -8,11 +8,11 @@ from typing import NoReturn
 
 import typer
 
+from app.settings import SettingError
 from ops.cli import actions, admin, console, demo, dlq, explain, look, stock, work
-from ops.cli.context import FAILED, WRONG_USAGE, Actor, Home, UsageError, leading
+from ops.cli.context import FAILED, WRONG_USAGE, ActorName, Home, UsageError, leading
 from shared.domain.outcomes import WRONG_SETTING, Failure
-from shared.ledger.signature import NotFound, Refused
-from shared.settings import SettingError
+from shared.engine.actor import NotFound, Refused
 from shared.telemetry import log
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ app.add_typer(stock.app, name="stock", rich_help_panel="Look")
 
 
 @app.callback()
-def before_the_command(home: Home = None, actor: Actor = None) -> None:
+def before_the_command(home: Home = None, actor: ActorName = None) -> None:
     leading.home, leading.actor = home, actor
 
 
@@ -42,7 +42,7 @@ def main() -> None:
     logging.getLogger("azure").addHandler(logging.NullHandler())  # what matters arrives as a Failure
     try:
         if os.environ.get("APPLICATIONINSIGHTS_CONNECTION_STRING"):
-            from shared import tracing
+            from app import tracing
 
             tracing.configure()
         app()

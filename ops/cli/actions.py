@@ -7,7 +7,7 @@ import typer
 from ops.cli import status_screen
 from ops.cli.context import (
     NEEDS_A_PERSON,
-    Actor,
+    ActorName,
     Home,
     OptionalReason,
     Reason,
@@ -19,7 +19,7 @@ from ops.cli.context import (
 )
 from ops.words import count
 from shared.domain.catalogue import Task
-from shared.ledger.remedies import Action, advice, remedies
+from shared.engine.remedies import Action, advice, remedies
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def cancel(
     reason: Reason,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Cancel an order, and undo what was done. Once documents were attempted, someone else must approve."""
@@ -47,10 +47,10 @@ def cancel(
     with opened(home) as (system, screen):
         recovery.operator(system, signature(system, actor, reason, ticket)).cancel(order_id)
         recovery.see_through(system, [order_id])
-        folio = system.ledger.read(order_id)
-        screen.say(f"Order {order_id} is {folio.order.progress.state}.")
-        if recovery.result_of(folio) is recovery.Result.NEEDS_A_PERSON:
-            for entry in folio.open_entries:
+        stored = system.ledger.read(order_id)
+        screen.say(f"Order {order_id} is {stored.order.progress.state}.")
+        if recovery.result_of(stored) is recovery.Result.NEEDS_A_PERSON:
+            for entry in stored.open_entries:
                 screen.fact("Needs you", f"{entry.reason}. {advice(entry)}", "yellow")
                 approvable = Action.APPROVE in remedies(entry)
                 words = ("approve", entry.id, "--reason", "...") if approvable else ("dlq", "show", entry.id)
@@ -64,7 +64,7 @@ def approve(
     reason: Reason,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Approve a cancellation or a refund that someone else asked for."""
@@ -85,7 +85,7 @@ def resolve(
     reference: Annotated[str | None, typer.Option(help="Of a refund, or other undo, made by hand.")] = None,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Say whether mail in doubt was sent, or that an undo was done by hand."""
@@ -110,7 +110,7 @@ def pause(
     all_: AllTasks = False,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Stop a task. Its orders wait, and spend no attempts."""
@@ -130,7 +130,7 @@ def resume(
     all_: AllTasks = False,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Lift a pause, and send the waiting orders on at the task's rate."""
@@ -163,7 +163,7 @@ def drill(
     reason: OptionalReason = None,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Send one marked, harmless failure through the system, to rehearse the alert and the discard."""

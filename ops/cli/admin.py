@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from app.adapters import DATABASE
+from app.wiring import System
 from ops.cli.context import (
     DONE,
     NEEDS_A_PERSON,
-    Actor,
+    ActorName,
     Home,
     Json,
     OptionalReason,
@@ -25,9 +27,7 @@ from ops.cli.context import (
 from ops.cli.screen import Screen
 from ops.words import count
 from shared.domain.fields import is_blank
-from shared.ledger.signature import Refused
-from shared.parts import DATABASE
-from shared.wiring import System
+from shared.engine.actor import Refused
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def erase(
     email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Or their mail address.")] = None,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     as_json: Json = False,
     home: Home = None,
 ) -> None:
@@ -107,7 +107,7 @@ def restore(
     reason: OptionalReason = None,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     as_json: Json = False,
     home: Home = None,
 ) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from app.wiring import System
 from ops import recovery
 from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
 from ops.cli.dlq_screens import describe, so_far
@@ -15,10 +16,9 @@ from ops.money import worth
 from ops.recovery import Acted, Result, Results, Selection
 from ops.words import count
 from shared.domain.outcomes import Kind
-from shared.ledger.remedies import Action, advice, remedies
-from shared.ledger.rows import Entry
-from shared.ledger.signature import Signature
-from shared.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.remedies import Action, advice, remedies
+from shared.engine.store.rows import Entry
 
 _SHOWN_BEFORE_ASKING = 10
 _COLOURS = {Result.COMPLETED: "green", Result.FAILED_AGAIN: "red", Result.NEEDS_A_PERSON: "red"}
@@ -47,7 +47,7 @@ class Bulk:
         self._show_left_alone()
         self.screen.say("This was a dry run: nothing has changed.")
 
-    def carry_out(self, by: Signature, *, yes: bool, patience: timedelta = recovery.PATIENCE) -> int:
+    def carry_out(self, by: Actor, *, yes: bool, patience: timedelta = recovery.PATIENCE) -> int:
         """Returns the exit status."""
         selection, operator = self.selection, recovery.operator(self.system, by)
         if selection.chosen and not yes:
@@ -83,7 +83,7 @@ class Bulk:
 
     def _size(self) -> str:
         entries = count(len(self.selection.chosen), "entry", "entries")
-        amounts = worth({entry.folio: entry for entry in self.selection.chosen if entry.total}.values())
+        amounts = worth({entry.owner: entry for entry in self.selection.chosen if entry.total}.values())
         return f"{entries} ({money(amounts)})" if amounts else entries
 
     def _show(self, forecasts: Sequence[Forecast]) -> None:
@@ -126,7 +126,7 @@ def _describe(forecast: Forecast) -> dict[str, Any]:
 
 def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) -> Results:
     if entries:
-        recovery.see_through(system, (entry.folio for entry in entries), patience)
+        recovery.see_through(system, (entry.owner for entry in entries), patience)
     return recovery.results(system, entries)
 
 

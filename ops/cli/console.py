@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ops.cli.context import Actor, Home, UsageError, actor_of, opened
+from ops.cli.context import ActorName, Home, UsageError, actor_of, opened
 from shared.domain.shop import Language
 
 app = typer.Typer()
@@ -21,20 +21,20 @@ def console(
     ] = 0,
     lang: Annotated[Language | None, typer.Option(help="Without it, the browser's language.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if this is a terminal.")] = True,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """See failures, follow an order and take action, on a web page that only this machine can reach."""
     import webbrowser
 
     from ops.console.app import create_app
-    from ops.console.desk import Desk
     from ops.console.guard import Guard
+    from ops.console.state import ConsoleState
     from ops.server import listening
 
     with opened(home, create=True) as (system, screen), ExitStack() as server:
-        desk, guard = Desk(system, actor_of(system, actor)), Guard()
-        page = create_app(desk, guard, lang)
+        console, guard = ConsoleState(system, actor_of(system, actor)), Guard()
+        page = create_app(console, guard, lang)
         try:
             url = server.enter_context(listening(page, "127.0.0.1", port))
         except OSError as error:
@@ -42,14 +42,14 @@ def console(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             screen.say(f"The console is at {url}/?token={guard.token}")
-            screen.say(f"Whoever has that address acts as {desk.actor}. Ctrl-C stops.")
+            screen.say(f"Whoever has that address acts as {console.actor}. Ctrl-C stops.")
             if browser and sys.stdout.isatty():
                 webbrowser.open(f"{url}/?token={guard.invite()}")
             while True:
                 time.sleep(60)
-        if desk.busy:
+        if console.busy:
             # The ledger survives a kill, but SQLite does not survive being closed under a working thread.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
             screen.say("Finishing the action in hand. Ctrl-C again stops now, and loses nothing.")
-            desk.finish()
+            console.finish()

@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
+from app.adapters import DATABASE, Adapters
+from app.settings import Settings, is_connection_string, parse_duration
+from app.wiring import System
 from ops.cli.screen import Screen
 from ops.words import TASKS
-from shared.ledger.signature import Refused, Signature
-from shared.parts import DATABASE, Parts
-from shared.settings import Settings, is_connection_string, parse_duration
-from shared.wiring import System
+from shared.engine.actor import Actor, Refused
 
 DONE, FAILED, WRONG_USAGE, NEEDS_A_PERSON = 0, 1, 2, 3
 
@@ -31,7 +31,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Unmask = Annotated[
     bool, typer.Option("--unmask", help="Show personal data. Needs --reason, and is journalled.")
 ]
-Actor = Annotated[
+ActorName = Annotated[
     str | None,
     typer.Option(help="Who acts, if not the login name. Entra ID cannot be overridden."),
 ]
@@ -54,11 +54,11 @@ def opened(home: Path | None, *, create: bool = False) -> Iterator[tuple[System,
     home = home or leading.home
     settings = Settings.load(home=home)
     screen = Screen(settings.timezone, home)
-    with closing(Parts(settings)) as parts:
+    with closing(Adapters(settings)) as adapters:
         if not create and not settings.storage and not (settings.home / DATABASE).exists():
             screen.warn(f"There is no ledger in {settings.home} yet. Name another folder with --home.")
-            parts.be_empty()
-        yield System(settings, parts), screen
+            adapters.be_empty()
+        yield System(settings, adapters), screen
 
 
 def actor_of(system: System, actor: str | None) -> str:
@@ -72,11 +72,11 @@ def actor_of(system: System, actor: str | None) -> str:
     return actor or getpass.getuser()
 
 
-def signature(system: System, actor: str | None, reason: str | None, ticket: str | None) -> Signature:
+def signature(system: System, actor: str | None, reason: str | None, ticket: str | None) -> Actor:
     if not reason or not reason.strip():
         raise UsageError('Say why, with --reason "...". It is stored with your name and the time.')
     try:
-        return Signature(actor_of(system, actor), reason, ticket)
+        return Actor(actor_of(system, actor), reason, ticket)
     except Refused as refusal:
         raise UsageError(str(refusal)) from None
 

@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
+from app.adapters import DATABASE, Adapters
+from app.settings import Settings
+from app.wiring import System
 from ops.cli import status_screen
 from ops.cli.context import Home, UsageError, leading
 from ops.cli.screen import Screen
 from ops.words import count
 from shared.domain.catalogue import Task
 from shared.domain.shop import Language
-from shared.ledger.register import Filter
-from shared.ledger.remedies import Action
-from shared.ledger.signature import Signature
-from shared.parts import DATABASE, Parts
-from shared.settings import Settings
-from shared.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.register import Filter
+from shared.engine.remedies import Action
 
 app = typer.Typer()
 
@@ -38,8 +38,8 @@ def demo(
 
     settings = _settings(home or leading.home)
     screen = Screen(settings.timezone, settings.home)
-    with closing(Parts(settings, SkippingClock())) as parts:
-        night = Night(parts)
+    with closing(Adapters(settings, SkippingClock())) as adapters:
+        night = Night(adapters)
         system = night.system
 
         screen.say(
@@ -72,7 +72,7 @@ def demo(
         replay.forecast()
 
         screen.heading("6. daicho dlq replay --task reserve-stock --reason 'stock service restarted'", "cyan")
-        replay.carry_out(Signature("demo", "stock service restarted", "INC-1"), yes=True)
+        replay.carry_out(Actor("demo", "stock service restarted", "INC-1"), yes=True)
 
         screen.heading("7. Did anything happen twice? daicho reconcile", "cyan")
         show_reconciliation(screen, reconcile(system))
@@ -100,11 +100,11 @@ def _settings(home: Path | None) -> Settings:
 def _show_harm(screen: Screen, system: System, orders: list[str]) -> None:
     from shared.domain.ids import letter_id
 
-    parts = system.parts
-    charged = sum(payment.order_id in orders and payment.taken > 0 for payment in parts.payments.books())
+    adapters = system.adapters
+    charged = sum(payment.order_id in orders and payment.taken > 0 for payment in adapters.payments.books())
     letters = (
         letter_id(Task.SEND_CONFIRMATION, it, system.ledger.read(it).order.accepted_at) for it in orders
     )
-    mailed = sum(bool(parts.mail.has_sent(letter)) for letter in letters)
+    mailed = sum(bool(adapters.mail.has_sent(letter)) for letter in letters)
     screen.fact("Charged", f"{charged} of the {len(orders)}, by the gateway's own books", "green")
     screen.fact("Mailed", f"{mailed} of the {len(orders)}, by the mail folder", "green")

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from app.wiring import System
 from ops.cli.context import (
-    Actor,
+    ActorName,
     Home,
     Json,
     OptionalReason,
@@ -20,10 +21,9 @@ from ops.cli.context import (
     signature,
 )
 from shared.domain.outcomes import Kind
-from shared.ledger import register
-from shared.ledger.register import Filter
-from shared.ledger.remedies import Action
-from shared.wiring import System
+from shared.engine import register
+from shared.engine.register import Filter
+from shared.engine.remedies import Action
 
 app = typer.Typer(help="The register of failures: list, show, replay, discard.", no_args_is_help=True)
 
@@ -85,7 +85,7 @@ def show(
     unmask: Unmask = False,
     reason: OptionalReason = None,
     ticket: Ticket = None,
-    actor: Actor = None,
+    actor: ActorName = None,
     as_json: Json = False,
     home: Home = None,
 ) -> None:
@@ -123,7 +123,7 @@ def _bulk_command(action: Action, help_text: str) -> None:
         reason: OptionalReason = None,
         ticket: Ticket = None,
         yes: Yes = False,
-        actor: Actor = None,
+        actor: ActorName = None,
         as_json: Json = False,
         home: Home = None,
     ) -> None:

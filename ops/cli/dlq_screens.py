@@ -5,16 +5,16 @@ from typing import Any
 
 from msgspec import json
 
+from app.wiring import System
 from ops import masking, timeline
 from ops.cli.screen import Screen
 from ops.dry_run import DryRun, Forecast
 from ops.words import count
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
-from shared.ledger.remedies import Action, advice, remedies
-from shared.ledger.rows import FAILED, Entry, Note
-from shared.ledger.signature import Signature
-from shared.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.remedies import Action, advice, remedies
+from shared.engine.store.rows import FAILED, Entry, Note
 
 _PAYLOAD_LINES = 40
 
@@ -70,7 +70,7 @@ def show_entries(screen: Screen, entries: Sequence[Entry]) -> None:
 
 
 def show_entry(
-    screen: Screen, system: System, entry: Entry, unmasked_by: Signature | None, *, as_json: bool
+    screen: Screen, system: System, entry: Entry, unmasked_by: Actor | None, *, as_json: bool
 ) -> None:
     payloads = masking.payloads(system, entry, unmasked_by)
     forecast = DryRun(system, Action.REPLAY).of(entry)

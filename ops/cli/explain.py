@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from app.settings import Settings
 from ops.cli.context import Home, Json, UsageError, check_task, opened, parse_time
 from shared.domain.shop import Language
-from shared.settings import Settings
 
 app = typer.Typer()
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.settings import Settings
 from ops.cli.context import UsageError
-from shared.settings import Settings
 
 if TYPE_CHECKING:
     from ops.reading import Batch, ReadOptions

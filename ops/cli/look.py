@@ -7,7 +7,7 @@ import typer
 from ops.cli import status_screen
 from ops.cli.context import (
     NEEDS_A_PERSON,
-    Actor,
+    ActorName,
     Home,
     Json,
     OptionalReason,
@@ -79,7 +79,7 @@ def trace(
     unmask: Unmask = False,
     reason: OptionalReason = None,
     ticket: Ticket = None,
-    actor: Actor = None,
+    actor: ActorName = None,
     as_json: Json = False,
     home: Home = None,
 ) -> None:
@@ -89,18 +89,18 @@ def trace(
     from ops.orders import describe
 
     with opened(home) as (system, screen):
-        folios = timeline.find(system, any_id)
-        if not folios:
+        stored_orders = timeline.find(system, any_id)
+        if not stored_orders:
             raise UsageError(f"No order, event or entry has the id {any_id}. See: {screen.command('orders')}")
-        if len(folios) > 1:
-            screen.warn(f"{any_id} leads to {some(it.id for it in folios)}. This is the first.")
-        folio = folios[0]
+        if len(stored_orders) > 1:
+            screen.warn(f"{any_id} leads to {some(it.id for it in stored_orders)}. This is the first.")
+        stored = stored_orders[0]
         by = signature(system, actor, reason, ticket) if unmask else None
-        order = describe(folio) | {"customer": masking.contact(system, folio, by)}
-        moments = timeline.timeline(system, folio)
+        order = describe(stored) | {"customer": masking.contact(system, stored, by)}
+        moments = timeline.timeline(system, stored)
         if as_json:
             items = [{"at": it.at, "what": it.what, "title": it.title, **it.facts} for it in moments]
-            screen.json(order | {"timeline": items, "other_orders": [it.id for it in folios[1:]]})
+            screen.json(order | {"timeline": items, "other_orders": [it.id for it in stored_orders[1:]]})
         else:
             show_trace(screen, order, moments)
 

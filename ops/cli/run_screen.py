@@ -11,6 +11,8 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from app.wiring import System
+from consumers.intake.admission import Admission
 from ops import worker
 from ops.cli import status_screen
 from ops.cli.screen import Screen, money, some
@@ -22,11 +24,9 @@ from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.money import Bill
 from shared.domain.outcomes import Reason
-from shared.ledger import register
-from shared.ledger.admission import Admission
-from shared.ledger.folio import Folio
-from shared.ledger.overview import Overview
-from shared.wiring import System
+from shared.engine import register
+from shared.engine.overview import Overview
+from shared.engine.store.stored_order import StoredOrder
 
 _WHY = {
     Reason.OUT_OF_STOCK: "out of stock",
@@ -119,24 +119,24 @@ class Submitted:
         screen.fact("Received", ", ".join(counts) or "nothing")
 
 
-def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[Folio]:
-    for folio in map(system.ledger.read, sorted(order_ids)):
-        if (order := folio.head.order) and order.finished_at and order.finished_at >= since:
-            yield folio
+def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[StoredOrder]:
+    for stored in map(system.ledger.read, sorted(order_ids)):
+        if (order := stored.row.order) and order.finished_at and order.finished_at >= since:
+            yield stored
 
 
 def summarise(
-    screen: Screen, system: System, submitted: Submitted, finished: Iterable[Folio], view: Overview
+    screen: Screen, system: System, submitted: Submitted, finished: Iterable[StoredOrder], view: Overview
 ) -> None:
     completed: list[Bill] = []
     cancelled: dict[Reason, list[str]] = defaultdict(list)
-    for folio in finished:
-        order = folio.order
+    for stored in finished:
+        order = stored.order
         if order.progress.state is State.COMPLETED:
             completed.append(order.bill)
         elif order.progress.state is State.CANCELLED and (reason := order.progress.reason):
-            short = _short_skus(folio) if reason is Reason.OUT_OF_STOCK else ""
-            cancelled[reason].append(f"{folio.id} ({short})" if short else folio.id)
+            short = _short_skus(stored) if reason is Reason.OUT_OF_STOCK else ""
+            cancelled[reason].append(f"{stored.id} ({short})" if short else stored.id)
     submitted.show(screen)
     in_all = f", worth {money(worth(completed))}" if completed else ""
     screen.fact("Completed", count(len(completed), "order") + in_all, "green")
@@ -154,8 +154,8 @@ def summarise(
         screen.heading("Nothing needs a person.", "green")
 
 
-def _short_skus(folio: Folio) -> str:
-    reservation = folio.operation(Task.RESERVE_STOCK)
+def _short_skus(stored: StoredOrder) -> str:
+    reservation = stored.operation(Task.RESERVE_STOCK)
     return (reservation.result or "").partition(": ")[2] if reservation else ""
 
 
@@ -170,5 +170,5 @@ def _show_places(screen: Screen, system: System) -> None:
     screen.fact(
         "Payments", "went to Stripe" if settings.stripe_key else "went to the sandbox: no real money moved"
     )
-    if (shelves := system.parts.shelves) and shelves.is_assumed():
+    if (shelves := system.adapters.own_stock) and shelves.is_assumed():
         screen.fact("Stock", "assumed for SKUs that were never counted")

@@ -5,9 +5,9 @@ from typing import Any
 
 from ops.cli.screen import Screen, money, some
 from ops.words import Words, count
-from shared.ledger.overview import Group, Overview
-from shared.ledger.remedies import Action, advice, failed_task, remedies
-from shared.ledger.rows import Status
+from shared.engine.overview import Group, Overview
+from shared.engine.remedies import Action, advice, failed_task, remedies
+from shared.engine.store.rows import Status
 
 _GROUPS_SHOWN = 6
 

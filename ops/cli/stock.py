@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 from msgspec import json
 
+from app.wiring import System
 from ops.cli import inputs
-from ops.cli.context import Actor, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
+from ops.cli.context import ActorName, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
 from ops.words import count
 from shared.domain.ids import digest
-from shared.ports import Shelves
-from shared.wiring import System
+from shared.ports.stock import OwnStock
 
 app = typer.Typer(help="Show stock, or count it afresh.", no_args_is_help=True)
 
@@ -41,7 +41,7 @@ def set_(
     reason: OptionalReason = None,
     ticket: Ticket = None,
     yes: Yes = False,
-    actor: Actor = None,
+    actor: ActorName = None,
     home: Home = None,
 ) -> None:
     """Make a fresh count: the file says what is free to promise now. Other SKUs stay as they are."""
@@ -62,9 +62,9 @@ def first_counted(system: System, counted: dict[str, int], now: datetime) -> dat
     return system.control.first_seen(f"stock-{digest(json.encode(counted, order='sorted'))}", now)
 
 
-def shelves_of(system: System) -> Shelves:
-    if system.parts.shelves is None or system.lacks("stock_url"):
+def shelves_of(system: System) -> OwnStock:
+    if system.adapters.own_stock is None or system.lacks("stock_url"):
         raise UsageError(
             "Stock is kept by the shop's own service (DAICHO_STOCK_URL), so look and count there."
         )
-    return system.parts.shelves
+    return system.adapters.own_stock

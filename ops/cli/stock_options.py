@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from app.wiring import System
 from ops.cli.context import UsageError
 from ops.cli.screen import Screen
 from ops.cli.stock import first_counted, shelves_of
 from ops.reading import Batch
 from shared.domain.events import Event
 from shared.domain.orders import StockCount
-from shared.wiring import System
 
 
 def prepare(system: System, screen: Screen, counted: dict[str, int] | None, assume: bool) -> None:
@@ -32,7 +32,7 @@ def prepare(system: System, screen: Screen, counted: dict[str, int] | None, assu
 
 
 def is_known(system: System) -> bool:
-    shelves = system.parts.shelves
+    shelves = system.adapters.own_stock
     return shelves is None or shelves.is_assumed() or any(level.counted for level in shelves.levels())
 
 

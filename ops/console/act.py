@@ -11,17 +11,17 @@ from werkzeug import Response
 
 from ops import recovery
 from ops.console import filters, flow
-from ops.console.desk import desk, signature
-from ops.console.look import requested_entry, requested_folio
+from ops.console.look import requested_entry, requested_order
 from ops.console.paging import Page
 from ops.console.proposals import Cancel, OnEntries, Pause, Proposal, Resume
 from ops.console.runs import Run
+from ops.console.state import console, signature
 from ops.dry_run import DryRun
 from ops.money import worth
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Kind
-from shared.ledger.remedies import Action
-from shared.ledger.signature import Refused
+from shared.engine.actor import Refused
+from shared.engine.remedies import Action
 
 pages = Blueprint("act", __name__)
 
@@ -31,7 +31,7 @@ _MOMENT = 0.7
 
 @pages.get("/<any(replay, discard, approve, resolve):verb>")
 def on_entries(verb: str) -> Response:
-    system, action = desk().system, Action(verb)
+    system, action = console().system, Action(verb)
     if "id" in request.args or action in (Action.APPROVE, Action.RESOLVE):
         selection = recovery.select(system, action, [requested_entry().id])
         return _propose(OnEntries(action, selection, system.clock.now()))
@@ -42,8 +42,8 @@ def on_entries(verb: str) -> Response:
 
 @pages.get("/cancel")
 def cancel() -> Response:
-    folio = requested_folio()
-    return _propose(Cancel(folio.id)) if folio.head.order else abort(HTTPStatus.NOT_FOUND)
+    stored = requested_order()
+    return _propose(Cancel(stored.id)) if stored.row.order else abort(HTTPStatus.NOT_FOUND)
 
 
 @pages.get("/<any(pause, resume):verb>")
@@ -56,7 +56,7 @@ def on_tasks(verb: str) -> Response:
 
 @pages.get("/actions/<key>")
 def show(key: str) -> ResponseReturnValue:
-    if run := desk().runs.get(key):
+    if run := console().runs.get(key):
         busy = run.busy
         page = render_template("outcome.html", key=key, run=run, busy=busy, refused=_refused(run))
         return page, {"Refresh": "1"} if busy else {}
@@ -67,7 +67,7 @@ def show(key: str) -> ResponseReturnValue:
 def carry_out(key: str) -> ResponseReturnValue:
     proposal = _proposal(key)
     try:
-        run = desk().carry_out(key, _with_answers(proposal), signature())
+        run = console().carry_out(key, _with_answers(proposal), signature())
     except Refused as refusal:
         return _ask(proposal, str(refusal)), HTTPStatus.UNPROCESSABLE_ENTITY
     run.wait(_MOMENT)
@@ -76,14 +76,14 @@ def carry_out(key: str) -> ResponseReturnValue:
 
 @pages.post("/actions/<key>/carry-on")
 def carry_on(key: str) -> Response:
-    run = desk().runs.get(key) or abort(HTTPStatus.GONE)
+    run = console().runs.get(key) or abort(HTTPStatus.GONE)
     run.carry_on()
     run.wait(_MOMENT)
     return _to_page(key)
 
 
 def _propose(proposal: Proposal) -> Response:
-    return _to_page(desk().propose(proposal))
+    return _to_page(console().propose(proposal))
 
 
 def _to_page(key: str) -> Response:
@@ -91,7 +91,7 @@ def _to_page(key: str) -> Response:
 
 
 def _proposal(key: str) -> Proposal:
-    return desk().proposals.get(key) or abort(HTTPStatus.GONE)
+    return console().proposals.get(key) or abort(HTTPStatus.GONE)
 
 
 def _limit() -> int | None:
@@ -110,7 +110,7 @@ def _with_answers(proposal: Proposal) -> Proposal:
 
 
 def _ask(proposal: Proposal, problem: str | None = None) -> str:
-    system = desk().system
+    system = console().system
     facts: dict[str, Any]
     match proposal:
         case OnEntries(verb=Action.REPLAY | Action.DISCARD):
@@ -122,10 +122,10 @@ def _ask(proposal: Proposal, problem: str | None = None) -> str:
                 "entry": entry,
                 "in_doubt": entry.kind is Kind.IN_DOUBT,
                 "forecast": DryRun(system, Action.REPLAY).of(entry),
-                "folio": system.ledger.read(entry.folio),
+                "stored": system.ledger.read(entry.owner),
             }
         case Cancel(order_id):
-            template, facts = "cancel.html", {"folio": system.ledger.read(order_id)}
+            template, facts = "cancel.html", {"stored": system.ledger.read(order_id)}
         case Pause(tasks) | Resume(tasks):
             template, facts = "pause.html", {"steps": flow.steps(system.overview(), tasks)}
     return render_template(template, proposal=proposal, problem=problem, **facts)
@@ -133,11 +133,11 @@ def _ask(proposal: Proposal, problem: str | None = None) -> str:
 
 def _dry_run(proposal: OnEntries) -> dict[str, Any]:
     """A forecast reads its order, so only those on the page are worked out."""
-    selection, dry_run = proposal.selection, DryRun(desk().system, proposal.verb)
+    selection, dry_run = proposal.selection, DryRun(console().system, proposal.verb)
     page = Page([*selection.chosen, *selection.under_way, *selection.left_alone])
     forecasts = [dry_run.of(entry) for entry in page.items]
     chosen = max(0, len(selection.chosen) - page.start)
-    one_for_each_order = {it.folio: it for it in selection.chosen}.values()
+    one_for_each_order = {it.owner: it for it in selection.chosen}.values()
     return {
         "page": page,
         "forecasts": forecasts[:chosen],

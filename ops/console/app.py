@@ -9,33 +9,33 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 from werkzeug.local import LocalProxy
 
+from app.settings import SettingError
 from ops.console import act, look
-from ops.console.desk import Desk
 from ops.console.guard import HEADERS, Guard, here, remembering
 from ops.console.runs import EXPECTED, log_unexpected
-from ops.console.voice import Voice
+from ops.console.state import ConsoleState
+from ops.console.translator import Translator
 from shared.domain.outcomes import Failure
 from shared.domain.shop import Language
-from shared.ledger.remedies import advice, remedies
-from shared.ledger.signature import Refused
-from shared.settings import SettingError
+from shared.engine.actor import Refused
+from shared.engine.remedies import advice, remedies
 
 _LANGUAGES = get_args(Language)
 _LANGUAGE_COOKIE = "daicho-language"
 
 
-def create_app(desk: Desk, guard: Guard, language: Language | None = None) -> Flask:
+def create_app(console: ConsoleState, guard: Guard, language: Language | None = None) -> Flask:
     """Without a language, the browser's is used. The reader can switch either way."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
-    app.extensions["desk"] = desk
+    app.extensions["console"] = console
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= {"number": "{:,}".format, "upper_first": lambda it: it[:1].upper() + it[1:]}
     app.jinja_env.globals |= {
-        "_": lambda english, **values: g.voice.say(english, **values),
-        "count": lambda *phrase: g.voice.count(*phrase),
-        "voice": LocalProxy(lambda: g.voice),
-        "desk": desk,
+        "_": lambda english, **values: g.translator.say(english, **values),
+        "count": lambda *phrase: g.translator.count(*phrase),
+        "translator": LocalProxy(lambda: g.translator),
+        "console": console,
         "csrf": guard.csrf,
         "here": here,
         "advice": advice,
@@ -51,7 +51,7 @@ def create_app(desk: Desk, guard: Guard, language: Language | None = None) -> Fl
             request.accept_languages.best_match(_LANGUAGES),
         )
         wished = next((it for it in wishes if it in _LANGUAGES), None)
-        g.voice = Voice("ja" if wished == "ja" else "en", desk.system.settings.timezone)
+        g.translator = Translator("ja" if wished == "ja" else "en", console.system.settings.timezone)
         if answer := guard.check():
             return answer
         g.admitted = True

@@ -5,10 +5,10 @@ from http import HTTPStatus
 
 from flask import abort, request
 
+from app.wiring import System
 from ops.cli.context import UsageError, parse_time
 from shared.domain.outcomes import Kind
-from shared.ledger.register import Filter
-from shared.wiring import System
+from shared.engine.register import Filter
 
 _ARGUMENTS = ("task", "kind", "cause", "text", "order", "since", "until")
 

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from shared.domain.catalogue import CATALOGUE, UNDOES, Task
-from shared.ledger.overview import Overview
-from shared.ledger.rows import Status
+from shared.engine.overview import Overview
+from shared.engine.store.rows import Status
 
 FORWARD = [task for task in CATALOGUE if task not in UNDOES]
 UNDO = [task for task in CATALOGUE if task in UNDOES]

@@ -9,16 +9,17 @@ from msgspec import json
 
 from ops import masking, timeline
 from ops.console import filters, flow
-from ops.console.desk import desk, signature
 from ops.console.paging import Page
+from ops.console.state import console, signature
 from ops.dry_run import DryRun
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Kind
-from shared.ledger import keys, register
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import Action
-from shared.ledger.rows import Entry
-from shared.ledger.signature import Signature
+from shared.engine import register
+from shared.engine.actor import Actor
+from shared.engine.remedies import Action
+from shared.engine.store import keys
+from shared.engine.store.rows import Entry
+from shared.engine.store.stored_order import StoredOrder
 
 pages = Blueprint("look", __name__)
 
@@ -29,7 +30,7 @@ MASKED_PAYLOAD_SHOWN = 20_000
 
 @pages.get("/")
 def overview() -> str:
-    view = desk().system.overview()
+    view = console().system.overview()
     return render_template(
         "overview.html",
         view=view,
@@ -44,12 +45,12 @@ def overview() -> str:
 
 @pages.get("/overdue")
 def overdue() -> str:
-    return render_template("overdue.html", page=Page(desk().system.overview().overdue))
+    return render_template("overdue.html", page=Page(console().system.overview().overdue))
 
 
 @pages.get("/entries")
 def entries() -> str:
-    system = desk().system
+    system = console().system
     where = filters.requested(system)
     everything = list(register.entries(system.ledger, closed_too="closed" in request.args))
     found = sorted(filter(where.matches, everything), key=register.oldest_first)
@@ -66,46 +67,46 @@ def entries() -> str:
 
 @pages.get("/search")
 def search() -> ResponseReturnValue:
-    system, typed = desk().system, request.args.get("q", "").strip()
+    system, typed = console().system, request.args.get("q", "").strip()
     # A Japanese input method types an id in full-width letters.
     for any_id in filter(None, dict.fromkeys((typed, unicodedata.normalize("NFKC", typed)))):
-        folios = timeline.find(system, any_id)
-        if register.find(system.ledger, any_id) and folios[0].id != any_id:
+        stored_orders = timeline.find(system, any_id)
+        if register.find(system.ledger, any_id) and stored_orders[0].id != any_id:
             return redirect(url_for(".entry", id=any_id))
-        if len(folios) == 1:
-            return redirect(url_for(".order", id=folios[0].id))
-        if folios:
-            return render_template("search.html", typed=typed, page=Page(folios))
+        if len(stored_orders) == 1:
+            return redirect(url_for(".order", id=stored_orders[0].id))
+        if stored_orders:
+            return render_template("search.html", typed=typed, page=Page(stored_orders))
     return render_template("search.html", typed=typed, page=Page([])), HTTPStatus.NOT_FOUND
 
 
 # An id travels as an argument, because in a path a browser would rewrite one such as `A/../1`.
 @pages.route("/order", methods=["GET", "POST"])
 def order() -> str:
-    system, folio, by = desk().system, requested_folio(), _unmasked_by()
-    contact = masking.contact(system, folio, by)
+    system, stored, by = console().system, requested_order(), _unmasked_by()
+    contact = masking.contact(system, stored, by)
     return render_template(
         "order.html",
-        folio=folio,
-        named=not keys.is_anonymous(folio.id),
+        stored=stored,
+        named=not keys.is_anonymous(stored.id),
         contact=contact,
         unmasked=bool(by),
-        moments=Page(timeline.timeline(system, folio), MOMENTS_SHOWN),
+        moments=Page(timeline.timeline(system, stored), MOMENTS_SHOWN),
     )
 
 
 @pages.route("/entry", methods=["GET", "POST"])
 def entry() -> str:
-    system, entry, by = desk().system, requested_entry(), _unmasked_by()
-    folio = system.ledger.read(entry.folio)
+    system, entry, by = console().system, requested_entry(), _unmasked_by()
+    stored = system.ledger.read(entry.owner)
     payloads = masking.payloads(system, entry, by) if entry.fingerprints else {}
-    contact = masking.contact(system, folio, by) if folio.head.order or folio.head.cancellation else {}
+    contact = masking.contact(system, stored, by) if stored.row.order or stored.row.cancellation else {}
     name, payload = next(reversed(payloads.items()), (None, None))
     text = payload if isinstance(payload, str) else json.format(dump_json(payload)).decode()
     return render_template(
         "entry.html",
         entry=entry,
-        folio=folio,
+        stored=stored,
         forecast=DryRun(system, Action.REPLAY).of(entry),
         history=Page(timeline.history(system, entry)),
         contact=contact,
@@ -116,17 +117,17 @@ def entry() -> str:
     )
 
 
-def requested_folio() -> Folio:
+def requested_order() -> StoredOrder:
     order_id = request.args.get("id")
-    if not order_id or not (folio := desk().system.ledger.read(order_id)).exists:
+    if not order_id or not (stored := console().system.ledger.read(order_id)).exists:
         abort(HTTPStatus.NOT_FOUND)
-    return folio
+    return stored
 
 
 def requested_entry() -> Entry:
-    return register.find(desk().system.ledger, request.args.get("id", "")) or abort(HTTPStatus.NOT_FOUND)
+    return register.find(console().system.ledger, request.args.get("id", "")) or abort(HTTPStatus.NOT_FOUND)
 
 
-def _unmasked_by() -> Signature | None:
+def _unmasked_by() -> Actor | None:
     """Personal data shows only in the answer to the signed form, so that every look is journalled."""
     return signature() if request.method == "POST" else None

@@ -6,19 +6,19 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
+from app.wiring import System
 from ops import recovery
 from ops.recovery import Acted, Selection
 from shared.domain.catalogue import Task
-from shared.ledger.remedies import Action
-from shared.ledger.rows import Entry, Status
-from shared.ledger.signature import Signature
-from shared.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.remedies import Action
+from shared.engine.store.rows import Entry, Status
 
 
 class Subject(NamedTuple):
     """An order, or a rejected input, whose outcome the operator is waiting for."""
 
-    folio: str
+    owner: str
     entry: Entry | None = None
 
 
@@ -38,7 +38,7 @@ class OnEntries:
     sent: bool | None = None
     reference: str | None = None
 
-    def take(self, system: System, by: Signature) -> Taken:
+    def take(self, system: System, by: Actor) -> Taken:
         operator = recovery.operator(system, by)
         actions: dict[Action, Callable[[Entry], None]] = {
             Action.REPLAY: operator.replay,
@@ -47,7 +47,7 @@ class OnEntries:
             Action.RESOLVE: partial(operator.resolve, sent=self.sent, reference=self.reference),
         }
         acted = recovery.act(self.selection.chosen, actions[self.verb])
-        return Taken([Subject(it.folio, it) for it in (*acted.done, *self.selection.under_way)], acted)
+        return Taken([Subject(it.owner, it) for it in (*acted.done, *self.selection.under_way)], acted)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Cancel:
     order_id: str
     verb = "cancel"
 
-    def take(self, system: System, by: Signature) -> Taken:
+    def take(self, system: System, by: Actor) -> Taken:
         recovery.operator(system, by).cancel(self.order_id)
         return Taken([Subject(self.order_id)])
 
@@ -65,7 +65,7 @@ class Pause:
     tasks: list[Task]
     verb = "pause"
 
-    def take(self, system: System, by: Signature) -> Taken:
+    def take(self, system: System, by: Actor) -> Taken:
         operator = system.operator(by)
         for task in self.tasks:
             operator.pause(task)
@@ -77,7 +77,7 @@ class Resume:
     tasks: list[Task]
     verb = "resume"
 
-    def take(self, system: System, by: Signature) -> Taken:
+    def take(self, system: System, by: Actor) -> Taken:
         operator = recovery.operator(system, by)
         held = (it for it in system.overview().unfinished if it.task in self.tasks)
         waiting = [Subject(it.order_id) for it in held if it.status is not Status.DEAD]

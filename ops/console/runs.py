@@ -5,21 +5,21 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from traceback import format_tb
 
+from app.settings import SettingError
+from app.wiring import System
 from ops import recovery
 from ops.console.proposals import Proposal, Subject, Taken
 from ops.recovery import Result
 from shared.domain.outcomes import Failure
-from shared.ledger.signature import Refused, Signature
-from shared.settings import SettingError
+from shared.engine.actor import Actor, Refused
 from shared.telemetry import log
-from shared.wiring import System
 
 EXPECTED = (Refused, Failure, SettingError, OSError)
 """Errors whose messages are written for the operator."""
 
 
 class Run:
-    def __init__(self, system: System, proposal: Proposal, by: Signature, working: threading.Lock) -> None:
+    def __init__(self, system: System, proposal: Proposal, by: Actor, working: threading.Lock) -> None:
         """`working` lets one run at a time be the worker for the embedded queues."""
         self.proposal = proposal
         self.by = by
@@ -65,10 +65,10 @@ class Run:
         system, subjects = self._system, self.taken.subjects
         if subjects:
             with self._turn:
-                recovery.see_through(system, [it.folio for it in subjects])
+                recovery.see_through(system, [it.owner for it in subjects])
         found: dict[Result, dict[str, Subject]] = {result: {} for result in Result}
         for it in subjects:
-            found[recovery.result_of(system.ledger.read(it.folio), it.entry)][it.folio] = it
+            found[recovery.result_of(system.ledger.read(it.owner), it.entry)][it.owner] = it
         self.results = {result: list(named.values()) for result, named in found.items() if named}
 
 

@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.adapters import DATABASE, Adapters
+from app.settings import SettingError, Settings, variable
+from app.wiring import System
 from ops.doctor.probes import Probe, Trouble, probes
 from shared.domain.outcomes import Failure
-from shared.parts import DATABASE, Parts
-from shared.settings import SettingError, Settings, variable
-from shared.wiring import System
 
 PATIENCE_SECONDS = 30.0
 
@@ -35,11 +35,11 @@ def examine(home: Path | None = None, patience: float = PATIENCE_SECONDS) -> lis
     except SettingError as error:
         return [*checks, Check("settings", False, str(error), "Correct that. Nothing else could be checked.")]
     checks.append(Check("settings", True, "valid"))
-    with closing(Parts(settings)) as parts:
+    with closing(Adapters(settings)) as adapters:
         if not os.path.exists(settings.home / DATABASE):  # noqa: PTH110  # Path's raises if it may not look
-            parts.be_empty()
+            adapters.be_empty()
         try:
-            system = System(settings, parts)
+            system = System(settings, adapters)
         except Failure as failure:
             remedy = "Correct DAICHO_STORAGE." if settings.storage else "Check --home, or restore an export."
             return [*checks, Check("ledger", False, str(failure), remedy)]

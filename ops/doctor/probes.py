@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from app.adapters import DATABASE
+from app.settings import BROKERS, PROVIDERS, variable
+from app.wiring import System
 from ops.backup.restore import RESTORING, Restoring
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.messages import reservation_key
-from shared.ledger.control import HEARTBEAT, Mark
-from shared.ledger.overview import SILENCE
-from shared.parts import DATABASE
+from shared.engine.control import HEARTBEAT, Mark
+from shared.engine.overview import SILENCE
 from shared.ports import TABLES, Write
-from shared.settings import BROKERS, PROVIDERS, variable
-from shared.wiring import System
 
 _MAIL_SETTINGS = ("smtp_host", "smtp_port", "smtp_user", "smtp_password", "mail_from")
 _ROLE = "Check {}, `az login` and the firewall. You need {}, which the operator group has."
@@ -84,7 +84,7 @@ def _home(system: System) -> str:
     _require_writable(home)
     if not (home / DATABASE).exists():
         return f"{home}, which holds nothing yet"
-    if system.parts.database.read("PRAGMA quick_check(1)") != [("ok",)]:
+    if system.adapters.database.read("PRAGMA quick_check(1)") != [("ok",)]:
         raise Trouble(f"{home / DATABASE} is damaged", "Restore an export to a new home: daicho restore FILE")
     return str(home)
 
@@ -98,7 +98,7 @@ def _require_writable(folder: Path) -> None:
 
 def _table(system: System, name: str) -> str:
     """No order lives in this partition."""
-    table, key = system.parts.table(name), secrets.token_hex(8)
+    table, key = system.adapters.table(name), secrets.token_hex(8)
     table.get("doctor", [key])
     table.commit("doctor", [Write(key, "{}")])
     table.commit("doctor", [Write(key, None)])
@@ -109,7 +109,7 @@ def _files(system: System, folder: str) -> str:
     if not system.settings.storage:
         _require_writable(system.settings.home / folder)
         return "writable"
-    files, name = system.parts.files, f"{folder}/.doctor-{secrets.token_hex(8)}"
+    files, name = system.adapters.files, f"{folder}/.doctor-{secrets.token_hex(8)}"
     files.read(name)
     # Others watch the other containers. Deleting what is not there needs the same role as writing.
     if folder == paths.REJECTED:
@@ -119,7 +119,7 @@ def _files(system: System, folder: str) -> str:
 
 
 def _queue(system: System, task: Task) -> str:
-    queues = system.parts.queues
+    queues = system.adapters.queues
     return f"{queues.depth(task):,} waiting, {queues.depth(task, dead=True):,} dead-lettered"
 
 
@@ -128,7 +128,7 @@ def _topic(system: System) -> str:
         return "embedded"
     from shared.adapters.azure.event_grid import EventGridTopic
 
-    topic = system.parts.topic
+    topic = system.adapters.topic
     assert isinstance(topic, EventGridTopic)
     topic.check()
     return "it lets you publish"
@@ -139,15 +139,15 @@ def _gateway(system: System) -> str:
         return "the sandbox, which moves no money"
     from shared.adapters.stripe_payments import StripePayments
 
-    payments = system.parts.payments
+    payments = system.adapters.payments
     assert isinstance(payments, StripePayments)
     payments.check()
     return "Stripe accepts the key"
 
 
 def _stock(system: System) -> str:
-    if not (shelves := system.parts.shelves):
-        system.parts.stock.held(reservation_key("daicho-doctor", 1))
+    if not (shelves := system.adapters.own_stock):
+        system.adapters.stock.held(reservation_key("daicho-doctor", 1))
         return "the shop's service answers a look-up"
     if shelves.is_assumed() or any(shelves.levels()):
         return "kept by Daicho"
@@ -159,7 +159,7 @@ def _relay(system: System) -> str:
     from shared.adapters.smtp_mail import SmtpMail
 
     sender = system.settings.shop.mail_from
-    if not isinstance(mail := system.parts.mail, SmtpMail):
+    if not isinstance(mail := system.adapters.mail, SmtpMail):
         sender_address(sender)
         _require_writable(system.settings.home / "mail")
         return "none: mail is written to the home"
@@ -168,9 +168,9 @@ def _relay(system: System) -> str:
 
 
 def _templates(system: System) -> str:
+    from consumers.notification import letters
     from shared.domain.orders import Order
     from shared.domain.outcomes import Reason
-    from shared.paperwork import letters
 
     shop = system.settings.shop
     line, to = {"sku": "MUG", "quantity": 1, "unit_price": 1}, {"name": "Sample", "address": "1 Sample Road"}

@@ -4,6 +4,8 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
+from app.settings import Settings
+from app.timers import TIMERS
 from ops.governance import flow, schemas
 from ops.governance.alerts import alerts
 from ops.governance.organisation import Organisation, OrganisationError, read_organisation
@@ -14,8 +16,6 @@ from ops.words import Words
 from shared.domain import catalogue
 from shared.domain.events import INBOUND
 from shared.domain.shop import Language
-from shared.housekeeping import TIMERS
-from shared.settings import Settings
 
 __all__ = ["DOCUMENTS", "Organisation", "OrganisationError", "read_organisation", "write_documents"]
 

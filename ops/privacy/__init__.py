@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from app.settings import BROKERS, Settings
+from app.wiring import System
 from ops.privacy.search import Holdings, search
 from shared.domain import paths
-from shared.ledger import register
-from shared.ledger.erasure import Erased, entry_id_of
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import advice
-from shared.ledger.signature import Refused, Signature
-from shared.settings import BROKERS, Settings
-from shared.wiring import System
+from shared.engine import register
+from shared.engine.actor import Actor, Refused
+from shared.engine.erasure import Erased, entry_id_of
+from shared.engine.remedies import advice
+from shared.engine.store.stored_order import StoredOrder
 
 __all__ = ["Holdings", "Receipt", "check_signature", "erase", "find"]
 
@@ -53,17 +53,17 @@ def find(system: System, *, customer: str | None = None, email: str | None = Non
     return search(system, customer=customer, email=email)
 
 
-def check_signature(found: Holdings, by: Signature) -> None:
+def check_signature(found: Holdings, by: Actor) -> None:
     if found.person.is_named_in(f"{by.reason}\n{by.ticket or ''}"):
         raise Refused(
             "The reason and the ticket are kept for good. Leave the customer's details out of them."
         )
 
 
-def erase(system: System, found: Holdings, by: Signature) -> Receipt:
+def erase(system: System, found: Holdings, by: Actor) -> Receipt:
     """The orders go last: their details are what an interrupted erasure finds the rest by."""
     check_signature(found, by)
-    receipt = Receipt(system.clock.now(), by.actor, by.ticket, found.related, remarks=found.remarks)
+    receipt = Receipt(system.clock.now(), by.name, by.ticket, found.related, remarks=found.remarks)
     what = f"orders: {len(found.orders)}, payloads: {len(found.payloads)}, remarks: {len(found.remarks)}"
     system.control.record(by.note("erase", receipt.at, detail=what))
     for name in found.payloads:
@@ -74,32 +74,32 @@ def erase(system: System, found: Holdings, by: Signature) -> Receipt:
         else:
             found.backlog.remove(name)
             receipt.payloads.append(name)
-    for folio_id in found.remarks:
-        system.eraser.erase_remark(folio_id, by)
-    for folio in found.orders:
-        if erased := system.eraser.erase(folio.id, by):
+    for owner_id in found.remarks:
+        system.eraser.erase_remark(owner_id, by)
+    for stored in found.orders:
+        if erased := system.eraser.erase(stored.id, by):
             receipt.orders.append(erased)
         else:
-            receipt.still_open.append(_open_order(system.ledger.read(folio.id)))
+            receipt.still_open.append(_open_order(system.ledger.read(stored.id)))
     receipt.still_open += (StillOpen(name, "It waits for the collector.") for name in found.dead_letters)
     receipt.retained = _retained(system.settings, receipt.orders)
-    system.parts.scrub()
+    system.adapters.scrub()
     return receipt
 
 
-def _erase_payload(system: System, name: str, by: Signature) -> StillOpen | None:
+def _erase_payload(system: System, name: str, by: Actor) -> StillOpen | None:
     entry = register.find(system.ledger, entry_id_of(name))
     if entry is None:  # its writer died before the entry was committed
-        system.parts.files.delete(name)
+        system.adapters.files.delete(name)
     elif not system.eraser.erase_payload(entry, name, by):
         return StillOpen(name, f"Its entry is open. {advice(entry)}", entry.order_id, entry.id)
     return None
 
 
-def _open_order(folio: Folio) -> StillOpen:
-    if entry := next(iter(folio.open_entries), None):
-        return StillOpen(f"order {folio.id}", f"It has an open entry. {advice(entry)}", folio.id, entry.id)
-    return StillOpen(f"order {folio.id}", "It is unfinished. Let it finish, or cancel it.", folio.id)
+def _open_order(stored: StoredOrder) -> StillOpen:
+    if entry := next(iter(stored.open_entries), None):
+        return StillOpen(f"order {stored.id}", f"It has an open entry. {advice(entry)}", stored.id, entry.id)
+    return StillOpen(f"order {stored.id}", "It is unfinished. Let it finish, or cancel it.", stored.id)
 
 
 def _retained(settings: Settings, orders: list[Erased]) -> list[Retained]:

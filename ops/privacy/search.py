@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from app.wiring import System
 from ops.privacy.person import Person
 from ops.privacy.readings import normal
 from shared.domain import paths
 from shared.domain.fields import tidy
 from shared.domain.ids import key_part, pseudonym
-from shared.ledger.control import SYSTEM
-from shared.ledger.folio import Folio
-from shared.ledger.rows import Record, load
+from shared.engine.control import SYSTEM
+from shared.engine.store.rows import Record, load
+from shared.engine.store.stored_order import StoredOrder
 from shared.ports import Conflict, Files, Write
-from shared.wiring import System
 
 
 class _Wanted(Record, kw_only=True):
@@ -42,7 +42,7 @@ class Backlog:
 class Holdings:
     person: Person
     backlog: Backlog
-    orders: list[Folio] = field(default_factory=list)
+    orders: list[StoredOrder] = field(default_factory=list)
     payloads: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """The ids of other orders whose cancellation remark mentions the person."""
@@ -54,18 +54,18 @@ class Holdings:
 def search(system: System, *, customer: str | None = None, email: str | None = None) -> Holdings:
     """Give one of the two. Changes nothing."""
     given = tidy(customer or email or "")
-    whose, person, files = pseudonym(given), Person(), system.parts.files
+    whose, person, files = pseudonym(given), Person(), system.adapters.files
     person.learn({"customer_id" if customer else "email": normal(given)})
     found = Holdings(person, Backlog(system, whose))
     others = []
-    for folio in system.ledger.folios():
-        head = folio.head
+    for stored in system.ledger.stored_orders():
+        head = stored.row
         if whose == (head.customer if customer else head.email):
-            found.orders.append(folio)
-            person.learn_from(system.ledger.details(folio.id) or b"", theirs=True)
+            found.orders.append(stored)
+            person.learn_from(system.ledger.details(stored.id) or b"", theirs=True)
         else:
             remark = head.cancellation.remark if head.cancellation else None
-            others.append((folio.id, head.customer, head.email, remark))
+            others.append((stored.id, head.customer, head.email, remark))
     kept = (name for name, _ in files.sizes(paths.REJECTED))
     found.payloads = sorted(_mentioning(person, files, kept) | found.backlog.names())
     uncollected = (name for name, _ in files.sizes(paths.DEAD_LETTERS))

@@ -10,7 +10,7 @@ import msgspec
 from ops.reading.batch import Batch
 from ops.reading.options import ReadOptions, UnreadableFile
 from shared.domain import events
-from shared.domain.events import Event, Problem, Rejected, dotted, load_json, read_event, unreadable
+from shared.domain.events import Event, InvalidInput, Problem, dotted, load_json, read_event, unreadable
 from shared.domain.orders import MAX_EVENT_BYTES
 
 _LINES = (".jsonl", ".ndjson")
@@ -74,7 +74,7 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def _read(options: ReadOptions, item: _Item) -> Event | Rejected:
+def _read(options: ReadOptions, item: _Item) -> Event | InvalidInput:
     # Indentation does not count towards the limit.
     if len(item.text) > MAX_EVENT_BYTES and len(item.text.translate(None, b" \t\r\n")) > MAX_EVENT_BYTES:
         return _refused(item, "the event is over the limit of 1 MB", too_large=True)
@@ -89,6 +89,6 @@ def _read(options: ReadOptions, item: _Item) -> Event | Rejected:
     return read_event(value, options.zone, locate, currency=options.currency)
 
 
-def _refused(item: _Item, message: str, *, too_large: bool = False) -> Rejected:
+def _refused(item: _Item, message: str, *, too_large: bool = False) -> InvalidInput:
     rejected = unreadable(item.text, message, too_large=too_large)
     return replace(rejected, problems=(Problem("", message, item.place),))

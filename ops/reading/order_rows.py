@@ -13,7 +13,7 @@ from ops.reading.headings import ORDERS, is_address_part, plain
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Cell, Row, Table, listed
 from ops.reading.values import Values, id_of, is_absent, text_of
-from shared.domain.events import Event, Path, Problem, Rejected, dump_json, read_event, rejected
+from shared.domain.events import Event, InvalidInput, Path, Problem, dump_json, read_event, rejected
 from shared.domain.ids import MAX_ID_LENGTH, digest
 from shared.domain.orders import MAX_LINES, Line
 
@@ -76,7 +76,7 @@ class _OrderReader:
             table.notes.append(f"{table.name}: the address is joined from {parts}.")
         table.note_unused([*table.columns.values(), *self._address_columns])
 
-    def read(self, rows: list[Row]) -> Event | Rejected:
+    def read(self, rows: list[Row]) -> Event | InvalidInput:
         problems = self._misshapen(rows)
         if problems:
             first = next(filter(self._has_id, rows), rows[0])
@@ -97,7 +97,7 @@ class _OrderReader:
             return self._table.place(sources.get(field, rows[0]), field)
 
         result = read_event({**_nested(order), "lines": lines}, self._options.zone, locate)
-        return self._with_rows(result, rows) if isinstance(result, Rejected) else result
+        return self._with_rows(result, rows) if isinstance(result, InvalidInput) else result
 
     def _misshapen(self, rows: list[Row]) -> list[Problem]:
         table = self._table
@@ -157,7 +157,7 @@ class _OrderReader:
                     problems.append(Problem(field, str(error), self._table.place(row, field)))
         return line
 
-    def _with_rows(self, result: Rejected, rows: list[Row]) -> Rejected:
+    def _with_rows(self, result: InvalidInput, rows: list[Row]) -> InvalidInput:
         """Keep the rows as the file has them, unused columns too."""
         records = [_record(self._table.headings, row) for row in rows]
         name_of = cache(plain)

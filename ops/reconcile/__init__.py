@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from app.settings import PROVIDERS
+from app.wiring import System
 from ops.reconcile.books import Books
 from ops.reconcile.rules import Finding, check_order, check_rest
-from shared.settings import PROVIDERS
-from shared.wiring import System
 
 __all__ = ["Finding", "Reconciliation", "reconcile"]
 
@@ -37,9 +37,9 @@ def _look(system: System) -> Reconciliation:
     books = Books(system)
     findings: list[Finding] = []
     states: Counter[str] = Counter()
-    for folio in system.ledger.folios():
-        findings += check_order(folio, books.take(folio))
-        if folio.head.order:
-            states[folio.order.progress.state] += 1
+    for stored in system.ledger.stored_orders():
+        findings += check_order(stored, books.take(stored))
+        if stored.row.order:
+            states[stored.order.progress.state] += 1
     findings += check_rest(books, states)
     return Reconciliation(states.total(), findings, books.charged, sorted(books.unchecked))

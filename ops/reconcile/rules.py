@@ -11,9 +11,9 @@ from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.messages import reservation_key
-from shared.ledger.folio import Folio
-from shared.ledger.rows import Operation, Status
-from shared.ports import PaymentStatus
+from shared.engine.store.rows import Operation, Status
+from shared.engine.store.stored_order import StoredOrder
+from shared.ports.payments import PaymentStatus
 
 
 class Invariant(StrEnum):
@@ -35,12 +35,12 @@ class Finding:
 Problems = Iterator[tuple[Invariant, str]]
 
 
-def check_order(folio: Folio, facts: Facts) -> list[Finding]:
+def check_order(stored: StoredOrder, facts: Facts) -> list[Finding]:
     rules = {"stock": _stock, "payments": _payments, "documents": _documents, "mail": _mail}
     return [
-        Finding(invariant, system, problem, folio.id)
-        for system, rule in {"ledger": _ledger, **(rules if folio.head.order else {})}.items()
-        for invariant, problem in rule(folio, facts)
+        Finding(invariant, system, problem, stored.id)
+        for system, rule in {"ledger": _ledger, **(rules if stored.row.order else {})}.items()
+        for invariant, problem in rule(stored, facts)
     ]
 
 
@@ -66,27 +66,27 @@ def check_rest(books: Books, states: Counter[str]) -> Iterator[Finding]:
             yield Finding(silent, "ledger", f"the count of {state} orders is off by {off:+,}")
 
 
-def _ledger(folio: Folio, facts: Facts) -> Problems:
-    if operation := folio.outstanding:
-        entry = folio.entry_for(operation.name)
+def _ledger(stored: StoredOrder, facts: Facts) -> Problems:
+    if operation := stored.outstanding:
+        entry = stored.entry_for(operation.name)
         if not facts.listed:
             yield Invariant.NOTHING_SILENT, "it is unfinished, and the sweep cannot see it"
         if operation.status is Status.DEAD and (not entry or entry.closed):
             yield Invariant.NOTHING_SILENT, f"{operation.task} is dead, and has no open entry"
-    for entry in folio.open_entries:
+    for entry in stored.open_entries:
         if entry.id not in facts.registered:
             yield Invariant.NOTHING_SILENT, f"entry {entry.id} is open, and the register does not list it"
 
 
-def _stock(folio: Folio, facts: Facts) -> Problems:
-    progress = folio.order.progress
+def _stock(stored: StoredOrder, facts: Facts) -> Problems:
+    progress = stored.order.progress
     by_hand = {
-        reservation_key(folio.id, it.version)
-        for it in folio.operations.values()
+        reservation_key(stored.id, it.version)
+        for it in stored.operations.values()
         if it.task is Task.RELEASE_STOCK and _by_hand(it)
     }
     held = {key: goods for key, goods in facts.held.items() if key not in by_hand}
-    own = reservation_key(folio.id, progress.reservation) if progress.reservation else None
+    own = reservation_key(stored.id, progress.reservation) if progress.reservation else None
     if len(held) > 1:
         yield Invariant.ONCE, f"it holds {len(held)} reservations"
     elif held and own not in held:
@@ -94,7 +94,7 @@ def _stock(folio: Folio, facts: Facts) -> Problems:
             yield Invariant.BALANCED, "it is cancelled, and still holds stock"
         else:
             yield Invariant.BALANCED, "it holds stock that it never reserved"
-    if took_effect(folio, Task.RESERVE_STOCK) and not progress.reason:
+    if took_effect(stored, Task.RESERVE_STOCK) and not progress.reason:
         if own not in held:
             charged = any(payment.taken for payment in facts.payments)
             problem = "it was charged, and holds no stock" if charged else "its reservation is gone"
@@ -103,8 +103,8 @@ def _stock(folio: Folio, facts: Facts) -> Problems:
             yield Invariant.BALANCED, "the stock that it holds differs from its lines"
 
 
-def _payments(folio: Folio, facts: Facts) -> Problems:
-    bill, progress = folio.order.bill, folio.order.progress
+def _payments(stored: StoredOrder, facts: Facts) -> Problems:
+    bill, progress = stored.order.bill, stored.order.progress
     taken = [payment for payment in facts.payments if payment.taken]
     kept = [payment for payment in taken if payment.taken > payment.refunded]
     if len(kept) > 1:
@@ -113,7 +113,7 @@ def _payments(folio: Folio, facts: Facts) -> Problems:
         yield Invariant.ONCE, "more was refunded than was charged"
     if any(it.order_id for it in kept) and Task.CHARGE_PAYMENT not in progress.attempted:
         yield Invariant.IN_ORDER, "it was charged before billing had its turn"
-    if took_effect(folio, Task.CHARGE_PAYMENT):
+    if took_effect(stored, Task.CHARGE_PAYMENT):
         if not taken:
             yield Invariant.IN_ORDER, "the ledger says that it was charged, and the gateway took nothing"
         elif not progress.reason and len(kept) < 2:
@@ -121,39 +121,39 @@ def _payments(folio: Folio, facts: Facts) -> Problems:
             if net != bill.total:
                 problem = f"the gateway holds {bill.currency} {net} of a total of {bill.total}"
                 yield Invariant.BALANCED, problem
-    if progress.state is State.CANCELLED and not _by_hand(folio.operation(Task.REFUND_PAYMENT)):
+    if progress.state is State.CANCELLED and not _by_hand(stored.operation(Task.REFUND_PAYMENT)):
         if kept:
             yield Invariant.BALANCED, "it is cancelled, and the gateway still holds its money"
-        if any(it.id == folio.order.payment_id and it.status is PaymentStatus.OPEN for it in facts.payments):
+        if any(it.id == stored.order.payment_id and it.status is PaymentStatus.OPEN for it in facts.payments):
             yield Invariant.BALANCED, "it is cancelled, and its payment can still be taken"
 
 
-def _documents(folio: Folio, facts: Facts) -> Problems:
-    order = folio.order
-    invoice, shipping = (facts.files.get(it(folio.id)) for it in (paths.invoice, paths.shipping_instruction))
+def _documents(stored: StoredOrder, facts: Facts) -> Problems:
+    order = stored.order
+    invoice, shipping = (facts.files.get(it(stored.id)) for it in (paths.invoice, paths.shipping_instruction))
     unpaid = order.bill.total and not order.paid_outside and not any(it.taken for it in facts.payments)
     if (invoice or shipping) and (unpaid or Task.ISSUE_DOCUMENTS not in order.progress.attempted):
         yield Invariant.IN_ORDER, "it has documents, and was not paid for"
-    if took_effect(folio, Task.ISSUE_DOCUMENTS):
+    if took_effect(stored, Task.ISSUE_DOCUMENTS):
         if not invoice:
             yield Invariant.IN_ORDER, "its invoice is missing"
         if not shipping and (shipping is None or facts.goods is not None):  # erasing leaves it empty
             yield Invariant.IN_ORDER, "its shipping instruction is missing"
-    notices = [facts.files.get(notice(folio.id)) for notice in (paths.return_invoice, paths.shipping_void)]
+    notices = [facts.files.get(notice(stored.id)) for notice in (paths.return_invoice, paths.shipping_void)]
     if order.progress.state is State.CANCELLED and (invoice or shipping) and not all(notices):
-        if not _by_hand(folio.operation(Task.VOID_DOCUMENTS)):
+        if not _by_hand(stored.operation(Task.VOID_DOCUMENTS)):
             yield Invariant.BALANCED, "it is cancelled, and its documents still stand"
     elif any(notices) and not order.progress.reason:
         yield Invariant.BALANCED, "its documents are void, and it is not cancelled"
 
 
-def _mail(folio: Folio, facts: Facts) -> Problems:
-    if facts.mailed[Task.SEND_CONFIRMATION] and not facts.files.get(paths.invoice(folio.id)):
+def _mail(stored: StoredOrder, facts: Facts) -> Problems:
+    if facts.mailed[Task.SEND_CONFIRMATION] and not facts.files.get(paths.invoice(stored.id)):
         yield Invariant.IN_ORDER, "it was confirmed, and has no invoice"
     for task, sent in facts.mailed.items():
-        if sent and task not in folio.order.progress.attempted:
+        if sent and task not in stored.order.progress.attempted:
             yield Invariant.IN_ORDER, f"the mail of {task} left before that task had its turn"
-        if sent is False and took_effect(folio, task):
+        if sent is False and took_effect(stored, task):
             problem = f"the ledger says that {task} succeeded, and there is no such mail"
             yield Invariant.NOTHING_SILENT, problem
 

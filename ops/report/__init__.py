@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from app.wiring import System
 from ops.report import queries, wording
 from ops.report.backing import AZURE, backing
 from ops.report.chart import chart
@@ -17,7 +18,6 @@ from ops.report.tables import Tables
 from ops.words import Words
 from shared.domain import catalogue
 from shared.domain.shop import Language
-from shared.wiring import System
 
 __all__ = ["EVERYTHING", "SUFFIXES", "Scope", "as_markdown", "figures", "investigate", "save", "write_report"]
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from pydantic import SecretStr
 
+from app.settings import Settings, is_connection_string
 from ops.words import Pair
-from shared.settings import Settings, is_connection_string
 
 # What the Bicep templates deploy. An installed Daicho does not carry them, so a test holds these to them.
 AZURE = {

@@ -8,9 +8,9 @@ from enum import StrEnum
 from ops.report.stops import Stop
 from shared.domain.catalogue import CATALOGUE
 from shared.domain.outcomes import Kind
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import Action
-from shared.ledger.rows import FAILED, Entry, Note, Operation, Origin, Status
+from shared.engine.remedies import Action
+from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Status
+from shared.engine.store.stored_order import StoredOrder
 
 
 class Route(StrEnum):
@@ -23,7 +23,7 @@ class Route(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    folio: Folio
+    stored: StoredOrder
     route: Route
     task: str
     began: datetime
@@ -35,7 +35,7 @@ class Case:
 
     @property
     def order_id(self) -> str | None:
-        return self.entry.order_id if self.entry else self.folio.id
+        return self.entry.order_id if self.entry else self.stored.id
 
     @property
     def origin(self) -> Origin | None:
@@ -43,7 +43,7 @@ class Case:
 
     @property
     def business_key(self) -> str | None:
-        return f"{self.folio.id}:{self.operation.name}" if self.operation else self.order_id
+        return f"{self.stored.id}:{self.operation.name}" if self.operation else self.order_id
 
     @property
     def failures(self) -> list[Note]:
@@ -113,7 +113,7 @@ class Case:
             return self.entry.closed.how
         if self.operation and self.operation.status is Status.DONE:
             return "succeeded"
-        return "cancelled" if self.folio.order.progress.reason else "amended"
+        return "cancelled" if self.stored.order.progress.reason else "amended"
 
     def result_of(self, replay: Note) -> str:
         """An ending, or "failed again"."""
@@ -125,34 +125,34 @@ class Case:
         return "failed again" if came_back else self.ending
 
 
-def cases_of(folio: Folio, journal: Sequence[Note], stops: Sequence[Stop]) -> Iterator[Case]:
-    for entry in folio.entries.values():
-        operation = folio.operations.get(entry.subject)
+def cases_of(stored: StoredOrder, journal: Sequence[Note], stops: Sequence[Stop]) -> Iterator[Case]:
+    for entry in stored.entries.values():
+        operation = stored.operations.get(entry.subject)
         notes = [
-            it for it in journal if it.entry_id == entry.id or (operation and _is_of(it, operation, folio))
+            it for it in journal if it.entry_id == entry.id or (operation and _is_of(it, operation, stored))
         ]
         route = Route.DEAD_LETTERED if entry.task in CATALOGUE else Route.REGISTERED
         ended = entry.closed.at if entry.closed else None
-        yield Case(folio, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
-    for operation in folio.operations.values():
+        yield Case(stored, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
+    for operation in stored.operations.values():
         began = operation.first_failed_at or _waiting_since(operation, stops)
-        if began and not folio.entry_for(operation.name):
+        if began and not stored.entry_for(operation.name):
             route = Route.RETRIED if operation.first_failed_at else Route.PAUSED
-            notes = [note for note in journal if _is_of(note, operation, folio)]
-            yield Case(folio, route, operation.task, began, _end(operation, folio), operation, None, notes)
+            notes = [note for note in journal if _is_of(note, operation, stored)]
+            yield Case(stored, route, operation.task, began, _end(operation, stored), operation, None, notes)
 
 
 def _runs_again(note: Note) -> bool:
     return note.what in (Action.REPLAY, Action.APPROVE) or note.detail == "not sent"
 
 
-def _is_of(note: Note, operation: Operation, folio: Folio) -> bool:
+def _is_of(note: Note, operation: Operation, stored: StoredOrder) -> bool:
     """A failed attempt names its task and not the version, so it is of the latest operation by then."""
     if (note.what, note.task) != (FAILED, operation.task):
         return False
     failed = (
         it
-        for it in folio.operations.values()
+        for it in stored.operations.values()
         if it.task is operation.task and it.first_failed_at and it.first_failed_at <= note.at
     )
     return max(failed, key=lambda it: it.version, default=None) is operation
@@ -167,10 +167,10 @@ def _waiting_since(operation: Operation, stops: Sequence[Stop]) -> datetime | No
     return received if paused else None
 
 
-def _end(operation: Operation, folio: Folio) -> datetime | None:
+def _end(operation: Operation, stored: StoredOrder) -> datetime | None:
     if operation.status is not Status.WITHDRAWN:
         return operation.completed_at
     # It was withdrawn in the transaction that queued the next.
     last_seen = operation.last_attempt_at or operation.received_at or operation.published_at
-    queued = (it.published_at for it in folio.operations.values() if it is not operation)
+    queued = (it.published_at for it in stored.operations.values() if it is not operation)
     return min((at for at in queued if at >= last_seen), default=last_seen)

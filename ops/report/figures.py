@@ -14,10 +14,10 @@ from ops.report.cases import Route
 from ops.report.incident import Incident
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
-from shared.ledger.folio import Folio
-from shared.ledger.pauses import BREAKER
-from shared.ledger.remedies import Action, remedies
-from shared.ledger.rows import Status
+from shared.engine.pauses import BREAKER
+from shared.engine.remedies import Action, remedies
+from shared.engine.store.rows import Status
+from shared.engine.store.stored_order import StoredOrder
 
 Figures = dict[str, Any]
 
@@ -70,23 +70,23 @@ def _times(incident: Incident) -> Figures:
 
 
 def _impact(incident: Incident) -> Figures:
-    accepted = [folio for folio in incident.folios if folio.head.order]
-    unfinished = [folio for folio in accepted if folio.outstanding]
+    accepted = [stored for stored in incident.stored_orders if stored.row.order]
+    unfinished = [stored for stored in accepted if stored.outstanding]
     twice = sum(finding.invariant is Invariant.ONCE for finding in incident.findings)
     reconciled = incident.reconciliation is not None
-    states = Counter(folio.order.progress.state for folio in accepted)
+    states = Counter(stored.order.progress.state for stored in accepted)
     return {
-        "orders": len(incident.folios),
+        "orders": len(incident.stored_orders),
         "states": {state.value: states[state] for state in State if states[state]},
-        "never_accepted": len(incident.folios) - len(accepted),
+        "never_accepted": len(incident.stored_orders) - len(accepted),
         "without_an_order": sum(case.order_id is None for case in incident.cases),
         "unprocessed": sum(case.ended is None for case in incident.cases),
         "unfinished": len(unfinished),
         "processed_twice": twice if reconciled else None,
         "inconsistent": len(incident.findings) - twice if reconciled else None,
-        "duplicates_ignored": sum(map(_duplicates, incident.folios)),
-        "customers": len({folio.head.customer for folio in incident.folios} - {None}),
-        "orders_without_customer": sum(folio.head.customer is None for folio in incident.folios),
+        "duplicates_ignored": sum(map(_duplicates, incident.stored_orders)),
+        "customers": len({stored.row.customer for stored in incident.stored_orders} - {None}),
+        "orders_without_customer": sum(stored.row.customer is None for stored in incident.stored_orders),
         "money": _money(accepted),
         "money_unfinished": _money(unfinished),
         "money_charged_and_unfinished": _money(it for it in unfinished if stands(it, Task.CHARGE_PAYMENT)),
@@ -111,7 +111,7 @@ def _consistency(incident: Incident) -> Figures:
 
 def _evidence(incident: Incident) -> Figures:
     """The queries' period starts at acceptance, because they find a late order by that event."""
-    scope, orders = incident.scope, [it.order for it in incident.folios if it.head.order]
+    scope, orders = incident.scope, [it.order for it in incident.stored_orders if it.row.order]
     starts = [*(it.began for it in incident.cases), *(it.accepted_at for it in orders)]
     ends = [*(it.ended for it in incident.cases), *(it.finished_at for it in orders)]
     last = max((end or incident.at for end in ends), default=incident.at)
@@ -132,13 +132,13 @@ def _prevention(incident: Incident) -> Figures:
     }
 
 
-def _duplicates(folio: Folio) -> int:
-    repeats = (folio.head.duplicates, *(operation.duplicates for operation in folio.operations.values()))
+def _duplicates(stored: StoredOrder) -> int:
+    repeats = (stored.row.duplicates, *(operation.duplicates for operation in stored.operations.values()))
     return sum(it.count for it in repeats if it)
 
 
-def _money(folios: Iterable[Folio]) -> dict[str, Decimal]:
-    return worth(folio.order.bill for folio in folios)
+def _money(stored_orders: Iterable[StoredOrder]) -> dict[str, Decimal]:
+    return worth(stored.order.bill for stored in stored_orders)
 
 
 def _minute(moment: datetime) -> datetime:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from app.settings import SettingError, Settings
+from app.wiring import System
 from ops.reconcile import Finding, Reconciliation, reconcile
 from ops.report.cases import Case, cases_of
 from ops.report.scope import EVERYTHING, Scope
@@ -14,12 +16,10 @@ from shared.domain.catalogue import UNDOES, Task
 from shared.domain.ids import key_part
 from shared.domain.messages import operation_name
 from shared.domain.outcomes import Failure
-from shared.ledger import keys
-from shared.ledger.folio import Folio
-from shared.ledger.remedies import Action
-from shared.ledger.rows import FAILED, Note, Operation, load
-from shared.settings import SettingError, Settings
-from shared.wiring import System
+from shared.engine.remedies import Action
+from shared.engine.store import keys
+from shared.engine.store.rows import FAILED, Note, Operation, load
+from shared.engine.store.stored_order import StoredOrder
 
 MOST_LISTED = 20
 """With more cases than this, a report lists groups, and a CSV lists the cases."""
@@ -52,9 +52,9 @@ class Incident:
         return len(self.cases) > MOST_LISTED
 
     @cached_property
-    def folios(self) -> list[Folio]:
+    def stored_orders(self) -> list[StoredOrder]:
         """Of the affected orders, whether or not they were ever accepted."""
-        return list({case.folio.id: case.folio for case in self.cases if case.order_id}.values())
+        return list({case.stored.id: case.stored for case in self.cases if case.order_id}.values())
 
     @cached_property
     def groups(self) -> list[list[Case]]:
@@ -68,18 +68,18 @@ class Incident:
     def findings(self) -> list[Finding]:
         """Those that may be this incident's. One that names no order cannot be ruled out."""
         found = self.reconciliation.findings if self.reconciliation else []
-        concerned = {None, self.scope.order_id, *(folio.id for folio in self.folios)}
+        concerned = {None, self.scope.order_id, *(stored.id for stored in self.stored_orders)}
         return [it for it in found if self.scope == EVERYTHING or it.order_id in concerned]
 
     @cached_property
     def undos(self) -> list[Undo]:
         """Of cancelled orders only: the release of stock for an amendment compensates nothing."""
         return [
-            Undo(folio.id, operation, _event_id(folio, operation))
-            for folio in self.folios
-            if folio.head.order and folio.order.progress.reason
-            for operation in sorted(folio.operations.values(), key=_in_order)
-            if operation.task in UNDOES and operation.published_at >= _cancelled_at(folio)
+            Undo(stored.id, operation, _event_id(stored, operation))
+            for stored in self.stored_orders
+            if stored.row.order and stored.order.progress.reason
+            for operation in sorted(stored.operations.values(), key=_in_order)
+            if operation.task in UNDOES and operation.published_at >= _cancelled_at(stored)
         ]
 
 
@@ -88,13 +88,13 @@ def investigate(system: System, scope: Scope = EVERYTHING) -> Incident:
     stops = stops_in(system_journal)
     cases: list[Case] = []
     actions: list[Note] = []
-    for folio, journal in _histories(system, scope):
+    for stored, journal in _histories(system, scope):
         cancellations = [note for note in journal if note.what == "cancel"]
-        own = [it for it in cases_of(folio, journal, stops) if _is_in(scope, it, cancellations, stops)]
+        own = [it for it in cases_of(stored, journal, stops) if _is_in(scope, it, cancellations, stops)]
         cases += own
         actions += (note for case in own for note in case.notes if note.what != FAILED)
         actions += cancellations if own else ()
-    cases.sort(key=lambda case: (case.began, case.folio.id))
+    cases.sort(key=lambda case: (case.began, case.stored.id))
     stops = [stop for stop in stops if _concerns(scope, stop, cases)]
     actions += (note for stop in stops for note in stop.notes)
     actions += (note for note in system_journal if _may_have_mended(note, cases))
@@ -107,7 +107,7 @@ def investigate(system: System, scope: Scope = EVERYTHING) -> Incident:
     return Incident(scope, system.settings, now, cases, stops, actions, reconciliation, why_not)
 
 
-def _histories(system: System, scope: Scope) -> Iterator[tuple[Folio, list[Note]]]:
+def _histories(system: System, scope: Scope) -> Iterator[tuple[StoredOrder, list[Note]]]:
     ledger = system.ledger
     if scope.order_id is not None:
         yield ledger.read(scope.order_id), [it for it in ledger.journal(scope.order_id) if it.what in _TOLD]
@@ -117,8 +117,8 @@ def _histories(system: System, scope: Scope) -> Iterator[tuple[Folio, list[Note]
     for row in ledger.rows(keys.JOURNAL):
         if (note := load(row.body, Note)).what in _TOLD:
             journals[row.key.split("|")[1]].append(note)
-    for folio in ledger.folios():
-        yield folio, journals.pop(key_part(folio.id), [])
+    for stored in ledger.stored_orders():
+        yield stored, journals.pop(key_part(stored.id), [])
 
 
 def _is_in(scope: Scope, case: Case, cancellations: list[Note], stops: list[Stop]) -> bool:
@@ -152,12 +152,12 @@ def _in_order(operation: Operation) -> tuple[datetime, int]:
     return operation.published_at, list(Task).index(operation.task)
 
 
-def _cancelled_at(folio: Folio) -> datetime:
+def _cancelled_at(stored: StoredOrder) -> datetime:
     """No earlier than this: once an order is cancelled, no forward task is queued."""
-    forward = (it.published_at for it in folio.operations.values() if it.task not in UNDOES)
-    return max(forward, default=folio.order.accepted_at)
+    forward = (it.published_at for it in stored.operations.values() if it.task not in UNDOES)
+    return max(forward, default=stored.order.accepted_at)
 
 
-def _event_id(folio: Folio, undo: Operation) -> str | None:
-    undone = folio.operations.get(operation_name(UNDOES[undo.task], undo.version))
+def _event_id(stored: StoredOrder, undo: Operation) -> str | None:
+    undone = stored.operations.get(operation_name(UNDOES[undo.task], undo.version))
     return undone.compensation_event_id if undone else None

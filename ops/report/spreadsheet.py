@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ops.report.cases import Case
 from ops.report.incident import Incident
-from shared.paperwork.spreadsheet import render_csv
+from shared.spreadsheet import render_csv
 
 
 def write_csv(incident: Incident, path: Path) -> None:
@@ -16,9 +16,9 @@ def write_csv(incident: Incident, path: Path) -> None:
 
 
 def _row(case: Case, group: str) -> dict[str, object]:
-    order, origin, entry = case.folio.head.order, case.origin, case.entry
+    order, origin, entry = case.stored.row.order, case.origin, case.entry
     replay = case.replays[-1] if case.replays else None
-    undos = (it.compensation_event_id for it in case.folio.operations.values())
+    undos = (it.compensation_event_id for it in case.stored.operations.values())
     return {
         "order_id": case.order_id,
         "group": group,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from shared.ledger.rows import Note
+from shared.engine.store.rows import Note
 
 
 @dataclass(slots=True)

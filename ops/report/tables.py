@@ -12,8 +12,8 @@ from ops.report.incident import MOST_LISTED, Incident
 from ops.report.markdown import Markdown, Writer, code
 from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.outcomes import Kind
-from shared.ledger.remedies import Action, remedies
-from shared.ledger.rows import CANCEL, INTAKE, OUTBOX, Note
+from shared.engine.remedies import Action, remedies
+from shared.engine.store.rows import CANCEL, INTAKE, OUTBOX, Note
 
 T = TypeVar("T")
 Rows = Iterator[list[object]]
@@ -102,7 +102,7 @@ class Tables:
         for label, cases in self._listed():
             if not (cases := [case for case in cases if not case.ended]):
                 continue
-            accepted = [case.folio for case in cases if case.folio.head.order]
+            accepted = [case.stored for case in cases if case.stored.row.order]
             done = (
                 words(*name)
                 for task, name in wording.EFFECTS.items()
@@ -163,7 +163,7 @@ class Tables:
             ]
 
     def cancel_reasons(self) -> list[str]:
-        reasons = [it.order.progress.reason for it in self._incident.folios if it.head.order]
+        reasons = [it.order.progress.reason for it in self._incident.stored_orders if it.row.order]
         return self._tally((self._words.cancel_reason(it) for it in reasons if it), sum(map(bool, reasons)))
 
     def causes(self) -> list[list[str]]:
@@ -194,7 +194,7 @@ class Tables:
 
     def _result(self, case: Case, replay: Note) -> str:
         """A task can succeed and its order still be cancelled, as when the stock has run out meanwhile."""
-        words, result, order = self._words, case.result_of(replay), case.folio.head.order
+        words, result, order = self._words, case.result_of(replay), case.stored.row.order
         if result != "succeeded" or not order:
             return wording.ending(words, result)
         state = words.state(order.progress.state)

@@ -4,8 +4,8 @@ import re
 
 from ops.report.cases import Route
 from ops.words import Pair, Words
-from shared.ledger.pauses import BREAKER
-from shared.ledger.rows import Note
+from shared.engine.pauses import BREAKER
+from shared.engine.store.rows import Note
 
 ROUTES: dict[Route, Pair] = {
     Route.DEAD_LETTERED: ("dead-lettered", "デッドレター"),

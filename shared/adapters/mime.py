@@ -13,7 +13,7 @@ from functools import lru_cache
 from urllib.parse import quote as percent_encode
 
 from shared.domain.outcomes import Permanent
-from shared.ports import Letter
+from shared.ports.mail import Letter
 
 # Neither quoted-printable nor base64 can produce "=_".
 _BOUNDARY = "=_daicho"

@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 
 from shared.adapters.mime import recipient_address, render, sender_address
 from shared.domain.outcomes import WRONG_SETTING, Failure, InDoubt, Permanent, Transient
-from shared.ports import Letter
+from shared.ports.mail import Letter
 
 # In timeouts. A send has a dozen steps, which could each be slow and together outlast the lease.
 _UNTIL_DATA = 3

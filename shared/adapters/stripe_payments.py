@@ -18,7 +18,7 @@ from shared.adapters.http_urls import base_url
 from shared.adapters.stripe_amounts import from_units, to_units
 from shared.domain.ids import digest
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Failure, Permanent, Reason, Transient
-from shared.ports import Charge, PaymentRecord, PaymentStatus
+from shared.ports.payments import Charge, PaymentRecord, PaymentStatus
 
 ORDER_ID = "daicho_order_id"
 """The metadata key. A shop's checkout may well have its own use for plain `order_id`."""

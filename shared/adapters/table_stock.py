@@ -18,7 +18,8 @@ from msgspec.structs import replace
 from shared.contention import until_no_conflict
 from shared.domain.ids import key_part
 from shared.domain.outcomes import UNKNOWN_SKU, Permanent, first_ten
-from shared.ports import ABSENT, MAX_WRITES, Clock, Conflict, Level, Row, Table, Write
+from shared.ports import ABSENT, MAX_WRITES, Clock, Conflict, Row, Table, Write
+from shared.ports.stock import Level
 
 PARTITION = "stock"
 SKUS_PER_CHUNK = MAX_WRITES - 2

@@ -71,7 +71,7 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class Rejected:
+class InvalidInput:
     """An input that is no valid event, with as much as could be read from it."""
 
     problems: tuple[Problem, ...]
@@ -124,11 +124,11 @@ def dump_json(value: Any, *, sort_keys: bool = False) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def unreadable(payload: bytes, message: str, *, too_large: bool = False) -> Rejected:
-    return Rejected((Problem("", message),), payload, digest(payload), too_large=too_large)
+def unreadable(payload: bytes, message: str, *, too_large: bool = False) -> InvalidInput:
+    return InvalidInput((Problem("", message),), payload, digest(payload), too_large=too_large)
 
 
-def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | Rejected]:
+def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | InvalidInput]:
     """Read an HTTP or trigger body: one event or order, or an array of them."""
     if len(body) > MAX_EVENT_BYTES:
         return [unreadable(body, "the body is over the limit of 1 MB", too_large=True)]
@@ -143,7 +143,7 @@ def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | Rejected]:
 
 def read_event(
     value: Any, zone: tzinfo = UTC, locate: Callable[[Path], str] = dotted, *, currency: str | None = None
-) -> Event | Rejected:
+) -> Event | InvalidInput:
     """Read one parsed JSON value.
 
     `locate` words a field's path for people, such as a row of a file. `currency` is for an order with none.
@@ -169,7 +169,7 @@ def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) 
     return tuple(_problem(detail, locate) for detail in error.errors(include_url=False, include_input=False))
 
 
-def rejected(problems: tuple[Problem, ...], order: dict[str, Any]) -> Rejected:
+def rejected(problems: tuple[Problem, ...], order: dict[str, Any]) -> InvalidInput:
     """For faults that were found before the order could be validated."""
     return _rejected(problems, order, order, None, ORDER_PLACED)
 
@@ -232,7 +232,7 @@ def _problem(detail: ErrorDetails, locate: Callable[[Path], str]) -> Problem:
 
 def _rejected(
     problems: tuple[Problem, ...], value: Any, data: Any, envelope: Envelope | None, event_type: str
-) -> Rejected:
+) -> InvalidInput:
     fields = {fold(key): item for key, item in data.items()} if isinstance(data, dict) else {}
     try:
         payload, content = dump_json(value), dump_json(data, sort_keys=True)
@@ -241,7 +241,7 @@ def _rejected(
     meant = INBOUND.get(event_type)
     # What may be an amendment must not count as corrected when the first version arrives.
     may_amend = event_type == ORDER_AMENDED or not is_blank(fields.get("version"))
-    return Rejected(
+    return InvalidInput(
         problems,
         payload,
         digest("" if meant is Order else event_type, content),

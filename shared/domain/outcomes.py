@@ -13,6 +13,8 @@ class Reason(StrEnum):
     OUT_OF_STOCK = "out_of_stock"
     CARD_DECLINED = "card_declined"
     PAYMENT_NEEDS_CUSTOMER = "payment_needs_customer"
+    AUTHORISATION_LAPSED = "authorisation_lapsed"
+    NOT_PAID = "not_paid"
     REQUESTED = "requested"
     DISCARDED = "discarded"
 
@@ -69,6 +71,10 @@ class Transient(Failure):
     def __init__(self, cause: str, detail: str = "", *, retry_after: timedelta | None = None) -> None:
         super().__init__(cause, detail)
         self.retry_after = retry_after
+
+
+class OverQuota(Transient):
+    """The provider works, and takes no more for now. Only time mends this, so it may be waited out."""
 
 
 class Permanent(Failure):

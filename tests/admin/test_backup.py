@@ -14,11 +14,11 @@ from shared.adapters.azure.table import AzureTable
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Transient
-from shared.ledger.control import DEPLOYMENT, Deployment
-from shared.ledger.signature import Refused, Signature
+from shared.engine.actor import Actor, Refused
+from shared.engine.control import DEPLOYMENT, Deployment
 from tests.harness import Crash, a_cancellation, an_order
 
-BY = Signature("operator-1", "testing")
+BY = Actor("operator-1", "testing")
 PAUSE = ("pause", "--all", "--reason", "testing")
 
 
@@ -46,7 +46,7 @@ def assert_whole(shop):
     assert shop.submit(an_order("BAD", currency="?")).repeat
     assert shop.system.overview().orders == {"completed": 3, "cancelled": 1}
     assert (shop.charged(), shop.available(), len(shop.files("mail"))) == (27, 94, 4)
-    assert len(shop.system.rejects.payloads(shop.entry())) == 1
+    assert len(shop.system.quarantine.payloads(shop.entry())) == 1
     assert reconcile(shop.system).findings == []
 
 
@@ -202,7 +202,7 @@ def test_replacing_needs_a_pause_a_reason_and_a_yes(archive, make_shop, daicho):
     assert "Add --yes" in daicho(target, *replace, "--reason", "loss", status=2)
     assert target.state() is None
     daicho(target, *replace, "--reason", "loss", typed="y\n")
-    assert [level.sku for level in target.parts.shelves.levels()] == ["MUG"]
+    assert [level.sku for level in target.adapters.own_stock.levels()] == ["MUG"]
     target.wait(minutes=1)
     assert target.state("WAITS") == "stock_reserved"
     daicho(target, "resume", "--all", "--reason", "testing")

@@ -10,7 +10,7 @@ from ops.backup.restore import RESTORING, Restoring
 from ops.doctor import examine
 from shared.adapters.azure import credentials
 from shared.domain.catalogue import Task
-from shared.ledger.control import DEPLOYMENT, HEARTBEAT, Deployment, Mark
+from shared.engine.control import DEPLOYMENT, HEARTBEAT, Deployment, Mark
 from shared.ports import TABLES
 from tests.azure.credential import FakeCredential
 from tests.azure.loopback import Reply, forward, serving
@@ -39,10 +39,10 @@ def test_a_new_machine_is_well_and_gets_no_home(environment, daicho, tmp_path):
 
 def test_a_working_home_is_left_as_it_is(shop, daicho):
     shop.submit(an_order())
-    before = [list(shop.parts.table(name).everything()) for name in TABLES]
+    before = [list(shop.adapters.table(name).everything()) for name in TABLES]
     details = {it["name"]: it["detail"] for it in daicho.json(shop, "doctor")["checks"]}
     assert details["queue reserve-stock"] == "1 waiting, 0 dead-lettered"
-    assert [list(shop.parts.table(name).everything()) for name in TABLES] == before
+    assert [list(shop.adapters.table(name).everything()) for name in TABLES] == before
     assert shop.deliver(Task.RESERVE_STOCK)
 
 

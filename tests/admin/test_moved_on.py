@@ -8,10 +8,10 @@ from ops.backup.restore import restore
 from ops.reconcile import reconcile
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Kind
-from shared.ledger.signature import Signature
+from shared.engine.actor import Actor
 from tests.harness import a_cancellation, an_order
 
-BY = Signature("operator-1", "testing")
+BY = Actor("operator-1", "testing")
 ORDER = an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"})
 
 
@@ -24,7 +24,7 @@ class World:
         self.shop = self._connected(make_shop())
 
     def _connected(self, shop):
-        shop.parts.payments, shop.parts.mail = self.stripe.adapter(), self.relay.adapter()
+        shop.adapters.payments, shop.adapters.mail = self.stripe.adapter(), self.relay.adapter()
         return shop
 
     def export(self):
@@ -34,8 +34,8 @@ class World:
     def restore(self):
         self.stripe.forget_keys()
         if self._ledger_is_lost:
-            files, self.shop = self.shop.parts.files, self._connected(self._make_shop(stock={}))
-            self.shop.parts.files = files
+            files, self.shop = self.shop.adapters.files, self._connected(self._make_shop(stock={}))
+            self.shop.adapters.files = files
         for task in Task:
             self.shop.operator().pause(task)
         self.shop.clock.advance(seconds=1)

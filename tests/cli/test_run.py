@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shared.ledger.control import DEPLOYMENT, Deployment
+from shared.engine.control import DEPLOYMENT, Deployment
 from tests.harness import a_cancellation, an_order
 from tests.toolbox import EXAMPLE
 

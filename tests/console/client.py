@@ -4,16 +4,16 @@ import re
 from html import unescape
 
 from ops.console.app import create_app
-from ops.console.desk import Desk
 from ops.console.guard import Guard
+from ops.console.state import ConsoleState
 
 
 class Console:
     """A signed-in operator, at Flask's test client."""
 
     def __init__(self, shop, actor="operator-1", language=None):
-        self.desk, self.guard = Desk(shop.system, actor), Guard()
-        self.app = create_app(self.desk, self.guard, language)
+        self.console, self.guard = ConsoleState(shop.system, actor), Guard()
+        self.app = create_app(self.console, self.guard, language)
         self.client = self.app.test_client()
         self.client.get("/", query_string={"token": self.guard.token})
 
@@ -24,7 +24,7 @@ class Console:
         """Send the page's form, and wait for what it sets going."""
         form = {"csrf": self.guard.csrf, "reason": reason, **fields}
         response = self.client.post(page.request.full_path, data=form)
-        self.desk.finish()
+        self.console.finish()
         return self.get(response.location) if response.location else response
 
 

@@ -13,4 +13,4 @@ def shop(make_shop):
 def console(shop):
     console = Console(shop)
     yield console
-    console.desk.finish()
+    console.console.finish()

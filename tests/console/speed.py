@@ -17,7 +17,7 @@ ENTRIES = 10_000
 
 def main():
     with tempfile.TemporaryDirectory() as home, closing(Harness(Path(home), {"MUG": 5 * ENTRIES})) as shop:
-        with shop.parts.database:
+        with shop.adapters.database:
             unpaid(shop, *numbered(1, ENTRIES))
         later(shop, 60)
         assert len(shop.entries()) == ENTRIES

@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from ops.console.desk import PROPOSALS_KEPT
+from ops.console.state import PROPOSALS_KEPT
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
-from shared.ledger.control import DEPLOYMENT, Deployment
+from shared.engine.control import DEPLOYMENT, Deployment
 from tests.console.client import Console, text
 from tests.console.incident import NAME, STOCK, mail_in_doubt, place, unpaid
 from tests.harness import Flaky, a_cancellation
@@ -37,7 +37,7 @@ def test_a_discard_touches_only_what_its_dry_run_showed(shop, console):
     shop.operator().replay(*shop.entries(order_id="A-2"))
     shop.flaky("payments").failure = Permanent("Stripe refused the request")
     shop.work()
-    shop.parts.payments.failure = None
+    shop.adapters.payments.failure = None
     outcome = text(console.post(dry_run))
     assert "1 Cancelled A-1 Refused A-2" in outcome
     assert "has failed again since it was read" in outcome
@@ -86,13 +86,13 @@ def test_an_old_dry_run_expires(shop, console):
     for _ in range(PROPOSALS_KEPT):
         console.get("/replay")
     assert console.post(dry_run).status_code == 410
-    assert len(console.desk.proposals) == PROPOSALS_KEPT
+    assert len(console.console.proposals) == PROPOSALS_KEPT
     assert actions(shop, "A-1") == []
 
 
 def test_no_page_waits_for_the_work(shop, console):
     unpaid(shop, "A-1")
-    release, files = threading.Event(), shop.parts.files
+    release, files = threading.Event(), shop.adapters.files
     create = files.create
     files.create = lambda *file: release.wait(30) and create(*file)
     form = {"csrf": console.guard.csrf, "reason": "mended"}
@@ -100,7 +100,7 @@ def test_no_page_waits_for_the_work(shop, console):
     assert (page.headers["Refresh"], "refreshes itself" in text(page)) == ("1", True)
     assert "Under way: replay" in text(console.get("/"))
     release.set()
-    console.desk.finish()
+    console.console.finish()
     page = console.get(page.request.path)
     assert ("Refresh" in page.headers, "1 Completed A-1" in text(page)) == (False, True)
 
@@ -112,7 +112,7 @@ def test_an_order_that_is_still_running_can_be_followed_further(shop, console):
     assert "1 Still running A-1" in text(outcome)
     shop.operator().resume(Task.ISSUE_DOCUMENTS)
     console.client.post(f"{outcome.request.path}/carry-on", data={"csrf": console.guard.csrf})
-    console.desk.finish()
+    console.console.finish()
     assert "1 Completed A-1" in text(console.get(outcome.request.path))
     assert len(actions(shop, "A-1")) == 1
 

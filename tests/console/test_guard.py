@@ -57,7 +57,7 @@ def test_a_form_from_elsewhere_does_nothing(shop, console):
         assert (
             console.client.post(path, data={"csrf": csrf, "reason": "x"}, headers=headers).status_code == 403
         )
-    assert not console.desk.runs
+    assert not console.console.runs
 
 
 @pytest.mark.parametrize("path", ["/", "/nowhere", "/static/console.css"])

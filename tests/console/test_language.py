@@ -5,18 +5,18 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ops.console.voice import JAPANESE, Voice
+from ops.console.translator import JAPANESE, Translator
 from ops.dry_run import Safety, SoFar
 from ops.recovery import Result
 from tests.console.client import Console, text
 from tests.console.incident import unpaid
 from tests.toolbox import ROOT
 
-VOICE = Voice("ja", ZoneInfo("UTC"))
+VOICE = Translator("ja", ZoneInfo("UTC"))
 
 
 def test_the_japanese_has_just_the_phrases_of_the_pages():
-    paths = [*(ROOT / "ops/console/templates").iterdir(), ROOT / "ops/console/voice.py"]
+    paths = [*(ROOT / "ops/console/templates").iterdir(), ROOT / "ops/console/translator.py"]
     source = "".join(path.read_text("utf-8") for path in paths)
     used = re.findall(r'(?:\b_\(|\.say\(|\bcount\([^"\n]+"[^"]+", )"([^"]+)"', source)
     assert set(used) == set(JAPANESE["pages"])
@@ -52,7 +52,7 @@ def sentences_in(path):
 
 
 @pytest.mark.parametrize(
-    "path", ["ops/dry_run.py", *(f"shared/ledger/{it}.py" for it in ("remedies", "actions", "signature"))]
+    "path", ["ops/dry_run.py", *(f"shared/engine/{it}.py" for it in ("remedies", "actions", "actor"))]
 )
 def test_all_advice_plans_and_refusals_have_their_japanese(path):
     sentences = list(sentences_in(path))

@@ -97,7 +97,7 @@ def test_pages_neither_grow_nor_read_more_with_the_register(shop, console):
             yield len(console.get(path).data), table.calls.total()
 
     def fail(first, how_many):
-        with shop.parts.database:
+        with shop.adapters.database:
             unpaid(shop, *numbered(first, how_many))
         shop.clock.advance(hours=1)
 

@@ -10,7 +10,7 @@ from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.payments import SandboxPayments
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Permanent, Reason
-from shared.ports import PaymentRecord, PaymentStatus
+from shared.ports.payments import PaymentRecord, PaymentStatus
 from tests.providers.samples import a_capture, a_charge, pay, race
 
 PRICE = Decimal("12.50")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.domain.events import INBOUND, Envelope, Event, Rejected, read_body, read_event
+from shared.domain.events import INBOUND, Envelope, Event, InvalidInput, read_body, read_event
 from shared.domain.orders import Line, Order, Payment, ShipTo
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -109,5 +109,5 @@ def test_a_fingerprint_ignores_the_envelope():
 )
 def test_a_refused_body_names_the_cause(body, reason):
     (rejected,) = read_body(body)
-    assert isinstance(rejected, Rejected)
+    assert isinstance(rejected, InvalidInput)
     assert reason in rejected.reason

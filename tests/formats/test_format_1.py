@@ -26,8 +26,8 @@ def test_it_reads_as_it_did(old):
     assert view.orders == {"accepted": 4, "stock_reserved": 1, "completed": 3, "cancelled": 1}
     assert (view.duplicates, view.outbox_rows, len(view.pauses), old.available()) == (1, 1, 1, 92)
     assert {entry.order_id for entry in old.entries()} == {"dead", "approval", "invalid"}
-    assert all(timeline.timeline(old.system, folio) for folio in old.ledger.folios())
-    assert [folio.id for folio in timeline.find(old.system, "c-1")] == ["completed"]
+    assert all(timeline.timeline(old.system, stored) for stored in old.ledger.stored_orders())
+    assert [stored.id for stored in timeline.find(old.system, "c-1")] == ["completed"]
     assert {old.submit(an_order(order_id)).admission for order_id in ("completed", "erased")} == {"duplicate"}
 
 

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 
 import trustme
 
+from app.settings import Settings
+from app.wiring import System
 from shared.domain.catalogue import Task
 from shared.domain.events import dump_json
-from shared.ledger import register
-from shared.settings import Settings
-from shared.wiring import System
+from shared.engine import register
 from tests.azure.loopback import Reply, forward, serving
 from tests.harness import an_order
 
@@ -59,7 +59,7 @@ class Deployment:
             assert not self.host.event("audit", dump_json(event)).error
 
     def order(self, order_id="A-1"):
-        return self.system.ledger.read(order_id).head.order
+        return self.system.ledger.read(order_id).row.order
 
     def entries(self):
         return list(register.entries(self.system.ledger, register.Filter()))
@@ -83,11 +83,11 @@ def deployed(host, queues, storage, settings, folder):
         return Reply(503, {}) if app.ledger_is_down else forward(request, tables)
 
     with (
-        closing(system.parts),
+        closing(system.adapters),
         serving(app.answer_as_topic, tls) as (topic, _),
         serving(answer_as_tables) as (proxy, app.table_requests),
     ):
-        system.parts.shelves.count({"MUG": 100, "TEA": 100}, system.clock.now())
+        system.adapters.own_stock.count({"MUG": 100, "TEA": 100}, system.clock.now())
         host.redeploy(
             {
                 "DAICHO_STORAGE": storage.replace(f"//{tables}/", f"//{proxy}/"),

@@ -106,7 +106,7 @@ def test_a_stray_event_on_the_outbound_topic_is_recorded_and_acknowledged(app):
 
 @pytest.mark.parametrize("name", ["dead-letter-cloudevents", "dead-letter-event-grid"])
 def test_the_collector_takes_each_dead_letter_once(app, name):
-    letters, files = paid(json.loads((INPUTS / f"{name}.json").read_bytes())), app.system.parts.files
+    letters, files = paid(json.loads((INPUTS / f"{name}.json").read_bytes())), app.system.adapters.files
     files.create(f"{paths.DEAD_LETTERS}/INTAKE/2026/3/1/9/{name}.json", json.dumps(letters).encode())
     for _ in range(2):
         assert app.host.timer("collect").error is None

@@ -9,10 +9,10 @@ from datetime import timedelta
 import pytest
 from packaging.requirements import Requirement
 
-from shared import housekeeping
+from app import timers
+from app.settings import Settings, variable
 from shared.domain.catalogue import QUEUE_LOCK, Task
 from shared.domain.policy import Policy
-from shared.settings import Settings, variable
 from tests.functions.environment import prepared
 from tests.toolbox import ROOT
 
@@ -29,7 +29,7 @@ def duration(text):
 def test_every_function_is_indexed_without_any_setting(host):
     assert {name: trigger["type"] for name, trigger in host.triggers.items()} == {
         **{task.function_name: "serviceBusTrigger" for task in Task},
-        **{timer.__name__: "timerTrigger" for timer in housekeeping.TIMERS},
+        **{timer.__name__: "timerTrigger" for timer in timers.TIMERS},
         **dict.fromkeys(["intake", "audit"], "eventGridTrigger"),
         **dict.fromkeys(["post_order", "get_order"], "httpTrigger"),
     }
@@ -107,14 +107,14 @@ def test_no_message_waits_under_its_lock_for_a_thread():
 
 
 def test_the_purge_ends_before_the_host_would_end_it(shop, monkeypatch):
-    patrol, boxes = housekeeping.Patrol, []
+    scan, boxes = timers.ResumableScan, []
 
     def watched(*arguments, time_box):
         boxes.append(time_box)
-        return patrol(*arguments, time_box=time_box)
+        return scan(*arguments, time_box=time_box)
 
-    monkeypatch.setattr(housekeeping, "Patrol", watched)
-    housekeeping.purge(shop.system)
+    monkeypatch.setattr(timers, "ResumableScan", watched)
+    timers.purge(shop.system)
     assert max(boxes) + Policy().lease < duration(HOST["functionTimeout"])
 
 

@@ -7,14 +7,14 @@ from datetime import timedelta
 import pytest
 from pypdf import PdfReader
 
-from shared import housekeeping
+from app import timers
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.events import dump_json
 from shared.domain.ids import key_part
 from shared.domain.machine import State
-from shared.ledger import keys
-from shared.ledger.control import HEARTBEAT, Mark
+from shared.engine.control import HEARTBEAT, Mark
+from shared.engine.store import keys
 from shared.ports import Write
 from tests.functions.deployment import a_paid_order
 from tests.harness import a_cancellation, an_event
@@ -35,7 +35,7 @@ def test_an_order_completes_and_its_events_are_audited(app, stripe_server, smtp_
     assert stripe_server.account.charges == [900]
     [letter] = smtp_server.messages
     [invoice] = [it.get_content() for it in letter.iter_attachments()]
-    assert invoice == app.system.parts.files.read(paths.invoice("A-1"))
+    assert invoice == app.system.adapters.files.read(paths.invoice("A-1"))
     assert BUYER["name"] in PdfReader(io.BytesIO(invoice)).pages[0].extract_text()
     assert [it.event.type for it in app.system.trail.of_order("A-1")] == [
         "OrderAccepted",
@@ -54,7 +54,7 @@ def test_a_cancellation_runs_the_undoes(app, stripe_server):
     while due := [task for task in Task if app.queues.depth(task)]:
         app.work(*due)
     assert (app.order().progress.state, stripe_server.account.money_held) == (State.CANCELLED, 0)
-    assert [it.available for it in app.system.parts.shelves.levels()] == [100, 100]
+    assert [it.available for it in app.system.adapters.own_stock.levels()] == [100, 100]
 
 
 @pytest.mark.parametrize("way_in", ["header", "posted event", "topic", "untraced"])
@@ -111,7 +111,7 @@ def test_no_personal_data_reaches_the_host(app, stripe_server):
 
 def test_the_host_learns_only_where_an_unexpected_error_was(app):
     app.post(a_paid_order())
-    table, shard = app.system.parts.table("ledger"), keys.shard(key_part("A-1"))
+    table, shard = app.system.adapters.table("ledger"), keys.shard(key_part("A-1"))
     table.commit(shard, [Write(row.key, None) for row in table.query(shard, "order|A-1|operation|")])
     error = app.host.get("A-1").error
     assert error["message"].startswith("UnexpectedError: KeyError at ")
@@ -124,7 +124,7 @@ def test_the_timers_mend_what_the_brokers_lost(app, stand_in):
     stand_in.age(timedelta(days=15))
     assert (app.queues.depth(Task.RESERVE_STOCK), app.queues.depth(Task.RESERVE_STOCK, dead=True)) == (0, 1)
 
-    for timer in housekeeping.TIMERS:
+    for timer in timers.TIMERS:
         run = app.host.timer(timer.__name__)
         assert (run.error, [it["name"] for it in run.spans]) == (None, [timer.__name__])
 

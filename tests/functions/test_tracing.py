@@ -1,4 +1,4 @@
-"""shared/tracing.py on the OpenTelemetry SDK. The Azure Monitor exporter is never started."""
+"""app/tracing.py on the OpenTelemetry SDK. The Azure Monitor exporter is never started."""
 
 import logging
 import os
@@ -17,10 +17,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from shared import tracing
+from app import tracing
+from app.settings import SettingError
 from shared.adapters.azure import credentials
 from shared.domain.outcomes import Transient
-from shared.settings import SettingError
 from shared.telemetry import Signal, emit, log
 from tests.azure.credential import FakeCredential
 

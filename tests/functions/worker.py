@@ -90,7 +90,7 @@ class Worker:
         """Much quicker than a new process for each test."""
         deployed = sys.modules["function_app"]._deployed
         if deployed.cache_info().currsize:
-            deployed().parts.close()
+            deployed().adapters.close()
         deployed.cache_clear()
         for name in self.settings:
             del os.environ[name]

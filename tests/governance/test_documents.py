@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 import typer
 
+from app.settings import Settings
 from ops import cli
 from ops.governance import Organisation, read_organisation, write_documents
 from ops.report.backing import AZURE
 from shared.domain.events import INBOUND
 from shared.domain.messages import OUTBOUND
-from shared.settings import Settings
 from tests.report.reading import read
 from tests.toolbox import ROOT
 

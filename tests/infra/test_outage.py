@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 from pydantic import TypeAdapter
 
+from app.settings import BROKERS, PROVIDERS
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Transient
-from shared.settings import BROKERS, PROVIDERS
 from tests.harness import Harness, an_event, an_order
 from tests.infra.workspace import Workspace
 from tests.toolbox import ROOT

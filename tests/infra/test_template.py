@@ -7,12 +7,12 @@ from datetime import timedelta
 import pytest
 from pydantic import SecretStr, TypeAdapter
 
+from app.settings import Settings, variable
 from infra import generate, parameters
 from shared.domain import catalogue
 from shared.domain.catalogue import Task
 from shared.domain.paths import DEAD_LETTERS, FOLDERS
 from shared.ports import TABLES
-from shared.settings import Settings, variable
 from tests.infra.arm import Deployment
 from tests.infra.bicep import build, compiled
 from tests.toolbox import ROOT

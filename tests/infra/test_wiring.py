@@ -8,8 +8,8 @@ from unittest.mock import MagicMock
 import pytest
 import yaml
 
+from app import api
 from infra import package, smoke
-from shared import api
 from shared.domain.events import dump_json
 from tests.infra.test_template import app_settings, last_names
 from tests.toolbox import ROOT
@@ -68,7 +68,14 @@ def test_the_smoke_order_completes_without_stock_money_or_mail(shop):
 
 
 def test_the_package_holds_the_app_and_nothing_private(tmp_path):
-    kept = ["function_app.py", "host.json", "requirements.txt", "consumers/a.py", "shared/kql/b.kql"]
+    kept = [
+        "function_app.py",
+        "host.json",
+        "requirements.txt",
+        "app/e.py",
+        "consumers/a.py",
+        "shared/kql/b.kql",
+    ]
     for name in [*kept, "local.settings.json", "ops/c.py", "shared/.env", "shared/__pycache__/d.pyc"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()

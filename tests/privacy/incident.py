@@ -8,7 +8,7 @@ from ops.reading import ReadOptions, read_orders
 from ops.server import create_app
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import InDoubt, Kind, Permanent, Transient
-from shared.ledger.remedies import Action, remedies
+from shared.engine.remedies import Action, remedies
 from shared.ports import Message
 from tests.harness import an_event, an_order
 from tests.privacy.markers import ADDRESS, CUSTOMER, EMAIL, KANJI, NAME, PHONE, their_order
@@ -94,10 +94,10 @@ class Incident:
         postmark = {"deadletterreason": "MaxDeliveryAttemptsExceeded", "publishtime": "2026-01-01T00:00:00Z"}
         expired = an_event("OrderPlaced", their_order("EXPIRED"), id="e-1", **postmark)
         invalid = an_event("OrderPlaced", their_order("D-1", currency=NAME), **postmark)
-        shop.parts.files.create("dead-letters/a.json", json.dumps([expired, invalid]).encode())
-        shop.parts.files.create("dead-letters/b.json", f"[{NAME}".encode())
+        shop.adapters.files.create("dead-letters/a.json", json.dumps([expired, invalid]).encode())
+        shop.adapters.files.create("dead-letters/b.json", f"[{NAME}".encode())
         shop.system.audit.record(f"to {EMAIL}".encode())
-        shop.parts.queues.send(Task.RESERVE_STOCK, Message("garbage", f"{NAME}, {ADDRESS}".encode()))
+        shop.adapters.queues.send(Task.RESERVE_STOCK, Message("garbage", f"{NAME}, {ADDRESS}".encode()))
         shop.wait(minutes=11)
 
     def _fail_tasks(self):
@@ -114,7 +114,7 @@ class Incident:
             shop.submit(their_order(order_id))
             shop.wait(minutes=31 if order_id == "TRANSIENT" else 0)
             port.failure = None
-        with patch("shared.paperwork.letters.BUNDLED", self.folder):
+        with patch("consumers.notification.letters.BUNDLED", self.folder):
             (self.folder / "confirmation.en.txt").write_text("Subject\n{{ lines[0][name].x }}")
             shop.submit(their_order("TEMPLATE"))
             shop.work()

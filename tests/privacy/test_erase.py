@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
+from app import timers
 from ops import privacy
 from ops.reconcile import reconcile
-from shared import housekeeping
 from shared.domain.catalogue import Task
-from shared.ledger.signature import Signature
+from shared.engine.actor import Actor
 from tests.harness import Crash, a_cancellation, an_event, an_order
 from tests.privacy.incident import Incident
 from tests.privacy.markers import (
@@ -25,8 +25,8 @@ ERASE = ("erase", "--customer", CUSTOMER, "--reason", "they asked", "--ticket", 
 
 _HOLD_THE_HOME = """
 import sys
-from shared.settings import Settings
-from shared.wiring import System
+from app.settings import Settings
+from app.wiring import System
 print(System(Settings(home=sys.argv[1])).overview().open_entries, flush=True)
 sys.stdin.read()
 """
@@ -38,7 +38,7 @@ def discard_all(shop):
 
 
 def payloads(shop):
-    return [shop.parts.files.read(name) for name, _ in shop.parts.files.sizes("rejected")]
+    return [shop.adapters.files.read(name) for name, _ in shop.adapters.files.sizes("rejected")]
 
 
 def test_after_erase_only_invoices_hold_a_marker_and_a_resend_stores_none(shop, daicho, tmp_path):
@@ -64,7 +64,7 @@ def test_after_erase_only_invoices_hold_a_marker_and_a_resend_stores_none(shop, 
         assert (shop.entries(), shop.charged(), stored_details(home)) == ([], charged, [])
         # The garbage that the test itself put on a queue has passed through the write-ahead log.
         assert set(files_with_markers(home)) <= {"daicho.db-wal"}
-        shop.parts.scrub()
+        shop.adapters.scrub()
         assert files_with_markers(home) == []
 
 
@@ -98,7 +98,7 @@ def test_open_work_is_left_and_found_again_when_the_details_are_gone(shop, daich
     discard_all(shop)
     daicho(shop, *ERASE)
     assert (payloads(shop), shop.ledger.details("A-2")) == ([], None)
-    assert [it.ticket for it in shop.ledger.journal(entry.folio) if it.what == "erase"] == ["T-9"]
+    assert [it.ticket for it in shop.ledger.journal(entry.owner) if it.what == "erase"] == ["T-9"]
     assert "Nothing was found" in daicho(shop, *ERASE)
 
 
@@ -123,7 +123,7 @@ def test_an_interrupted_erasure_can_be_repeated(shop, monkeypatch, deletes):
     shop.work()
     shop.submit(their_order("A-2", currency="?"), {"note": NAME}, {"for": NAME})
     discard_all(shop)
-    by, delete, allowed = Signature("operator-1", "they asked"), shop.parts.files.delete, iter(range(deletes))
+    by, delete, allowed = Actor("operator-1", "they asked"), shop.adapters.files.delete, iter(range(deletes))
 
     def dying(name):
         if next(allowed, None) is None:
@@ -131,7 +131,7 @@ def test_an_interrupted_erasure_can_be_repeated(shop, monkeypatch, deletes):
         delete(name)
 
     with monkeypatch.context() as patch:
-        patch.setattr(shop.parts.files, "delete", dying)
+        patch.setattr(shop.adapters.files, "delete", dying)
         with pytest.raises(Crash):
             privacy.erase(shop.system, privacy.find(shop.system, customer=CUSTOMER), by)
     privacy.erase(shop.system, privacy.find(shop.system, customer=CUSTOMER), by)
@@ -139,7 +139,7 @@ def test_an_interrupted_erasure_can_be_repeated(shop, monkeypatch, deletes):
 
 
 def test_dead_letters_are_collected_first(shop, daicho):
-    shop.parts.files.create("dead-letters/a.json", f'{{"customer_id": "{CUSTOMER}"'.encode())
+    shop.adapters.files.create("dead-letters/a.json", f'{{"customer_id": "{CUSTOMER}"'.encode())
     assert daicho.json(shop, *ERASE, status=3)["still_open"][0]["entry_id"] == shop.entry().id
 
 
@@ -171,10 +171,10 @@ def test_the_purge_takes_what_has_been_closed_for_the_retention_period(shop, tmp
     shop.submit(an_order("OPEN"))
     shop.work(until=Task.RESERVE_STOCK)
     shop.clock.advance(days=89)
-    housekeeping.purge(shop.system)
+    timers.purge(shop.system)
     assert stored_details(shop.settings.home) == details
     shop.clock.advance(days=2)
-    housekeeping.purge(shop.system)
+    timers.purge(shop.system)
     assert files_with_markers(shop.settings.home, details) == []
     assert shop.ledger.details("OPEN")
     assert shop.submit(their_order()).admission == "duplicate"
@@ -182,9 +182,9 @@ def test_the_purge_takes_what_has_been_closed_for_the_retention_period(shop, tmp
 
 
 def test_the_purge_takes_payloads_that_a_crowded_entry_no_longer_lists(shop, monkeypatch):
-    monkeypatch.setattr("shared.ledger.rejects._FINGERPRINTS_KEPT", 3)
+    monkeypatch.setattr("shared.engine.quarantine._FINGERPRINTS_KEPT", 3)
     shop.submit(*(their_order(currency=str(number)) for number in range(5)))
     discard_all(shop)
     shop.clock.advance(days=91)
-    housekeeping.purge(shop.system)
+    timers.purge(shop.system)
     assert payloads(shop) == []

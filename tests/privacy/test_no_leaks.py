@@ -19,20 +19,20 @@ def incident(shop, tmp_path):
 
 def test_nothing_logged_sent_or_answered_holds_a_marker(shop, incident, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
-    sent, send = [], shop.parts.home_queues.send
-    monkeypatch.setattr(shop.parts.home_queues, "send", lambda *it: (sent.append(it), send(*it)))
+    sent, send = [], shop.adapters.home_queues.send
+    monkeypatch.setattr(shop.adapters.home_queues, "send", lambda *it: (sent.append(it), send(*it)))
     incident.stage()
     assert {it.cause for it in shop.entries()} >= {
         *("conflict", "late amendment", "expired", "unreadable message", "unreadable event", "invalid input"),
         *("stock service unavailable", "Stripe refused the credentials", "unexpected error"),
         *("mail may have left", "broken mail template", "cancellation without an order"),
     }
-    reasons = shop.parts.database.read("SELECT id, reason, description FROM messages")
+    reasons = shop.adapters.database.read("SELECT id, reason, description FROM messages")
     incident.close_every_entry()
     own = [message for _, message in sent if message.id != "garbage"]
     assert {"audit", "charge-payment", "send-correction"} <= {queue for queue, _ in sent}
     assert "daicho.dead_letter" in caplog.messages
-    rows = [row for name in (*TABLES, "sandbox") for row in shop.parts.table(name).everything()]
+    rows = [row for name in (*TABLES, "sandbox") for row in shop.adapters.table(name).everything()]
     for what, things in {
         "logs and telemetry": [vars(record) for record in caplog.records],
         "messages and events": own,
@@ -47,7 +47,7 @@ def test_nothing_logged_sent_or_answered_holds_a_marker(shop, incident, caplog, 
 def test_no_screen_or_report_holds_a_marker(shop, incident, daicho, tmp_path):
     incident.stage()
     screens = [("status",), ("orders",), ("dlq", "list"), ("reconcile",)]
-    screens += (("trace", folio.id) for folio in shop.ledger.folios() if folio.head.order)
+    screens += (("trace", stored.id) for stored in shop.ledger.stored_orders() if stored.row.order)
     screens += (("trace", "NEVER"), *(("dlq", "show", entry.id) for entry in shop.entries()))
     for words in screens:
         assert not markers_in(daicho(shop, *words) + daicho(shop, *words, "--json")), words

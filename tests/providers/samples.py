@@ -6,7 +6,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 from shared.domain.orders import Payment
-from shared.ports import Charge, Letter
+from shared.ports.mail import Letter
+from shared.ports.payments import Charge
 from tests.clock import START
 
 

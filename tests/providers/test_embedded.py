@@ -11,7 +11,7 @@ from shared.adapters.embedded.mail import FolderMail
 from shared.adapters.embedded.payments import SandboxPayments
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Reason
-from shared.ports import Charge, PaymentStatus
+from shared.ports.payments import Charge, PaymentStatus
 from tests.providers.samples import a_capture, a_letter, pay, race
 
 

@@ -19,7 +19,7 @@ def shop(make_shop, stripe_server, smtp_server, stock_server):
         stock_url=stock_server.url,
         stock_token=stock_server.token,
     )
-    shop.parts.mail = smtp_server.adapter()
+    shop.adapters.mail = smtp_server.adapter()
     return shop
 
 
@@ -46,7 +46,7 @@ def paid_with(method):
 
 
 def reason(shop):
-    return shop.ledger.read("A-1").head.order.progress.reason
+    return shop.ledger.read("A-1").row.order.progress.reason
 
 
 def test_an_order_is_reserved_charged_and_confirmed(shop, order, account, smtp_server, stock_server):
@@ -183,7 +183,7 @@ def test_a_retry_waits_as_long_as_stripe_asks(shop, stripe_server):
 
 @pytest.mark.parametrize("fault", ["drop", "hang"])
 def test_mail_in_doubt_waits_for_a_person_and_is_never_sent_twice(shop, smtp_server, fault):
-    shop.parts.mail = smtp_server.adapter(timeout=1)
+    shop.adapters.mail = smtp_server.adapter(timeout=1)
     getattr(smtp_server, fault)("DATA")
     shop.submit(paid_with("pm_card_visa"))
     shop.wait(minutes=35)
@@ -199,7 +199,7 @@ def test_mail_in_doubt_waits_for_a_person_and_is_never_sent_twice(shop, smtp_ser
     ids=["4xx to the recipient", "4xx to the data", "silence before the data"],
 )
 def test_mail_that_has_not_left_is_retried(shop, smtp_server, fault):
-    shop.parts.mail = smtp_server.adapter(timeout=1)
+    shop.adapters.mail = smtp_server.adapter(timeout=1)
     fault(smtp_server)
     shop.submit(paid_with("pm_card_visa"))
     shop.work()

@@ -9,7 +9,7 @@ import pytest
 
 from shared.adapters.stripe_payments import StripePayments
 from shared.domain.outcomes import Permanent, Reason, Transient
-from shared.ports import Charge, PaymentStatus
+from shared.ports.payments import Charge, PaymentStatus
 from tests.providers.samples import a_capture, a_charge, pay
 
 

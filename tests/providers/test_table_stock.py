@@ -10,7 +10,8 @@ from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
 from shared.adapters.table_stock import SKUS_PER_CHUNK, TableStock
 from shared.domain.outcomes import Permanent, Transient
-from shared.ports import Conflict, Level
+from shared.ports import Conflict
+from shared.ports.stock import Level
 from tests.clock import START, FakeClock
 
 BIG = {f"S{number:03d}": 2 for number in range(2 * SKUS_PER_CHUNK + 1)}

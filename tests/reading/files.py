@@ -4,7 +4,7 @@ import pytest
 from openpyxl import Workbook
 
 from ops.reading import ReadOptions, UnreadableFile, read_orders
-from shared.domain.events import Event, Rejected
+from shared.domain.events import Event, InvalidInput
 
 HEAD = "order_id,sku,quantity,unit_price"
 
@@ -33,7 +33,7 @@ def read(path, currency="GBP", **options):
     items = list(batch)
     assert len(items) == len(batch)
     orders = {item.data.order_id: item.data for item in items if isinstance(item, Event)}
-    return orders, [item for item in items if isinstance(item, Rejected)]
+    return orders, [item for item in items if isinstance(item, InvalidInput)]
 
 
 def the_order(path, **options):

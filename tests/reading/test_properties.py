@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ops.reading import ReadOptions, UnreadableFile, read_orders, read_stock
 from ops.reading.headings import ORDERS
-from shared.domain.events import Rejected
+from shared.domain.events import InvalidInput
 from tests.reading.files import HEAD, the_order, workbook, write
 
 quick = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -61,7 +61,7 @@ def test_no_row_is_lost(tmp_path, extra, rows):
         batch = read_orders(path, ReadOptions(currency="GBP", encoding="utf-8"))
     except UnreadableFile:
         return
-    kept = [json.loads(it.payload) if isinstance(it, Rejected) else it.data.lines for it in batch]
+    kept = [json.loads(it.payload) if isinstance(it, InvalidInput) else it.data.lines for it in batch]
     assert sum(map(len, kept)) == len(rows)
 
 

@@ -5,7 +5,7 @@ import pytest
 from ops.reconcile import reconcile
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
-from shared.ledger.signature import Refused
+from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_event, an_order
 from tests.world import COMPLETED, UNDONE, assert_cancelled_and_balanced, bring_to, world
 
@@ -69,7 +69,7 @@ def test_a_stalled_worker_that_wakes_after_the_undo_changes_nothing(any_shop, ta
 
 def test_a_worker_stalled_between_checkpoint_and_charge_cannot_take_the_money(shop, monkeypatch):
     bring_to(shop, Task.CHARGE_PAYMENT)
-    confirm = shop.parts.payments.confirm
+    confirm = shop.adapters.payments.confirm
 
     def stall_then_confirm(*arguments):
         cancel(shop)
@@ -77,7 +77,7 @@ def test_a_worker_stalled_between_checkpoint_and_charge_cannot_take_the_money(sh
         assert shop.state() == "cancelled"
         return confirm(*arguments)
 
-    monkeypatch.setattr(shop.parts.payments, "confirm", stall_then_confirm)
+    monkeypatch.setattr(shop.adapters.payments, "confirm", stall_then_confirm)
     shop.work()
 
     assert_cancelled_and_balanced(shop)

@@ -7,7 +7,8 @@ import pytest
 from ops.reconcile import reconcile
 from shared.domain import paths
 from shared.domain.catalogue import Task
-from shared.ports import Charge, Write
+from shared.ports import Write
+from shared.ports.payments import Charge
 from tests.harness import an_order
 from tests.world import bring_to
 
@@ -17,13 +18,13 @@ def found(shop):
 
 
 def charge(shop, order_id="A-1"):
-    due, payments = Charge(order_id, Decimal("9.00"), "GBP", None), shop.parts.payments
+    due, payments = Charge(order_id, Decimal("9.00"), "GBP", None), shop.adapters.payments
     return payments.confirm(payments.prepare(due, "planted"), due, "planted")
 
 
 def tamper(shop, table_name, prefix, old=None, new=None):
     """Edit, or delete, the rows with this prefix."""
-    table = shop.parts.table(table_name)
+    table = shop.adapters.table(table_name)
     for row in [row for row in table.everything() if row.key.startswith(prefix)]:
         assert old is None or old in row.body
         table.commit(row.partition, [Write(row.key, old and row.body.replace(old, new))])
@@ -44,15 +45,15 @@ def test_an_order_in_mid_flight_is_no_finding(shop, task):
 COMPLETED = {
     "a second charge": (charge, ("once", "payments", "it was charged 2 times")),
     "a second reservation": (
-        lambda shop: shop.parts.stock.reserve("A-1:v2", {"MUG": 1}),
+        lambda shop: shop.adapters.stock.reserve("A-1:v2", {"MUG": 1}),
         ("once", "stock", "it holds 2 reservations"),
     ),
     "a second invoice": (
-        lambda shop: shop.parts.files.create("invoices/copy.pdf", b"%PDF"),
+        lambda shop: shop.adapters.files.create("invoices/copy.pdf", b"%PDF"),
         ("once", "documents", "invoices/copy.pdf is a second copy, or belongs to no order"),
     ),
     "a second mail": (
-        lambda shop: shop.parts.files.create("mail/copy.eml", only_mail(shop).read_bytes()),
+        lambda shop: shop.adapters.files.create("mail/copy.eml", only_mail(shop).read_bytes()),
         ("once", "mail", "mail/copy.eml is a second copy, or belongs to no order"),
     ),
     "too much refunded": (
@@ -60,7 +61,7 @@ COMPLETED = {
         ("once", "payments", "more was refunded than was charged"),
     ),
     "a charge without stock": (
-        lambda shop: shop.parts.stock.release("A-1:v1"),
+        lambda shop: shop.adapters.stock.release("A-1:v1"),
         ("in_order", "stock", "it was charged, and holds no stock"),
     ),
     "no charge": (
@@ -72,11 +73,11 @@ COMPLETED = {
         ("in_order", "documents", "it has documents, and was not paid for"),
     ),
     "a confirmation without an invoice": (
-        lambda shop: shop.parts.files.delete(paths.invoice("A-1")),
+        lambda shop: shop.adapters.files.delete(paths.invoice("A-1")),
         ("in_order", "mail", "it was confirmed, and has no invoice"),
     ),
     "no shipping instruction": (
-        lambda shop: shop.parts.files.delete(paths.shipping_instruction("A-1")),
+        lambda shop: shop.adapters.files.delete(paths.shipping_instruction("A-1")),
         ("in_order", "documents", "its shipping instruction is missing"),
     ),
     "no mail": (
@@ -88,7 +89,7 @@ COMPLETED = {
         ),
     ),
     "a reservation for no order": (
-        lambda shop: shop.parts.stock.reserve("Z:v1", {"MUG": 1}),
+        lambda shop: shop.adapters.stock.reserve("Z:v1", {"MUG": 1}),
         ("nothing_silent", "stock", "reservation Z"),
     ),
     "a lost count": (
@@ -108,7 +109,7 @@ COMPLETED = {
         ("balanced", "stock", "MUG has 1 units taken off, and reservations for 2"),
     ),
     "a void notice": (
-        lambda shop: shop.parts.files.create(paths.shipping_void("A-1"), b"void"),
+        lambda shop: shop.adapters.files.create(paths.shipping_void("A-1"), b"void"),
         ("balanced", "documents", "its documents are void, and it is not cancelled"),
     ),
 }
@@ -122,7 +123,7 @@ CANCELLED = {
         ("balanced", "stock", "it is cancelled, and still holds stock"),
     ),
     "no void notice": (
-        lambda shop: shop.parts.files.delete(paths.shipping_void("A-1")),
+        lambda shop: shop.adapters.files.delete(paths.shipping_void("A-1")),
         ("balanced", "documents", "it is cancelled, and its documents still stand"),
     ),
 }

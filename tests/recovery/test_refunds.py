@@ -7,7 +7,7 @@ import pytest
 from ops.reconcile import reconcile
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
-from shared.ledger.signature import Refused
+from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_order
 from tests.world import assert_cancelled_and_balanced, bring_to
 
@@ -52,7 +52,7 @@ def test_money_paid_outside_the_gateway_is_refunded_by_a_person(shop):
     shop.work()
 
     assert (shop.entry().kind, shop.entry().cause) == ("decision", "refund by hand")
-    assert list(shop.parts.payments.books()) == []
+    assert list(shop.adapters.payments.books()) == []
 
 
 def test_an_authorisation_is_lifted_when_stock_runs_out(make_shop):
@@ -60,7 +60,7 @@ def test_an_authorisation_is_lifted_when_stock_runs_out(make_shop):
     shop.submit(an_order(payment={"kind": "capture", "id": "pi_1"}))
     shop.work()
 
-    assert shop.parts.payments.look_up("pi_1").status == "cancelled"
+    assert shop.adapters.payments.look_up("pi_1").status == "cancelled"
 
 
 def test_an_order_cannot_ship_on_or_refund_another_orders_payment(shop):
@@ -77,7 +77,7 @@ def test_an_order_cannot_ship_on_or_refund_another_orders_payment(shop):
 
 def test_a_payment_that_the_shop_captured_itself_is_neither_used_nor_refunded(make_shop, stripe_server):
     shop = make_shop()
-    shop.parts.payments = stripe_server.adapter()
+    shop.adapters.payments = stripe_server.adapter()
     payment_id = stripe_server.account.authorise(900)
     stripe_server.account.capture({"amount_to_capture": "900"}, payment_id)
     shop.submit(an_order(payment={"kind": "capture", "id": payment_id}))
@@ -98,7 +98,7 @@ def test_an_authorisation_that_an_amendment_replaces_is_lifted(shop, payment, ca
         shop.submit(a_cancellation())
     shop.work()
 
-    assert (shop.parts.payments.look_up("pi_old").status, shop.entries()) == ("cancelled", [])
+    assert (shop.adapters.payments.look_up("pi_old").status, shop.entries()) == ("cancelled", [])
 
 
 def test_an_amendment_can_mend_a_mistyped_authorisation(shop):
@@ -114,14 +114,14 @@ def test_an_authorisation_is_lifted_when_there_is_nothing_to_pay(shop):
     shop.submit(an_order(lines=free, payment={"kind": "capture", "id": "pi_1"}))
     shop.work()
 
-    assert (shop.state(), shop.parts.payments.look_up("pi_1").status) == ("completed", "cancelled")
+    assert (shop.state(), shop.adapters.payments.look_up("pi_1").status) == ("completed", "cancelled")
 
 
 def test_a_gateway_that_does_not_show_the_charge_cannot_refund_it(shop, stripe_server):
-    sandbox, shop.parts.payments = shop.parts.payments, stripe_server.adapter()
+    sandbox, shop.adapters.payments = shop.adapters.payments, stripe_server.adapter()
     shop.submit(an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"}))
     shop.work(until=Task.ISSUE_DOCUMENTS)
-    shop.parts.payments = sandbox
+    shop.adapters.payments = sandbox
     shop.submit(a_cancellation())
     shop.work()
 

@@ -11,9 +11,9 @@ from ops.worker import Worker, submit
 from shared.domain.catalogue import Task
 from shared.domain.events import read_event
 from shared.domain.outcomes import Done, InDoubt, Kind, Permanent, Transient
-from shared.ledger.register import EVERYTHING, Filter
-from shared.ledger.remedies import Action
-from shared.ledger.signature import Refused
+from shared.engine.actor import Refused
+from shared.engine.register import EVERYTHING, Filter
+from shared.engine.remedies import Action
 from tests.harness import Crash, an_order
 from tests.world import COMPLETED, assert_cancelled_and_balanced, bring_to, world
 
@@ -37,7 +37,7 @@ def replay(shop, which=EVERYTHING, limit=None):
 
 
 def actions(shop):
-    notes = (note for folio in shop.ledger.folios() for note in shop.ledger.journal(folio.id))
+    notes = (note for stored in shop.ledger.stored_orders() for note in shop.ledger.journal(stored.id))
     return Counter(note.order_id for note in notes if note.actor)
 
 
@@ -74,7 +74,7 @@ def test_an_action_and_its_journal_line_commit_together(shop, monkeypatch):
 
 def test_a_replay_that_fails_again_is_one_entry_with_both_failures(shop):
     strand(shop, 1)
-    shop.parts.stock.failure = REFUSED
+    shop.adapters.stock.failure = REFUSED
 
     assert replay(shop) == {"failed_again": 1}
     assert (shop.entry().failures, shop.entry().attempts) == (2, 2)
@@ -82,7 +82,7 @@ def test_a_replay_that_fails_again_is_one_entry_with_both_failures(shop):
 
 def test_a_replay_into_an_outage_ends_and_says_that_it_is_still_running(shop):
     strand(shop, 1)
-    shop.parts.stock.failure = Transient("stock service unavailable")
+    shop.adapters.stock.failure = Transient("stock service unavailable")
 
     assert replay(shop) == {"still_running": 1}
 
@@ -144,7 +144,7 @@ def test_two_operators_at_once_act_on_each_entry_once(any_shop, rival):
 
 def test_a_slower_operator_does_not_replay_what_has_meanwhile_failed_again(shop):
     strand(shop, 1)
-    shop.parts.stock.failure, listed = REFUSED, shop.entry()
+    shop.adapters.stock.failure, listed = REFUSED, shop.entry()
     replay(shop)
 
     with pytest.raises(Refused, match="failed again"):

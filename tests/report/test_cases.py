@@ -6,7 +6,7 @@ from ops.report import Scope, as_markdown, figures, investigate
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import InDoubt, Permanent, Transient
-from shared.ports import Charge
+from shared.ports.payments import Charge
 from tests.harness import a_cancellation, an_order
 from tests.report.reading import read
 from tests.report.staged import at
@@ -100,7 +100,7 @@ def test_mail_in_doubt_cannot_be_replayed_and_resolving_it_is_a_manual_step(shop
     shop.work()
     assert figures_of(shop)["consistency"]["not_replayable"] == 1
     shop.operator().resolve(shop.entry(), sent=True)
-    shop.parts.mail.failure = None
+    shop.adapters.mail.failure = None
     section = read(as_markdown(investigate(shop.system), "ja"))["9. 補償処理"]
     assert section.rows[-1][-2:] == ["確認メール送信", "送信済みと確認"]
 
@@ -116,8 +116,8 @@ def test_processed_twice_and_inconsistent_come_from_reconcile(shop):
     shop.work()
     bill = shop.ledger.read("A-1").order.bill
     again = Charge("A-1", bill.total, bill.currency, None)
-    shop.parts.payments.confirm(shop.parts.payments.prepare(again, "second"), again, "second")
-    shop.parts.files.delete(paths.shipping_instruction("A-2"))
+    shop.adapters.payments.confirm(shop.adapters.payments.prepare(again, "second"), again, "second")
+    shop.adapters.files.delete(paths.shipping_instruction("A-2"))
 
     parts = read(as_markdown(investigate(shop.system)))
     assert "2 findings: 1 of work processed twice, and 1 of inconsistent records" in parts[""].text

@@ -49,7 +49,7 @@ def test_no_personal_data_gets_in(staged, tmp_path, language, name):
     text = path.read_text(encoding="utf-8")
     assert "BANK-9" in text
     assert "marker" not in text.lower()
-    assert staged.ledger.read("A-1").head.customer not in text
+    assert staged.ledger.read("A-1").row.customer not in text
 
 
 def test_the_page_stands_alone_and_draws_the_backlog(staged, tmp_path):

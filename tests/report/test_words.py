@@ -8,8 +8,8 @@ from shared.domain import outcomes
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind, Reason
-from shared.ledger.remedies import Action
-from shared.ledger.rows import Status
+from shared.engine.remedies import Action
+from shared.engine.store.rows import Status
 from tests.toolbox import ROOT
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
-from shared.ports import PaymentStatus
+from shared.ports.payments import PaymentStatus
 from tests.simulation.faults import MAX_SKEW
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require

@@ -8,8 +8,8 @@ from ops.reconcile import reconcile
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
-from shared.ledger import keys
-from shared.ledger.rows import CANCEL
+from shared.engine.store import keys
+from shared.engine.store.rows import CANCEL
 from tests.simulation.scheduler import require
 
 SILENT = "nothing silent"
@@ -32,13 +32,13 @@ class Ending:
     def __init__(self, world, shop, people, records, effects):
         self._world, self._shop, self._people = world, shop, people
         self._records, self._effects = records, effects
-        self._folios = {folio.id: folio for folio in world.direct.ledger.folios()}
-        self._orders = [folio for folio in self._folios.values() if folio.head.order]
+        self._stored_orders = {stored.id: stored for stored in world.direct.ledger.stored_orders()}
+        self._orders = [stored for stored in self._stored_orders.values() if stored.row.order]
 
     def check(self):
-        for folio in self._orders:
-            self._order_is_finished(folio)
-            self._events_are_audited(folio)
+        for stored in self._orders:
+            self._order_is_finished(stored)
+            self._events_are_audited(stored)
         for order in self._shop.orders.values():
             self._order_is_accounted_for(order)
         for order_id, event_id in self._shop.cancellations.items():
@@ -54,8 +54,8 @@ class Ending:
         findings = reconcile(self._world.direct).findings
         require(not findings, "reconcile", findings)
 
-    def _order_is_finished(self, folio):
-        order_id, state, effects = folio.id, folio.order.progress.state, self._effects
+    def _order_is_finished(self, stored):
+        order_id, state, effects = stored.id, stored.order.progress.state, self._effects
         order = self._records.content(order_id)
         require(state in (State.COMPLETED, State.CANCELLED), SILENT, f"{order_id} is left {state}")
         if state is State.CANCELLED:
@@ -71,47 +71,47 @@ class Ending:
         waived |= state is State.CANCELLED and self._records.is_erased(order_id)
         require(effects.done[order_id, letter] or waived, SILENT, f"{order_id}: {letter} never happened")
 
-    def _events_are_audited(self, folio):
+    def _events_are_audited(self, stored):
         """An event may be missing only if a person discarded it."""
-        audited = {it.event.id: it.event for it in self._world.direct.trail.of_order(folio.id)}
-        require(audited == self._world.grid.published[folio.id], SILENT, f"{folio.id}: the audit differs")
-        discarded = [entry.subject for entry in self._records.discarded[folio.id]]
-        for event_id in (f"{folio.id}:{number + 1:04d}" for number in range(folio.head.sequence)):
+        audited = {it.event.id: it.event for it in self._world.direct.trail.of_order(stored.id)}
+        require(audited == self._world.grid.published[stored.id], SILENT, f"{stored.id}: the audit differs")
+        discarded = [entry.subject for entry in self._records.discarded[stored.id]]
+        for event_id in (f"{stored.id}:{number + 1:04d}" for number in range(stored.row.sequence)):
             require(event_id in audited or keys.OUTBOX + event_id in discarded, SILENT, f"{event_id} is lost")
 
     def _order_is_accounted_for(self, order):
         """It ran, or was superseded, or came after a cancellation, or is kept with an entry."""
-        folio = self._folios.get(order.order_id)
-        require(folio, SILENT, f"{order.event_id} left no trace")
-        if order.valid and folio.head.order:
-            known = self._records.content(folio.id)
+        stored = self._stored_orders.get(order.order_id)
+        require(stored, SILENT, f"{order.event_id} left no trace")
+        if order.valid and stored.row.order:
+            known = self._records.content(stored.id)
             if known is order or known.version > order.version:
                 return
-            if known.version < order.version and folio.head.cancellation:
+            if known.version < order.version and stored.row.cancellation:
                 return
         names = (
-            paths.rejected(entry.id, it) for entry in folio.entries.values() for it in entry.fingerprints
+            paths.rejected(entry.id, it) for entry in stored.entries.values() for it in entry.fingerprints
         )
         kept = [json.decode(self._world.files.history[name])["id"] for name in names]
         require(order.event_id in kept, SILENT, f"{order.event_id} left no trace")
 
     def _cancellation_is_accounted_for(self, order_id, event_id):
         """The order is cancelled, or a person saw this very request and decided."""
-        folio = self._folios.get(order_id)
-        cancelled = folio and folio.head.order and folio.order.progress.state is State.CANCELLED
+        stored = self._stored_orders.get(order_id)
+        cancelled = stored and stored.row.order and stored.order.progress.state is State.CANCELLED
         decided = [it.origin.event_id for it in self._records.discarded[order_id] if it.task == CANCEL]
         require(cancelled or event_id in decided, SILENT, f"{event_id} did not cancel {order_id}")
 
     def _overview_is_true(self):
         view = self._world.direct.overview()
-        states = Counter(folio.order.progress.state for folio in self._orders)
+        states = Counter(stored.order.progress.state for stored in self._orders)
         require(view.orders == states, SILENT, f"the overview counts {view.orders}, not {states}")
         counters = (
             it.duplicates
-            for folio in self._folios.values()
-            for it in (folio.head, *folio.operations.values())
+            for stored in self._stored_orders.values()
+            for it in (stored.row, *stored.operations.values())
         )
         duplicates = sum(counter.count for counter in counters if counter)
         require(view.duplicates == duplicates, SILENT, f"{view.duplicates} duplicates shown of {duplicates}")
-        left = [entry.id for folio in self._folios.values() for entry in folio.open_entries]
+        left = [entry.id for stored in self._stored_orders.values() for entry in stored.open_entries]
         require(not left and not view.open_entries, SILENT, f"{left} are open, and not in the register")

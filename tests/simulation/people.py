@@ -8,9 +8,9 @@ from shared.domain.catalogue import Task
 from shared.domain.ids import letter_id
 from shared.domain.messages import reservation_key
 from shared.domain.outcomes import Failure, Kind
-from shared.ledger import register
-from shared.ledger.remedies import Action, remedies
-from shared.ledger.signature import Refused, Signature
+from shared.engine import register
+from shared.engine.actor import Actor, Refused
+from shared.engine.remedies import Action, remedies
 from tests.harness import Crash
 from tests.simulation.scheduler import MINUTE, Errand
 
@@ -60,20 +60,20 @@ class People:
     def _act(self, system, entry, action):
         evidence = self._evidence(system, entry) if action is Action.RESOLVE else {}
         if evidence is not None:
-            self._command(system, action, f"{entry.folio} {entry.subject}", entry, **evidence)
+            self._command(system, action, f"{entry.owner} {entry.subject}", entry, **evidence)
 
     def _evidence(self, system, entry):
         """What a person can truthfully say, after doing the work by hand if need be. None if nothing yet."""
         world = self._world
         if entry.kind is Kind.IN_DOUBT:
-            accepted_at = world.direct.ledger.read(entry.folio).order.accepted_at
-            letter = letter_id(entry.task, entry.folio, accepted_at)
+            accepted_at = world.direct.ledger.read(entry.owner).order.accepted_at
+            letter = letter_id(entry.task, entry.owner, accepted_at)
             # Nothing can stop a letter that a stalled worker is handing over, so they wait for that worker.
             return None if world.relay.in_hand[letter] else {"sent": world.relay.log[letter] > 0}
         if entry.task == Task.REFUND_PAYMENT:
-            return {"reference": "dashboard"} if world.gateway.undo_by_hand(entry.folio) else None
+            return {"reference": "dashboard"} if world.gateway.undo_by_hand(entry.owner) else None
         if entry.task == Task.RELEASE_STOCK:
-            system.parts.stock.release(reservation_key(entry.folio, int(entry.subject.partition(":v")[2])))
+            system.adapters.stock.release(reservation_key(entry.owner, int(entry.subject.partition(":v")[2])))
             return {"reference": "warehouse"}
         return {}
 
@@ -104,7 +104,7 @@ class People:
     def _signature(self):
         name = self._scheduler.errand.who
         self._commands[name] += 1
-        return Signature(name, f"{name} #{self._commands[name]}")
+        return Actor(name, f"{name} #{self._commands[name]}")
 
     def _start(self, work, delay):
         """Each sitting is a process of its own, as on the command line."""

@@ -4,13 +4,13 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
+from app.adapters import Adapters
 from shared.adapters.table_stock import TableStock
-from shared.parts import Parts
 
 _READS = ("read", "sizes", "look_up", "books")
 
 
-class RemoteParts(Parts):
+class RemoteAdapters(Adapters):
     def __init__(self, world, line):
         super().__init__(world.settings, line)
         self._tables = {
@@ -22,13 +22,13 @@ class RemoteParts(Parts):
         self.topic = Remote(line, "topic", world.grid)
         self.queues = RemoteQueues(line, world.bus)
         self.mail = self.mail_folder = RemoteMail(line, world.relay)
-        self.stock = self.shelves = TableStock(self._tables["stock"], line)
+        self.stock = self.own_stock = TableStock(self._tables["stock"], line)
 
     def table(self, name):
         return self._tables[name]
 
 
-class DirectParts(Parts):
+class DirectAdapters(Adapters):
     """The checker's view: no faults, and no time passes."""
 
     def __init__(self, world):
@@ -40,7 +40,7 @@ class DirectParts(Parts):
             world.gateway,
             world.relay,
         )
-        self.stock = self.shelves = TableStock(world.tables["stock"], self)
+        self.stock = self.own_stock = TableStock(world.tables["stock"], self)
 
 
 class Remote:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from shared.domain.outcomes import Permanent, Reason, Transient
-from shared.ports import PaymentRecord, PaymentStatus
+from shared.ports.payments import PaymentRecord, PaymentStatus
 
 DECLINES = {"pm_declined": Reason.CARD_DECLINED, "pm_needs_customer": Reason.PAYMENT_NEEDS_CUSTOMER}
 

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 
 from shared.domain import paths
 from shared.domain.machine import State
-from shared.ledger import keys
-from shared.ledger.pauses import BREAKER
-from shared.ledger.rows import FAILED, Entry, Head, Note, Operation, Status, load
+from shared.engine.pauses import BREAKER
+from shared.engine.store import keys
+from shared.engine.store.rows import FAILED, Entry, Note, Operation, OrderRow, Status, load
 from tests.simulation.faults import MAX_SKEW
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require
@@ -55,9 +55,9 @@ class Records:
                 require([it.actor for it in signed] == [who], "accountable", "a pause changed unsigned")
 
     def _on_ledger(self, writes):
-        if not writes[0].key.startswith(keys.FOLIO):
+        if not writes[0].key.startswith(keys.ORDER):
             return
-        head = load(writes[0].body, Head)
+        head = load(writes[0].body, OrderRow)
         before, self._heads[head.id] = self._heads.get(head.id), head
         notes = _notes(writes)
         for note in notes:
@@ -90,17 +90,17 @@ class Records:
             self.approved.add(order_id)
         if note.what == "erase":
             self._erased.add(order_id)
-            own = (entry for entry in self._entries.values() if entry.folio == order_id)
+            own = (entry for entry in self._entries.values() if entry.owner == order_id)
             self.erasable |= {paths.rejected(entry.id, it) for entry in own for it in entry.fingerprints}
 
     def _on_entry(self, entry):
         before, self._entries[entry.id] = self._entries.get(entry.id), entry
         if not before or before.failures != entry.failures:
-            self._scheduler.log(f"entry: {entry.kind}", f"{entry.folio} {entry.subject}: {entry.cause}")
+            self._scheduler.log(f"entry: {entry.kind}", f"{entry.owner} {entry.subject}: {entry.cause}")
             self._scheduler.seen[f"entry for {entry.task}: {entry.cause}"] += 1
         if entry.closed and entry.closed.how == "discarded" and not before.closed:
             self._scheduler.seen[f"discarded: {entry.task}"] += 1
-            self.discarded[entry.folio].append(entry)
+            self.discarded[entry.owner].append(entry)
 
     def _on_progress(self, head, before):
         order_id, now = head.id, head.order.progress
@@ -137,7 +137,7 @@ def _notes(writes):
 
 def _only_resumes(writes, before, head):
     """A resume is journalled with the pause that it lifts. Sending on the parked work follows from that."""
-    rows = [write for write in writes[1:] if write.key.startswith(keys.FOLIO)]
+    rows = [write for write in writes[1:] if write.key.startswith(keys.ORDER)]
     return (before.order, before.cancellation) == (head.order, head.cancellation) and all(
         keys.OPERATION in it.key and load(it.body, Operation).status is Status.PENDING for it in rows
     )

@@ -74,12 +74,18 @@ def _stand_ins(seed):
         "random.uniform": chance.uniform,
         "secrets.token_hex": lambda size: chance.randbytes(size).hex(),
         "shared.adapters.table_stock.SKUS_PER_CHUNK": 2,
-        "shared.paperwork.invoice.render_invoice": lambda order, *_: order.customer_id.encode(),
-        "shared.paperwork.invoice.render_return_invoice": lambda *_, **__: b"return invoice",
-        "shared.paperwork.invoice.render_void_notice": lambda *_: b"void notice",
-        "shared.paperwork.shipping.render_instruction": lambda order: order.customer_id.encode(),
-        "shared.paperwork.letters.confirmation": lambda order, _: ("send-confirmation", order.customer_id),
-        "shared.paperwork.letters.correction": lambda order, *_, **__: ("send-correction", order.customer_id),
+        "consumers.documents.invoice.render_invoice": lambda order, *_: order.customer_id.encode(),
+        "consumers.documents.invoice.render_return_invoice": lambda *_, **__: b"return invoice",
+        "consumers.documents.invoice.render_void_notice": lambda *_: b"void notice",
+        "consumers.documents.shipping.render_instruction": lambda order: order.customer_id.encode(),
+        "consumers.notification.letters.confirmation": lambda order, _: (
+            "send-confirmation",
+            order.customer_id,
+        ),
+        "consumers.notification.letters.correction": lambda order, *_, **__: (
+            "send-correction",
+            order.customer_id,
+        ),
     }
     with ExitStack() as stack:
         for name, replacement in replacements.items():

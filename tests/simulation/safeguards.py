@@ -3,12 +3,13 @@
 import re
 from unittest.mock import patch
 
-from consumers import documents, notification
+from consumers.documents import tasks as documents
+from consumers.notification import tasks as notification
 from shared.adapters.table_stock import TableStock
 from shared.domain import paths
-from shared.ledger import keys
-from shared.ledger.folio import Folio
-from shared.ledger.job import Job
+from shared.engine.job import Job
+from shared.engine.store import keys
+from shared.engine.store.stored_order import StoredOrder
 from tests.simulation.providers import Gateway
 
 
@@ -17,12 +18,12 @@ def _around(owner, name, replacement):
     return patch.object(owner, name, lambda *args, **kwargs: replacement(original, *args, **kwargs))
 
 
-def _any_token_will_do(_, job, folio):
-    return folio.operations.get(job.operation.name)
+def _any_token_will_do(_, job, stored):
+    return stored.operations.get(job.operation.name)
 
 
-def _write_unconditionally(writes, folio, stamp):
-    return [write._replace(condition=None) for write in writes(folio, stamp)]
+def _write_unconditionally(writes, stored, stamp):
+    return [write._replace(condition=None) for write in writes(stored, stamp)]
 
 
 def _release_only_what_is_there(release, stock, marker_key):
@@ -30,7 +31,7 @@ def _release_only_what_is_there(release, stock, marker_key):
 
 
 def _store_the_payment_at_the_end(_, job, payment_id):
-    job.folio.order.payment_id = payment_id
+    job.stored.order.payment_id = payment_id
 
 
 def _one_key_for_all_attempts(once, gateway, key, request):
@@ -46,13 +47,13 @@ def _send_however_late(_, job):
     pass
 
 
-def _send_without_storing(writes, folio, stamp):
-    return [write for write in writes(folio, stamp) if not write.key.startswith(keys.OUTBOX)]
+def _send_without_storing(writes, stored, stamp):
+    return [write for write in writes(stored, stamp) if not write.key.startswith(keys.OUTBOX)]
 
 
-def _never_raise_the_number(dispatch, folio, operation, due_at=None):
+def _never_raise_the_number(dispatch, stored, operation, due_at=None):
     operation.dispatch = 0
-    dispatch(folio, operation, due_at)
+    dispatch(stored, operation, due_at)
 
 
 class _FilesWithoutPlaceholders:
@@ -69,12 +70,12 @@ def _void_only_what_is_there(void, job, files, shop):
 
 _REMOVALS = {
     "token-check": (Job, "operation_in", _any_token_will_do),
-    "order-etag": (Folio, "writes", _write_unconditionally),
+    "order-etag": (StoredOrder, "writes", _write_unconditionally),
     "stock-tombstones": (TableStock, "_release", _release_only_what_is_there),
     "payment-checkpoint": (Job, "checkpoint_payment", _store_the_payment_at_the_end),
     "in-doubt-rule": (notification, "_send", _assume_not_sent),
-    "outbox": (Folio, "writes", _send_without_storing),
-    "dispatch-number": (Folio, "dispatch", _never_raise_the_number),
+    "outbox": (StoredOrder, "writes", _send_without_storing),
+    "dispatch-number": (StoredOrder, "dispatch", _never_raise_the_number),
     "void-placeholder": (documents, "void", _void_only_what_is_there),
     "attempt-key": (Gateway, "_once", _one_key_for_all_attempts),
     "lease-check": (Job, "require_lease", _send_however_late),

@@ -48,7 +48,7 @@ class Shop:
     def open(self):
         scheduler, choose = self._scheduler, self._scheduler.random.choice
         for sku, ((quantity, at),) in self.counts.items():
-            self._world.direct.parts.shelves.count({sku: quantity}, at, 0)
+            self._world.direct.adapters.own_stock.count({sku: quantity}, at, 0)
         for order_id in self.order_ids:
             scheduler.after(scheduler.span(0.5, 8 * MINUTE), partial(self._begin, order_id))
         for _ in range(choose((0, 2, 4))):

@@ -5,10 +5,10 @@ import pytest
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.outcomes import Transient
-from shared.ledger.signature import Refused, Signature
+from shared.engine.actor import Actor, Refused
 from tests.harness import a_cancellation, an_order
 
-BY = Signature("operator-1", "testing")
+BY = Actor("operator-1", "testing")
 
 
 def lose_the_next_reply(shop, monkeypatch, meanwhile):
@@ -103,4 +103,4 @@ def test_an_erasure_spares_what_arrives_after_it_began(shop, monkeypatch):
 
     assert shop.files("shipping") == ["shipping-A-1.csv"]
     assert len(shop.files("mail")) == 1
-    assert len(shop.files("rejected")) == len(shop.system.rejects.payloads(shop.entry())) == 1
+    assert len(shop.files("rejected")) == len(shop.system.quarantine.payloads(shop.entry())) == 1

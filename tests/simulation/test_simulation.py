@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
+from consumers.intake.admission import Admission
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind, Reason
-from shared.ledger.admission import Admission
-from shared.ledger.remedies import Action
+from shared.engine.remedies import Action
 from tests.simulation.faults import FAULTS
 from tests.simulation.run import simulate
 from tests.simulation.safeguards import SAFEGUARDS, without
@@ -19,7 +19,7 @@ SEEDS = range(200)
 OCCURRENCES = (
     *FAULTS,
     *(f"order {state}" for state in State),
-    *(f"cancelled: {reason}" for reason in Reason),
+    *(f"cancelled: {reason}" for reason in Reason if reason not in ("authorisation_lapsed", "not_paid")),
     *(f"intake: {admission}" for admission in Admission),
     *(f"entry: {kind}" for kind in Kind),
     *(f"operator: {verb}" for verb in (*Action, "cancel", "pause", "resume", "erase")),

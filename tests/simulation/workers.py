@@ -4,15 +4,15 @@ from functools import partial
 
 from msgspec import json
 
-from shared import housekeeping
+from app import timers
 from shared.domain.events import read_body
 from shared.domain.outcomes import Failure
-from shared.ledger.step import DeadLetter
+from shared.engine.step import DeadLetter
 from tests.harness import Crash
 from tests.simulation.scheduler import MINUTE, Errand
 
 WORKERS = 3
-TIMERS = [timer for timer, interval in housekeeping.TIMERS.items() if interval == housekeeping.MINUTE]
+TIMERS = [timer for timer, interval in timers.TIMERS.items() if interval == timers.MINUTE]
 
 
 class Workers:
@@ -26,7 +26,7 @@ class Workers:
 
     def _on_message(self, stored, lock):
         def handle(system):
-            settle = partial(system.parts.queues.settle, stored, lock)
+            settle = partial(system.adapters.queues.settle, stored, lock)
             try:
                 verdict = system.steps.handle(stored.queue, stored.message)
             except Failure:
@@ -54,7 +54,7 @@ class Workers:
             self._run(timer.__name__, timer)
             self._schedule(timer)
 
-        slow = timer is housekeeping.heartbeat or not self._world.weather.faults
+        slow = timer is timers.heartbeat or not self._world.weather.faults
         self._scheduler.after(self._scheduler.random.uniform(0, (8 if slow else 3) * MINUTE), tick)
 
     def _run(self, purpose, work, order_id=None, report=lambda succeeded: None):

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from decimal import Decimal
 
+from app.settings import Settings
+from app.wiring import System
 from shared.ports import TABLES
-from shared.settings import Settings
-from shared.wiring import System
 from tests.simulation.brokers import EventGrid, ServiceBus
 from tests.simulation.faults import Line, Weather
-from tests.simulation.ports import DirectParts, RemoteParts
+from tests.simulation.ports import DirectAdapters, RemoteAdapters
 from tests.simulation.providers import Gateway, MailRelay
 from tests.simulation.storage import MemoryFiles, MemoryTable
 
@@ -37,11 +37,13 @@ class World:
         self.grid = EventGrid(scheduler, weather, self.files)
         self.gateway = Gateway(scheduler, weather)
         self.relay = MailRelay()
-        self.direct = System(self.settings, DirectParts(self), SHARDS)
+        self.direct = System(self.settings, DirectAdapters(self), SHARDS)
 
     def start_process(self, frailty=1):
         """The real system, with a clock, a breaker and a pause cache of its own.
 
         `frailty` multiplies the rate at which its calls fail.
         """
-        return System(self.settings, RemoteParts(self, Line(self.scheduler, self.weather, frailty)), SHARDS)
+        return System(
+            self.settings, RemoteAdapters(self, Line(self.scheduler, self.weather, frailty)), SHARDS
+        )

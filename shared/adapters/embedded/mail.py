@@ -4,7 +4,8 @@ import re
 
 from shared.adapters.mime import render
 from shared.domain.ids import digest
-from shared.ports import Files, Letter
+from shared.ports import Files
+from shared.ports.mail import Letter
 
 FOLDER = "mail"
 

@@ -12,7 +12,8 @@ from msgspec import json
 
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent, Reason
-from shared.ports import ABSENT, Charge, Conflict, PaymentRecord, PaymentStatus, Row, Table, Write
+from shared.ports import ABSENT, Conflict, Row, Table, Write
+from shared.ports.payments import Charge, PaymentRecord, PaymentStatus
 
 PARTITION = "payments"
 

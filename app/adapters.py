@@ -1,0 +1,161 @@
+"""Chooses the adapter behind each port. Each is built, and its library imported, on first use."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from app.settings import Settings
+from shared.adapters.clock import SystemClock
+from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.files import FolderFiles
+from shared.adapters.embedded.queues import SqliteQueues, SqliteTopic
+from shared.adapters.embedded.table import SqliteTable
+from shared.adapters.table_stock import TableStock
+from shared.ports import Clock, Files, Presence, Queues, Table, Topic
+from shared.ports.mail import Mail
+from shared.ports.payments import Payments
+from shared.ports.stock import OwnStock, Stock
+
+if TYPE_CHECKING:
+    from shared.adapters.azure.storage import Storage
+
+T = TypeVar("T")
+
+DATABASE = "daicho.db"
+
+
+class _once(Generic[T]):
+    """A `cached_property` that builds its value once even if threads race for it."""
+
+    def __init__(self, build: Callable[[Adapters], T]) -> None:
+        self._build = build
+
+    def __get__(self, adapters: Adapters, owner: type) -> T:
+        name = self._build.__name__
+        with adapters.building:
+            if name not in vars(adapters):
+                vars(adapters)[name] = self._build(adapters)
+        value: T = vars(adapters)[name]
+        return value
+
+
+class Adapters:
+    def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
+        self.settings = settings
+        self.clock = clock or SystemClock()
+        self.building = threading.RLock()
+        self._opened = ExitStack()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def replace(self, **adapters: object) -> None:
+        vars(self).update(adapters)
+
+    def be_empty(self) -> None:
+        """Stand in for a home that does not exist, without making it."""
+        self.replace(database=self._opened.enter_context(closing(Database(None))), presence=None)
+
+    def scrub(self) -> None:
+        """Remove the traces that erased data leaves in a home."""
+        if not self.settings.storage:
+            self.database.scrub()
+        self.home_files.discard_drafts()
+
+    def table(self, name: str) -> Table:
+        return self._storage.table(name) if self.settings.storage else SqliteTable(self.database, name)
+
+    @_once
+    def database(self) -> Database:
+        return self._opened.enter_context(closing(Database(self.settings.home / DATABASE)))
+
+    @_once
+    def home_files(self) -> FolderFiles:
+        return FolderFiles(self.settings.home)
+
+    @_once
+    def _storage(self) -> Storage:
+        from shared.adapters.azure.storage import Storage
+
+        assert self.settings.storage
+        return Storage(self.settings.storage.get_secret_value())
+
+    @_once
+    def files(self) -> Files:
+        return self._storage.files() if self.settings.storage else self.home_files
+
+    @_once
+    def presence(self) -> Presence | None:
+        """Only processes that share a home's queues can see each other."""
+        if self.settings.service_bus:
+            return None
+        from shared.adapters.embedded.presence import HomePresence
+
+        return self._opened.enter_context(closing(HomePresence(self.settings.home / ".workers")))
+
+    @_once
+    def home_queues(self) -> SqliteQueues:
+        return SqliteQueues(self.database, self.clock, self.presence.name if self.presence else "")
+
+    @_once
+    def queues(self) -> Queues:
+        if not self.settings.service_bus:
+            return self.home_queues
+        from shared.adapters.azure.service_bus import ServiceBusQueues
+
+        return self._opened.enter_context(
+            closing(ServiceBusQueues(self.settings.service_bus.get_secret_value()))
+        )
+
+    @_once
+    def topic(self) -> Topic:
+        if not self.settings.event_grid:
+            return SqliteTopic(self.home_queues)
+        from shared.adapters.azure.event_grid import EventGridTopic
+
+        return EventGridTopic(self.settings.event_grid)
+
+    @_once
+    def own_stock(self) -> OwnStock | None:
+        """None if the shop keeps its own stock."""
+        return None if self.settings.stock_url else TableStock(self.table("stock"), self.clock)
+
+    @_once
+    def stock(self) -> Stock:
+        if self.own_stock:
+            return self.own_stock
+        from shared.adapters.http_stock import HttpStock
+
+        url, token = self.settings.stock_url, self.settings.stock_token
+        assert url
+        return HttpStock(url, token.get_secret_value() if token else None)
+
+    @_once
+    def payments(self) -> Payments:
+        if key := self.settings.stripe_key:
+            from shared.adapters.stripe_payments import StripePayments
+
+            return StripePayments(key.get_secret_value(), api_base=self.settings.stripe_url)
+        from shared.adapters.embedded.payments import SandboxPayments
+
+        return SandboxPayments(self.table("sandbox"))
+
+    @_once
+    def mail(self) -> Mail:
+        settings = self.settings
+        if settings.smtp_host:
+            from shared.adapters.smtp_mail import SmtpMail
+
+            password = settings.smtp_password.get_secret_value() if settings.smtp_password else None
+            return SmtpMail(settings.smtp_host, settings.smtp_port, settings.smtp_user, password)
+        return self.mail_folder
+
+    @_once
+    def mail_folder(self) -> Mail:
+        """Its letters still need erasing once a relay has taken its place."""
+        from shared.adapters.embedded.mail import FolderMail
+
+        return FolderMail(self.home_files)

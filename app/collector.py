@@ -1,0 +1,133 @@
+"""Drains every dead-letter store into the ledger, always writing before it removes."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from typing import Any
+
+from pydantic import ValidationError
+
+from consumers.audit import Audit
+from consumers.intake.intake import Intake
+from shared.domain import paths
+from shared.domain.catalogue import Task
+from shared.domain.events import Event, InvalidInput, Problem, dump_json, load_json, read_event, unreadable
+from shared.domain.fields import Count, Id, Model, Moment
+from shared.domain.messages import OUTBOUND
+from shared.domain.orders import Order
+from shared.domain.outcomes import Failure
+from shared.engine.scan import TIME_BOX
+from shared.engine.step import Steps
+from shared.engine.store.ledger import Ledger
+from shared.ports import Files, Queues
+
+_BATCH = 50
+
+
+class _Postmark(Model):
+    """What Event Grid adds to an event that it gave up on. The two schemas differ only in case."""
+
+    dead_letter_reason: Id = "unknown"
+    delivery_attempts: Count = 0
+    last_delivery_outcome: Id | None = None
+    publish_time: Moment | None = None
+    last_delivery_attempt_time: Moment | None = None
+
+    def __str__(self) -> str:
+        facts = {
+            "attempts": self.delivery_attempts,
+            "last outcome": self.last_delivery_outcome,
+            "published": _to_the_second(self.publish_time),
+            "last attempt": _to_the_second(self.last_delivery_attempt_time),
+        }
+        stated = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
+        return f"Event Grid gave up: {self.dead_letter_reason}" + (f" ({stated})" if stated else "")
+
+
+def _to_the_second(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") if moment else None
+
+
+class Collector:
+    def __init__(
+        self,
+        ledger: Ledger,
+        queues: Queues,
+        files: Files,
+        steps: Steps,
+        intake: Intake,
+        audit: Audit,
+        zone: tzinfo,
+    ) -> None:
+        self._ledger = ledger
+        self._queues = queues
+        self._files = files
+        self._steps = steps
+        self._intake = intake
+        self._audit = audit
+        self._zone = zone
+
+    def collect(self) -> None:
+        """Each store gets a turn however full, or unreachable, the others are."""
+        deadline = self._ledger.clock.now() + TIME_BOX
+        trouble = None
+        for task in (None, *Task):
+            try:
+                if task:
+                    self._drain_queue(task, deadline)
+                else:
+                    self._drain_container(deadline)
+            except Failure as failure:
+                trouble = failure
+        if trouble:
+            raise trouble
+
+    def _drain_queue(self, task: Task, deadline: datetime) -> None:
+        while True:
+            with self._queues.receive(task, _BATCH, dead=True) as deliveries:
+                for delivery in deliveries:
+                    self._steps.recover(task, delivery.message)
+                    delivery.complete()
+            if not deliveries or self._ledger.clock.now() >= deadline:
+                return
+
+    def _drain_container(self, deadline: datetime) -> None:
+        for name, _ in self._files.sizes(paths.DEAD_LETTERS):
+            # Event Grid may have made the blob and not yet filled it.
+            if content := self._files.read(name):
+                self._take_blob(content)
+                self._files.delete(name)
+            if self._ledger.clock.now() >= deadline:
+                return
+
+    def _take_blob(self, content: bytes) -> None:
+        try:
+            elements = load_json(content)
+        except ValueError as error:
+            self._intake.accept(unreadable(content, f"a file in the dead-letter container is {error}"))
+            return
+        for element in elements if isinstance(elements, list) else [elements]:
+            self._take(element)
+
+    def _take(self, element: Any) -> None:
+        if isinstance(element, dict) and element.get("type") in OUTBOUND:
+            self._audit.record(dump_json(element))
+            return
+        postmark = _Postmark()
+        with suppress(ValidationError):
+            postmark = _Postmark.model_validate(element)
+        match item := self._intake.check(read_event(element, self._zone)):
+            case Event(envelope, Order() as order) if self._has_expired(
+                postmark.publish_time or envelope.time
+            ):
+                self._intake.accept_expired(order, envelope, str(postmark), postmark.delivery_attempts)
+            case Event(envelope, data):
+                # A count is true as of its time, which without one of its own is when it was published.
+                dated = envelope.model_copy(update={"time": envelope.time or postmark.publish_time})
+                self._intake.accept(Event(dated, data))
+            case InvalidInput():
+                self._intake.accept(replace(item, problems=(*item.problems[:4], Problem("", str(postmark)))))
+
+    def _has_expired(self, published_at: datetime | None) -> bool:
+        """An order of unknown age is taken for expired."""
+        return published_at is None or self._ledger.clock.now() - published_at >= self._ledger.policy.expiry

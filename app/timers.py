@@ -1,0 +1,68 @@
+"""The timers. The function app and `daicho serve` run the same five, and any may run twice at once."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from app.wiring import System
+from shared.engine.actor import Actor
+from shared.engine.control import HEARTBEAT, Mark
+from shared.engine.relay import GRACE
+from shared.engine.relay import relay as relay_outbox
+from shared.engine.scan import ResumableScan
+from shared.engine.store import keys
+from shared.engine.store.rows import AwaitingPurge, load
+from shared.engine.sweep import sweep as sweep_orders
+from shared.engine.tally import fold_tallies
+from shared.telemetry import Signal, emit
+
+MINUTE = timedelta(minutes=1)
+
+
+def relay(system: System, grace: timedelta = GRACE) -> None:
+    relay_outbox(system.ledger, ResumableScan(system.ledger, system.control, "relay"), grace)
+
+
+def collect(system: System) -> None:
+    system.collector.collect()
+
+
+def sweep(system: System) -> None:
+    sweep_orders(system.ledger, system.pauses, ResumableScan(system.ledger, system.control, "sweep"))
+
+
+def heartbeat(system: System) -> None:
+    """The alerts watch these figures, and their absence."""
+    fold_tallies(system.ledger)
+    view = system.overview()
+    system.control.put(HEARTBEAT, Mark(at=view.at))
+    emit(
+        Signal.HEARTBEAT,
+        open_entries=view.open_entries,
+        overdue_orders=len(view.overdue),
+        pauses=len(view.pauses),
+        outbox_rows=view.outbox_rows,
+        outbox_age_seconds=int(view.outbox_age.total_seconds()),
+    )
+
+
+def purge(system: System) -> None:
+    """Erase the personal data of orders that have had nothing open for the whole retention period."""
+    ledger = system.ledger
+    by = Actor("purge", f"closed for {ledger.policy.retention.days} days")
+    cutoff = keys.instant(ledger.clock.now() - ledger.policy.retention)
+    scan = ResumableScan(ledger, system.control, "purge", time_box=20 * MINUTE)
+    erased = sum(
+        bool(system.eraser.erase(load(row.body, AwaitingPurge).order_id, by, "purge"))
+        for row in scan.rows(keys.AWAITING_PURGE, cutoff)
+    )
+    if erased:
+        system.adapters.scrub()
+
+
+TIMERS: dict[Callable[[System], None], timedelta] = {
+    relay: MINUTE,
+    collect: MINUTE,
+    sweep: MINUTE,
+    heartbeat: MINUTE,
+    purge: timedelta(days=1),
+}

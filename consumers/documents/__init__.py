@@ -1,0 +1,1 @@
+"""Invoices, return invoices and shipping instructions."""

@@ -1,0 +1,1 @@
+"""Takes in orders and what happens to them, whichever way they come."""

@@ -1,0 +1,39 @@
+"""The audit table: one row for each outbound event, as its subscriber received it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from shared.domain.ids import key_part
+from shared.domain.messages import OutboundEvent
+from shared.engine.store import keys
+from shared.engine.store.rows import Record, dump, load
+from shared.ports import ABSENT, Conflict, Table, Write
+
+
+class Audited(Record, kw_only=True):
+    event: OutboundEvent
+    received_at: datetime
+
+
+class AuditTrail:
+    """An event's id is its order's key and a number, so an order's events lie together."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def add(self, event: OutboundEvent, now: datetime) -> None:
+        write = Write(event.id, dump(Audited(event=event, received_at=now)), ABSENT)
+        with suppress(Conflict):  # delivered before
+            self._table.commit(keys.shard(key_part(event.data.order_id)), [write])
+
+    def of_order(self, order_id: str) -> Iterator[Audited]:
+        key = key_part(order_id)
+        return (load(row.body, Audited) for row in self._table.query(keys.shard(key), f"{key}:"))
+
+    def find(self, event_id: str) -> Audited | None:
+        if not re.fullmatch(r"[\w.=~-]{1,80}:[0-9]+", event_id, re.ASCII):
+            return None
+        row = self._table.get(keys.shard(event_id.partition(":")[0]), [event_id]).get(event_id)
+        return load(row.body, Audited) if row else None

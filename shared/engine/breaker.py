@@ -1,0 +1,31 @@
+"""Pauses a task whose dependency is down, so that orders wait without spending their attempts."""
+
+import threading
+from collections import defaultdict
+
+from shared.domain.catalogue import Task
+from shared.domain.outcomes import Failure, Outcome, Skipped, Transient
+from shared.engine.pauses import Pauses
+
+
+class Breaker:
+    def __init__(self, pauses: Pauses, threshold: int) -> None:
+        self._pauses = pauses
+        self._threshold = threshold
+        self._lock = threading.Lock()
+        # Orders, not attempts: one order that always times out must not stop all the others.
+        self._failing: dict[Task, set[str]] = defaultdict(set)
+
+    def observe(self, task: Task, order_id: str, ending: Outcome | Failure, *, probe: bool) -> None:
+        down = isinstance(ending, Transient)
+        with self._lock:
+            failing = self._failing[task]
+            if down and not probe:
+                failing.add(order_id)
+            tripped = len(failing) >= self._threshold
+            if tripped or not (down or isinstance(ending, Skipped)):  # a skipped task called nobody
+                failing.clear()
+        if tripped:
+            self._pauses.trip(task, f"{self._threshold} orders failed in a row: {ending}")
+        elif probe and not down:
+            self._pauses.lift(task, "a probe got through")

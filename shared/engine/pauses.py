@@ -1,0 +1,105 @@
+"""Paused tasks. A person's pause is lifted only by a person, and the breaker's also by the breaker."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from shared.contention import until_no_conflict
+from shared.domain.catalogue import Task
+from shared.engine.actor import Actor
+from shared.engine.control import SYSTEM, Control
+from shared.engine.store.rows import Record, dump, load
+from shared.ports import ABSENT, Clock, Write
+
+BREAKER = "breaker"
+
+_PAUSE = "pause|"
+_CACHE = timedelta(seconds=3)
+
+
+class Pause(Record, kw_only=True):
+    task: Task
+    since: datetime
+    actor: str
+    reason: str
+    probed_at: datetime | None = None
+    """Set for the breaker's pauses only."""
+
+    @property
+    def by_breaker(self) -> bool:
+        return self.probed_at is not None
+
+
+class Pauses:
+    def __init__(self, control: Control, clock: Clock) -> None:
+        self._control = control
+        self._clock = clock
+        self._cache: tuple[datetime, dict[Task, Pause]] | None = None
+
+    def all(self) -> dict[Task, Pause]:
+        now = self._clock.now()
+        pauses = (load(row.body, Pause) for row in self._control.table.query(SYSTEM, _PAUSE))
+        self._cache = cache = (now + _CACHE, {pause.task: pause for pause in pauses})
+        return cache[1]
+
+    def cached(self, task: Task) -> Pause | None:
+        cache = self._cache
+        return (cache[1] if cache and self._clock.now() < cache[0] else self.all()).get(task)
+
+    def let_workers_notice(self) -> None:
+        """After this, no new attempt starts at a task that was paused before it."""
+        self._clock.sleep(_CACHE.total_seconds())
+
+    def pause(self, task: Task, by: Actor) -> bool:
+        """Takes over the breaker's pause. False if a person had paused the task already."""
+        now = self._clock.now()
+
+        def decide(current: Pause | None) -> Pause | None:
+            if current and not current.by_breaker:
+                return current
+            return Pause(task=task, since=current.since if current else now, actor=by.name, reason=by.reason)
+
+        return self._change(task, decide, by)
+
+    def resume(self, task: Task, by: Actor) -> bool:
+        return self._change(task, lambda _: None, by)
+
+    def trip(self, task: Task, reason: str) -> None:
+        now = self._clock.now()
+        pause = Pause(task=task, since=now, actor=BREAKER, reason=reason, probed_at=now)
+        self._change(task, lambda current: current or pause, Actor(BREAKER, reason))
+
+    def lift(self, task: Task, reason: str) -> None:
+        self._change(task, lambda it: None if it and it.by_breaker else it, Actor(BREAKER, reason))
+
+    def take_probe(self, task: Task, gap: timedelta) -> bool:
+        """Whether it is time for a probe. Of several callers, one is told yes."""
+        now = self._clock.now()
+
+        def decide(current: Pause | None) -> Pause | None:
+            due = current and current.probed_at and current.probed_at + gap <= now
+            return replace(current, probed_at=now) if current and due else current
+
+        return self._change(task, decide, None)
+
+    def _change(self, task: Task, decide: Callable[[Pause | None], Pause | None], by: Actor | None) -> bool:
+        key = _PAUSE + task
+
+        def read_and_write() -> bool:
+            row = self._control.table.get(SYSTEM, [key]).get(key)
+            current = load(row.body, Pause) if row else None
+            if (wanted := decide(current)) == current:
+                return False
+            write = Write(key, dump(wanted) if wanted else None, row.etag if row else ABSENT)
+            if by:
+                note = by.note("pause" if wanted else "resume", self._clock.now(), task=task)
+                self._control.record(note, [write])
+            else:
+                self._control.table.commit(SYSTEM, [write])
+            return True
+
+        try:
+            return until_no_conflict(self._clock, read_and_write)
+        finally:
+            self._cache = None

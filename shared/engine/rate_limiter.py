@@ -1,0 +1,18 @@
+"""Spreads work that is released all at once, so that it does not knock over what has just recovered."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from shared.domain.catalogue import Task
+
+
+class RateLimiter:
+    def __init__(self, rates: Mapping[Task, float]) -> None:
+        self._rates = rates
+        self._next: dict[Task, datetime] = {}
+
+    def slot(self, task: Task, now: datetime) -> datetime:
+        """The next time at which the task may run."""
+        slot = max(self._next.get(task, now), now)
+        self._next[task] = slot + timedelta(seconds=1 / self._rates[task])
+        return slot

@@ -1,0 +1,60 @@
+"""Reads the register: the one list of unprocessed business."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from shared.domain.outcomes import Kind
+from shared.engine.store import keys
+from shared.engine.store.ledger import Ledger
+from shared.engine.store.rows import Entry, load
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    task: str | None = None
+    kind: Kind | None = None
+    reason: str | None = None
+    """Text in the cause or the reason, in any case."""
+    cause: str | None = None
+    """Exactly this cause."""
+    order_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def matches(self, entry: Entry) -> bool:
+        return (
+            self.task in (None, entry.task)
+            and self.kind in (None, entry.kind)
+            and self.cause in (None, entry.cause)
+            and self.order_id in (None, entry.order_id)
+            and (self.reason or "").casefold() in f"{entry.cause}\n{entry.reason}".casefold()
+            and (self.since is None or entry.last_failed_at >= self.since)
+            and (self.until is None or entry.first_failed_at <= self.until)
+        )
+
+
+EVERYTHING = Filter()
+
+
+def entries(ledger: Ledger, where: Filter = EVERYTHING, *, closed_too: bool = False) -> Iterator[Entry]:
+    """A page at a time, in no useful order. Without `closed_too`, history costs nothing."""
+    if where.order_id is not None:
+        own = ledger.read(where.order_id).entries.values()
+        yield from (entry for entry in own if where.matches(entry) and (closed_too or not entry.closed))
+        return
+    for prefix in (keys.DEAD, keys.CLOSED) if closed_too else (keys.DEAD,):
+        yield from filter(where.matches, ledger.scan(prefix, Entry))
+
+
+def oldest_first(entry: Entry) -> tuple[datetime, str]:
+    return entry.first_failed_at, entry.owner
+
+
+def find(ledger: Ledger, entry_id: str) -> Entry | None:
+    """An entry's id starts with its partition."""
+    if not re.fullmatch(r"[0-9]{2}-[0-9a-f]{12}", entry_id):
+        return None
+    rows = ledger.table.get(entry_id[:2], [keys.DEAD + entry_id, keys.CLOSED + entry_id])
+    return next((load(row.body, Entry) for row in rows.values()), None)

@@ -1,0 +1,62 @@
+"""Sends what crashes and broker outages left in the outbox."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from shared.domain.outcomes import Failure
+from shared.engine.scan import ResumableScan
+from shared.engine.store import keys
+from shared.engine.store.ledger import Ledger
+from shared.engine.store.rows import OUTBOX, OutboxItem, dump, load
+from shared.engine.store.stored_order import StoredOrder
+from shared.ports import Conflict, Row, Write
+
+GRACE = timedelta(seconds=20)
+"""A younger row is most likely being sent by the worker that wrote it."""
+
+
+def relay(ledger: Ledger, scan: ResumableScan, grace: timedelta = GRACE) -> None:
+    for row in scan.rows(keys.OUTBOX):
+        item = load(row.body, OutboxItem)
+        age = ledger.clock.now() - item.created_at
+        if age < grace:
+            continue
+        try:
+            ledger.outbox.send(item)
+        except Failure as failure:
+            item.attempts, item.last_error = item.attempts + 1, str(failure)
+            if age >= ledger.policy.overdue and not item.reported:
+                ledger.change(item.order_id, partial(_report, ledger, row, item, failure))
+            else:
+                _write(ledger, row, dump(item))
+        else:
+            if item.reported:
+                ledger.change(
+                    item.order_id, partial(StoredOrder.close_entry, subject=row.key, how="succeeded")
+                )
+            _write(ledger, row, None)
+
+
+def _report(ledger: Ledger, row: Row, item: OutboxItem, failure: Failure, stored: StoredOrder) -> None:
+    if ledger.table.get(row.partition, [row.key]).get(row.key) != row:
+        return
+    item.reported = True
+    stored.extra[row.key] = Write(row.key, dump(item), row.etag)
+    what = item.event.type if item.event else "a task message"
+    origin = stored.order.origin
+    entry = stored.open_entry(
+        row.key,
+        OUTBOX,
+        failure.kind,
+        failure.cause,
+        f"{what} cannot be sent: {failure}",
+        origin,
+        item.attempts,
+    )
+    entry.first_failed_at = item.created_at
+
+
+def _write(ledger: Ledger, row: Row, body: str | None) -> None:
+    with suppress(Conflict):  # another relay has dealt with it
+        ledger.table.commit(row.partition, [Write(row.key, body, row.etag)])

@@ -1,0 +1,48 @@
+"""Where each row lives. All rows about one order share a partition, so they commit together."""
+
+import zlib
+from datetime import datetime
+
+from shared.domain.ids import key_part
+
+SHARDS = 32
+
+ORDER = "order|"
+DETAILS = "details|"
+RECEIVED = "received|"
+JOURNAL = "journal|"
+CLOSED = "closed|"
+AWAITING_PURGE = "kept|"
+
+# One prefix covers everything unfinished, so an overview costs one query a shard, whatever the history.
+LIVE = "live|"
+DEAD = "live|dead|"
+OPEN = "live|open|"
+OUTBOX = "live|outbox|"
+TALLY = "live|tally|"
+
+OPERATION = "operation|"
+ENTRY = "entry|"
+
+
+def shard(key: str, shards: int = SHARDS) -> str:
+    """The partition for a key that `key_part` has spelt."""
+    return f"{zlib.crc32(key.encode()) % shards:02d}"
+
+
+def under(prefix: str, order_id: str) -> str:
+    return f"{prefix}{key_part(order_id)}|"
+
+
+def instant(moment: datetime) -> str:
+    """A UTC time that sorts as text."""
+    return f"{moment:%Y%m%dT%H%M%S.%f}"
+
+
+def anonymous(fingerprint: str) -> str:
+    """Stands in for the order id of an input that has none. No real id starts with a space."""
+    return f" {fingerprint}"
+
+
+def is_anonymous(owner_id: str) -> bool:
+    return owner_id.startswith(" ")

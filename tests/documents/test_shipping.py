@@ -1,0 +1,56 @@
+import csv
+import io
+import re
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from consumers.documents.shipping import render_instruction, render_void
+from tests.documents.samples import NOW, a_line, an_order, two_tax_rates
+
+
+def rows(file, **dialect):
+    return list(csv.reader(io.StringIO(file.decode("utf-8-sig"), newline=""), **dialect))
+
+
+def recover(cell):
+    """The rule in docs/documents.md."""
+    return re.sub(r"(^|[;\t\r\n])'", r"\1", cell)
+
+
+def test_only_goods_are_shipped_and_excel_can_tell_the_encoding():
+    assert render_instruction(two_tax_rates()).decode() == (
+        "\ufefforder_id,sku,quantity,description,name,postcode,address,phone\r\n"
+        "A-1,MUG,1,マグカップ,見本 花子,100-0001,東京都千代田区見本町1-1,\r\n"
+        "A-1,TEA,3,煎茶,見本 花子,100-0001,東京都千代田区見本町1-1,\r\n"
+    )
+
+
+def test_a_repeated_sku_is_one_row():
+    order = an_order(a_line(sku="007"), a_line(sku="007", quantity=5, description="Mug"))
+    assert [row[1:4] for row in rows(render_instruction(order))[1:]] == [["007", "7", "Mug"]]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+81 3 0000 0000", "-1", "@SUM(A1)", "＝1", "'a", "''=1"])
+def test_a_formula_is_escaped_in_every_column(text):
+    to = dict.fromkeys(("name", "postcode", "address", "phone"), text)
+    order = an_order(a_line(sku=text, description=text), order_id=text, ship_to=to)
+    assert rows(render_instruction(order))[1] == [f"'{text}"] * 2 + ["2"] + [f"'{text}"] * 5
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.text("a'=+-@\";,\t\r\n 髙", min_size=1).filter(str.strip))
+def test_any_text_can_be_recovered_and_is_no_formula_however_it_is_split(text):
+    order = an_order(a_line(description=text))
+    file = render_instruction(order)
+    assert recover(rows(file)[1][3]) == order.lines[0].description
+    for delimiter in ",;\t":
+        cells = [cell for row in rows(file, delimiter=delimiter) for cell in row]
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_a_void_names_the_order_and_the_time_in_utc():
+    file = render_void("=A-1", NOW.astimezone(ZoneInfo("Asia/Tokyo")))
+    assert rows(file) == [["order_id", "status", "voided_at"], ["'=A-1", "void", "2026-03-31T16:00:00Z"]]
