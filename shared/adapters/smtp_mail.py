@@ -64,12 +64,8 @@ class SmtpMail:
     @contextmanager
     def _session(self, sender: str) -> Iterator[smtplib.SMTP]:
         deadline = time.monotonic() + _IN_ALL * self._timeout
-        with (
-            _translated(),
-            socket.create_connection((self._host, self._port), self._timeout) as line,
-            _cut_at(deadline, line),
-            closing(_Relay(line, self._host, sender.rpartition("@")[2])) as relay,
-        ):
+        own_name = sender.rpartition("@")[2]
+        with _translated(), closing(_Relay(self._host, self._port, own_name, self._timeout, deadline)) as relay:
             self._sign_in(relay)
             yield relay
             with suppress(OSError):
@@ -98,15 +94,19 @@ class SmtpMail:
 
 
 class _Relay(smtplib.SMTP):
-    """Talks on a copy of `line`. STARTTLS takes the copy over, and the original can still be cut."""
+    """A connection on which no reply, the greeting included, is awaited past `deadline`."""
 
-    def __init__(self, line: socket.socket, host: str, own_name: str) -> None:
-        self._line = line
-        super().__init__(host, local_hostname=own_name)
+    def __init__(self, host: str, port: int, own_name: str, timeout: float, deadline: float) -> None:
+        self._deadline = deadline
+        super().__init__(host, port, own_name, timeout)
 
-    def connect(self, *_: object, **__: object) -> tuple[int, bytes]:
-        self.sock = self._line.dup()
-        return self.getreply()
+    def getreply(self) -> tuple[int, bytes]:
+        if self.sock is None:
+            raise smtplib.SMTPServerDisconnected
+        # A TLS socket is not safe to touch from the timer's thread. A plain copy of it is.
+        copy = socket.fromfd(self.sock.fileno(), self.sock.family, self.sock.type)
+        with copy, _cut_at(self._deadline, copy):
+            return super().getreply()
 
 
 def _address(relay: smtplib.SMTP, sender: str, recipient: str) -> None:
