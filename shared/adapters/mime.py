@@ -1,16 +1,16 @@
 """A letter as the bytes of a mail.
 
-The parts are joined here, from the standard library's encoders, because `EmailMessage` parses every header it
-is given: that is slow, and it decodes text that merely looks like an encoded word.
+It is built on `Message`, because `EmailMessage` decodes any text in a header that looks like an encoded word,
+and so would change what a shop or a customer wrote.
 """
 
-import base64
-import binascii
 import re
+from email.charset import QP, Charset
+from email.encoders import encode_base64
 from email.header import Header
-from email.utils import format_datetime, formataddr, quote, unquote
-from functools import lru_cache
-from urllib.parse import quote as percent_encode
+from email.message import Message
+from email.policy import compat32
+from email.utils import format_datetime, formataddr, unquote
 
 from shared.domain.outcomes import Permanent
 from shared.ports.mail import Letter
@@ -18,6 +18,10 @@ from shared.ports.mail import Letter
 # Neither quoted-printable nor base64 can produce "=_".
 _BOUNDARY = "=_daicho"
 _LINE = 78
+# `Header` folds what needs it. The policy would also move a long Message-ID to a line of its own.
+_WIRE = compat32.clone(linesep="\r\n", max_line_length=None)
+_UTF_8 = Charset("utf-8")
+_UTF_8.body_encoding = QP
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _NAMED = re.compile(r"(.*)<([^<>]*)>", re.DOTALL)
 _ADDRESS = re.compile(r"([^\s\x00-\x1f\x7f@<>(),;:\\\"\[\]]+)@([\w-]+(?:\.[\w-]+)*)")
@@ -28,21 +32,19 @@ _MEDIA_TYPES = {"pdf": "application/pdf", "csv": "text/csv; charset=utf-8"}
 def render(letter: Letter) -> bytes:
     if not _MESSAGE_ID.fullmatch(letter.message_id):
         raise Permanent("invalid Message-ID", "it must be ASCII without spaces, in angle brackets")
-    head = (
-        f"From: {_from(letter.sender)}\r\n"
-        f"To: {recipient_address(letter.recipient)}\r\n"
-        f"Subject: {_subject(letter.subject)}\r\n"
-        f"Date: {format_datetime(letter.date)}\r\n"
-        f"Message-ID: {letter.message_id}\r\n"
-        "Auto-Submitted: auto-generated\r\n"
-        "MIME-Version: 1.0\r\n"
-    ).encode()
-    if not letter.attachments:
-        return head + _text(letter.text)
-    parts = (_text(letter.text), *(_attachment(*it) for it in letter.attachments))
-    delimiter = f"\r\n--{_BOUNDARY}".encode()
-    content_type = f'Content-Type: multipart/mixed; boundary="{_BOUNDARY}"\r\n'.encode()
-    return b"".join([head, content_type, *(delimiter + b"\r\n" + it for it in parts), delimiter, b"--\r\n"])
+    headers = {
+        "From": _from(letter.sender),
+        "To": recipient_address(letter.recipient),
+        "Subject": _subject(letter.subject),
+        "Date": format_datetime(letter.date),
+        "Message-ID": letter.message_id,
+        "Auto-Submitted": "auto-generated",
+    }
+    message = _with_attachments(letter) if letter.attachments else _text(letter.text)
+    for name, value in headers.items():
+        # An address has no encoded form. Given as escaped bytes, it is written in UTF-8 as it stands.
+        message[name] = value.encode().decode("ascii", "surrogateescape")
+    return message.as_bytes(policy=_WIRE)
 
 
 def sender_address(sender: str) -> str:
@@ -76,7 +78,6 @@ def _for_the_wire(address: str) -> str | None:
         return None
 
 
-@lru_cache(maxsize=8)
 def _from(sender: str) -> str:
     address = sender_address(sender)
     named = _NAMED.fullmatch(sender.strip())
@@ -103,20 +104,25 @@ def _encoded(header: str, text: str) -> str:
     return Header(text, "utf-8", 76, header).encode(linesep="\r\n")
 
 
-def _text(text: str) -> bytes:
-    lines = b"".join(line + b"\n" for line in text.encode().splitlines())
-    head = b"Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
-    return head + binascii.b2a_qp(lines).replace(b"\n", b"\r\n")
+def _with_attachments(letter: Letter) -> Message:
+    message = Message()
+    message["MIME-Version"] = "1.0"
+    message.add_header("Content-Type", "multipart/mixed", boundary=_BOUNDARY)
+    message.set_payload([_text(letter.text), *(_attachment(*it) for it in letter.attachments)])
+    return message
 
 
-def _attachment(name: str, content: bytes) -> bytes:
-    if _is_plain(name) and name.isprintable():
-        file_name = f'filename="{quote(name)}"'
-    else:
-        file_name = f"filename*=utf-8''{percent_encode(name, safe='')}"
-    head = (
-        f"Content-Type: {_MEDIA_TYPES.get(name.rpartition('.')[2], 'application/octet-stream')}\r\n"
-        f"Content-Disposition: attachment;\r\n {file_name}\r\n"
-        "Content-Transfer-Encoding: base64\r\n\r\n"
-    )
-    return head.encode() + base64.encodebytes(content).replace(b"\n", b"\r\n")
+def _text(text: str) -> Message:
+    part = Message()
+    part.set_payload(b"".join(line + b"\n" for line in text.encode().splitlines()).decode(), _UTF_8)
+    return part
+
+
+def _attachment(name: str, content: bytes) -> Message:
+    part = Message()
+    part["Content-Type"] = _MEDIA_TYPES.get(name.rpartition(".")[2], "application/octet-stream")
+    is_plain = _is_plain(name) and name.isprintable()
+    part.add_header("Content-Disposition", "attachment", filename=name if is_plain else ("utf-8", "", name))
+    part.set_payload(content)
+    encode_base64(part)
+    return part

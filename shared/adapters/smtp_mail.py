@@ -1,10 +1,9 @@
-"""Mail through an SMTP relay, over STARTTLS.
+"""Mail through an SMTP relay, always over TLS.
 
 A relay takes a letter when it reads the full stop that ends the data. Until that is sent, any trouble means
 that the letter has not left. After it, only the relay's answer can tell.
 """
 
-import re
 import smtplib
 import socket
 import ssl
@@ -12,14 +11,21 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any
 
 from shared.adapters.mime import recipient_address, render, sender_address
-from shared.domain.outcomes import WRONG_SETTING, Failure, InDoubt, Permanent, Transient
+from shared.adapters.smtp_replies import refusal, relay_id
+from shared.domain.outcomes import WRONG_SETTING, InDoubt, Permanent, Transient
 from shared.ports.mail import Letter
 
-# In timeouts. A send has a dozen steps, which could each be slow and together outlast the lease.
+# Where TLS starts with the first byte, and not by STARTTLS. The second is Amazon SES's spare.
+_TLS_PORTS = (465, 2465)
+
+# Both in timeouts. By default a send ends within 160 s, inside its three-minute lease, and at least 100 s of
+# that are left for handing over the data, which a relay may scan before it answers.
 _UNTIL_DATA = 3
-_IN_ALL = 5
+_IN_ALL = 8
 
 
 class SmtpMail:
@@ -39,7 +45,7 @@ class SmtpMail:
         self._tls = tls or ssl.create_default_context()
         self._timeout = timeout
 
-    def send(self, letter: Letter) -> None:
+    def send(self, letter: Letter) -> str | None:
         content = render(letter)
         sender, recipient = sender_address(letter.sender), recipient_address(letter.recipient)
         start = time.monotonic()
@@ -47,7 +53,7 @@ class SmtpMail:
             _address(relay, sender, recipient)
             if time.monotonic() > start + _UNTIL_DATA * self._timeout:
                 raise Transient("mail relay unavailable", "it answers too slowly")
-            _hand_over(relay, content)
+            return _hand_over(relay, content)
 
     def check(self, sender: str) -> None:
         """Sign in and name the sender, but no recipient, so that nothing can be sent."""
@@ -62,28 +68,35 @@ class SmtpMail:
         return False
 
     @contextmanager
-    def _session(self, sender: str) -> Iterator[smtplib.SMTP]:
-        deadline = time.monotonic() + _IN_ALL * self._timeout
-        own_name = sender.rpartition("@")[2]
-        with _translated(), closing(_Relay(self._host, self._port, own_name, self._timeout, deadline)) as relay:
+    def _session(self, sender: str) -> Iterator["_Relay"]:
+        with _translated(), closing(self._connect(sender.rpartition("@")[2])) as relay:
+            _expect(relay.ehlo(), "the connection")
+            if not isinstance(relay, _TlsRelay):
+                self._start_tls(relay)
             self._sign_in(relay)
             yield relay
             with suppress(OSError):
                 relay.quit()
 
-    def _sign_in(self, relay: smtplib.SMTP) -> None:
-        _expect(relay.ehlo(), "the connection")
+    def _connect(self, own_name: str) -> "_Relay":
+        deadline = time.monotonic() + _IN_ALL * self._timeout
+        kind = partial(_TlsRelay, context=self._tls) if self._port in _TLS_PORTS else _Relay
+        return kind(
+            deadline, host=self._host, port=self._port, local_hostname=own_name, timeout=self._timeout
+        )
+
+    def _start_tls(self, relay: smtplib.SMTP) -> None:
         if not relay.has_extn("starttls"):
-            raise Permanent(
-                "mail relay has no STARTTLS", "set DAICHO_SMTP_PORT to a port that has, often 587"
-            )
+            raise Permanent("mail relay has no STARTTLS", "set DAICHO_SMTP_PORT to 587, or to 465 for TLS")
         relay.starttls(context=self._tls)
         _expect(relay.ehlo(), "the connection")
+
+    def _sign_in(self, relay: smtplib.SMTP) -> None:
         if self._login:
             try:
                 relay.login(*self._login)
             except smtplib.SMTPResponseException as error:
-                raise _refusal(error.smtp_code, error.smtp_error, "the credentials") from None
+                raise refusal(error.smtp_code, error.smtp_error, "the credentials") from None
             except smtplib.SMTPServerDisconnected:
                 raise
             except (smtplib.SMTPException, UnicodeEncodeError):
@@ -96,17 +109,23 @@ class SmtpMail:
 class _Relay(smtplib.SMTP):
     """A connection on which no reply, the greeting included, is awaited past `deadline`."""
 
-    def __init__(self, host: str, port: int, own_name: str, timeout: float, deadline: float) -> None:
+    def __init__(self, deadline: float, **options: Any) -> None:
         self._deadline = deadline
-        super().__init__(host, port, own_name, timeout)
+        super().__init__(**options)
 
-    def getreply(self) -> tuple[int, bytes]:
+    def getreply(self, *, patient: bool = False) -> tuple[int, bytes]:
+        """For a `patient` caller, silence ends the wait only at the deadline."""
         if self.sock is None:
             raise smtplib.SMTPServerDisconnected
+        self.sock.settimeout(_IN_ALL * self.timeout if patient else self.timeout)
         # A TLS socket is not safe to touch from the timer's thread. A plain copy of it is.
         copy = socket.fromfd(self.sock.fileno(), self.sock.family, self.sock.type)
         with copy, _cut_at(self._deadline, copy):
             return super().getreply()
+
+
+class _TlsRelay(_Relay, smtplib.SMTP_SSL):
+    pass
 
 
 def _address(relay: smtplib.SMTP, sender: str, recipient: str) -> None:
@@ -117,31 +136,23 @@ def _address(relay: smtplib.SMTP, sender: str, recipient: str) -> None:
     _expect(relay.rcpt(recipient), "the recipient")
 
 
-def _hand_over(relay: smtplib.SMTP, content: bytes) -> None:
+def _hand_over(relay: _Relay, content: bytes) -> str | None:
     _expect(relay.docmd("DATA"), "the letter", 300)
     relay.send(content.replace(b"\r\n.", b"\r\n.."))
     try:
         relay.send(b".\r\n")
-        code, text = relay.getreply()
+        code, text = relay.getreply(patient=True)
     except OSError:
         raise InDoubt("mail may have left", "the relay got the whole letter and did not answer") from None
     if code // 100 not in (2, 4, 5):
         raise InDoubt("mail may have left", "the relay got the whole letter and its answer was garbled")
     _expect((code, text), "the letter")
+    return relay_id(text)
 
 
 def _expect(reply: tuple[int, bytes], what: str, lowest: int = 200) -> None:
     if not lowest <= reply[0] < lowest + 100:
-        raise _refusal(*reply, what)
-
-
-def _refusal(code: int, text: bytes | str, what: str) -> Failure:
-    """Keeps only the numbers of the reply, because its words often quote the address."""
-    status = re.match(r"[45]\.\d{1,3}\.\d{1,3}\b", text if isinstance(text, str) else text.decode("latin-1"))
-    detail = f"SMTP {code} {status[0]}" if status else f"SMTP {code}"
-    if code >= 500:
-        return Permanent(f"mail relay refused {what}", detail)
-    return Transient(f"mail relay deferred {what}", detail)
+        raise refusal(*reply, what)
 
 
 @contextmanager
@@ -168,7 +179,7 @@ def _translated() -> Iterator[None]:
     except ssl.SSLCertVerificationError as error:
         raise Permanent("mail relay's certificate is not trusted", error.verify_message) from None
     except smtplib.SMTPResponseException as error:
-        raise _refusal(error.smtp_code, error.smtp_error, "the connection") from None
+        raise refusal(error.smtp_code, error.smtp_error, "the connection") from None
     except OSError as error:
         raise Transient("mail relay unavailable", type(error).__name__) from None
     except UnicodeError:

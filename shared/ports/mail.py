@@ -18,8 +18,12 @@ class Letter:
 
 
 class Mail(Protocol):
-    def send(self, letter: Letter) -> None:
-        """`Transient` and `Permanent` mean that the letter has not left. `InDoubt` means that it may have."""
+    def send(self, letter: Letter) -> str | None:
+        """Returns the id by which the relay's log knows the letter, if the relay gave one.
+
+        `Transient` and `Permanent` mean that the letter has not left. `InDoubt` means that it may have.
+        `OverQuota` is the `Transient` of a sending limit, and has a `retry_after`.
+        """
 
     def has_sent(self, message_id: str) -> bool | None:
         """None if this adapter cannot look."""

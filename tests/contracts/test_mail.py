@@ -6,7 +6,7 @@ import email.policy
 import pytest
 
 from shared.adapters.embedded.files import FolderFiles
-from shared.adapters.embedded.mail import FolderMail
+from shared.adapters.embedded.mail import FolderMail, file_name
 from shared.domain.outcomes import Permanent
 from tests.providers.samples import a_letter, race
 
@@ -90,6 +90,12 @@ def test_an_adapter_that_looks_tells_the_truth_even_after_erasing(mail):
     mail.erase(letter.message_id)
     answers.append(mail.has_sent(letter.message_id))
     assert answers in ([False, True, True], [None, None, None])
+
+
+@pytest.mark.parametrize("domain", ["daicho.invalid", "shop.example"])
+def test_the_folder_names_a_letter_as_format_1_did_whatever_its_domain(domain):
+    name = file_name(f"<send-confirmation.charged.609cd4e06e1c@{domain}>")
+    assert name == "mail/send-confirmation.charged.609cd4e06e1c~d7222a7234b2.eml"
 
 
 def test_letters_sent_at_once_all_arrive(mail, inbox):

@@ -1,10 +1,11 @@
-"""A real SMTP server on loopback, which wants STARTTLS and a password, and misbehaves on request."""
+"""A real SMTP server on loopback, which wants TLS and a password, and misbehaves on request."""
 
 import asyncio
 import email
 import email.policy
 import ssl
 import threading
+from datetime import timedelta
 
 import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
@@ -23,7 +24,7 @@ class SmtpServer:
     user = "shop"
     password = "stand-in-password"
 
-    def __init__(self, folder, *, certified_name=host, starttls=True, smtputf8=True):
+    def __init__(self, folder, *, certified_name=host, starttls=True, implicit_tls=False, smtputf8=True):
         self.envelopes = []
         self.connections = 0
         self.ca_file = folder / "smtp-ca.pem"
@@ -31,7 +32,14 @@ class SmtpServer:
         authority.cert_pem.write_to_path(self.ca_file)
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(certified_name).configure_cert(tls)
-        self._options = {"tls_context": tls if starttls else None, "enable_SMTPUTF8": smtputf8}
+        self._implicit_tls = tls if implicit_tls else None
+        self._options = {
+            "tls_context": tls if starttls and not implicit_tls else None,
+            "auth_require_tls": not implicit_tls,  # aiosmtpd knows only of TLS that it started itself
+            "enable_SMTPUTF8": smtputf8,
+        }
+        self._over_quota = lambda: False
+        self._accepted = lambda: None
         self._faults = Faults()
         self._sessions = []
         self._listening = threading.Event()
@@ -68,6 +76,19 @@ class SmtpServer:
     def fail(self, code, on="DATA", *, times=1):
         self._faults.add(f"{code} {code // 100}.7.1 Not for hanako@example.com", on, times)
 
+    def answer(self, reply, on="DATA", *, times=1):
+        """Give this very reply, and do nothing else."""
+        self._faults.add(reply, on, times)
+
+    def delay(self, seconds, on="DATA", *, times=1):
+        self._faults.add(lambda server: asyncio.sleep(seconds), on, times)
+
+    def limit(self, per_hour, clock):
+        """Take so many letters in any hour of `clock`. The refusal is Azure Communication Services'."""
+        times = []
+        self._accepted = lambda: times.append(clock.now())
+        self._over_quota = lambda: sum(clock.now() - it < timedelta(hours=1) for it in times) >= per_hour
+
     def drop(self, on="DATA", *, times=1):
         self._faults.add(_drop, on, times)
 
@@ -90,6 +111,8 @@ class SmtpServer:
         return [refusal] if refusal else responses
 
     async def handle_MAIL(self, server, session, envelope, address, options):
+        if not session.authenticated:
+            return "530 5.7.0 Authentication required"
         envelope.mail_from = address
         return await self._step("MAIL", server) or "250 OK"
 
@@ -98,7 +121,15 @@ class SmtpServer:
         return await self._step("RCPT", server) or "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        return await self._step("DATA", server, lambda: self.envelopes.append(envelope)) or "250 OK"
+        def accept():
+            self.envelopes.append(envelope)
+            self._accepted()
+
+        if self._over_quota():
+            return "450 4.5.127 Message rejected. Excessive message rate from sender."
+        return (
+            await self._step("DATA", server, accept) or f"250 2.0.0 Ok: queued as 4F{len(self.envelopes):08X}"
+        )
 
     async def handle_QUIT(self, server, session, envelope):
         return await self._step("QUIT", server) or "221 Bye"
@@ -119,7 +150,6 @@ class SmtpServer:
             self,
             hostname="relay.example",
             require_starttls=True,
-            auth_required=True,
             authenticator=self._check_password,
             **self._options,
         )
@@ -128,7 +158,7 @@ class SmtpServer:
 
     async def _serve(self):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
-        listener = await self._loop.create_server(self._session, self.host, 0)
+        listener = await self._loop.create_server(self._session, self.host, 0, ssl=self._implicit_tls)
         self.port = listener.sockets[0].getsockname()[1]
         self._listening.set()
         await self._stopping.wait()

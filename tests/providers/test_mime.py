@@ -63,6 +63,13 @@ def test_a_sender_is_read_as_people_type_it(typed, name):
     assert (sender.display_name, sender.addr_spec) == (name, "orders@shop.example")
 
 
+def test_a_long_message_id_and_an_address_in_kanji_are_written_as_they_are():
+    message_id = f"<{'a' * 90}@shop.example>"
+    letter = a_letter(message_id=message_id, recipient="花子@example.com", sender="見本 <注文@shop.example>")
+    lines = set(render(letter).decode().split("\r\n"))
+    assert {f"Message-ID: {message_id}", "To: 花子@example.com", " <注文@shop.example>"} <= lines
+
+
 def test_long_japanese_headers_are_folded_within_the_limit_for_encoded_words():
     name = "株式会社見本商店オンラインストアお客様窓口" * 2
     content = render(a_letter(sender=f"{name} <orders@shop.example>", subject=name))

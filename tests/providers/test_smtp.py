@@ -5,11 +5,13 @@ import socket
 import subprocess
 import sys
 import traceback
+from datetime import timedelta
 
 import pytest
 
 from shared.adapters.smtp_mail import SmtpMail
-from shared.domain.outcomes import InDoubt, Permanent, Transient
+from shared.domain.outcomes import InDoubt, OverQuota, Permanent, Transient
+from tests.clock import FakeClock
 from tests.providers.samples import a_letter
 from tests.providers.smtp_server import SmtpServer
 from tests.toolbox import ROOT
@@ -42,6 +44,96 @@ def test_trouble_after_the_data_is_in_doubt(smtp_server, fault):
     with pytest.raises(InDoubt):
         smtp_server.adapter(timeout=SHORT).send(a_letter())
     assert len(smtp_server.messages) == 1
+
+
+def test_the_answer_to_the_data_is_awaited_longer_than_any_other(smtp_server):
+    smtp_server.delay(2 * SHORT, "RCPT")
+    with pytest.raises(Transient):
+        smtp_server.adapter(timeout=SHORT).send(a_letter())
+    smtp_server.delay(2 * SHORT, "DATA")
+    assert smtp_server.adapter(timeout=SHORT).send(a_letter()) == "4F00000001"
+
+
+@pytest.mark.parametrize(
+    ("reply", "relay_id"),
+    [
+        ("250 2.0.0 Ok: queued as 4Xk2Lm0Qz9z1", "4Xk2Lm0Qz9z1"),
+        ("250 OK id=1rXa2b-0003Cd-4E", "1rXa2b-0003Cd-4E"),
+        ("250 Ok 0106018e1a2b3c4d-5e6f7a8b-1c2d-000000", "0106018e1a2b3c4d-5e6f7a8b-1c2d-000000"),
+        ("250 2.0.0 OK  1775034000 d9443c01-2a1b3si42.16 - gsmtp", "d9443c01-2a1b3si42.16"),
+        (
+            "250 2.6.0 <a@shop.example> [InternalId=274498, Hostname=a.example] Queued mail for delivery",
+            "274498",
+        ),
+        ("250 2.0.0 431900Ab012345 Message accepted for delivery", "431900Ab012345"),
+        ("250 OK", None),
+        ("250 Ok hanako1990", None),
+        ("250 2.0.0 OK <a@shop.example> [Hostname=a.example]", None),
+        ("250 Ok: queued as hanako.sample@example.com", None),
+        ("250 Ok: queued as =cmd|calc", None),
+        (f"250 Ok: queued as {'A' * 101}", None),
+    ],
+)
+def test_only_a_plain_id_is_kept_of_the_answer_to_the_data(smtp_server, reply, relay_id):
+    smtp_server.answer(reply)
+    assert smtp_server.adapter().send(a_letter()) == relay_id
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "minutes"),
+    [
+        ("DATA", "450 4.5.127 Message rejected. Excessive message rate from sender.", 5),
+        ("DATA", "454 Throttling failure: Maximum sending rate exceeded", 1),
+        ("DATA", "454 Throttling failure: Daily message quota exceeded", 30),
+        ("DATA", "432 4.3.2 Concurrent connections limit exceeded.", 1),
+        ("DATA", "554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException", 30),
+        ("RCPT", "550 5.7.233 Your tenant has exceeded its daily limit", 30),
+        ("MAIL", "421 4.4.2 Message submission rate for this client has exceeded the configured limit", 1),
+        ("DATA", "550-5.4.5 Daily user sending limit exceeded.\r\n550 5.4.5 hanako - gsmtp", 30),
+        ("MAIL", "450 4.7.1 Error: too much mail from 192.0.2.1", 1),
+        ("RCPT", "450 4.7.1 Error: too many recipients from 192.0.2.1", 1),
+    ],
+)
+def test_a_sending_limit_says_how_long_to_wait(smtp_server, step, reply, minutes):
+    smtp_server.answer(reply, step)
+    with pytest.raises(OverQuota, match=rf"SMTP {reply[:3]}( [\d.]+)?$") as caught:
+        smtp_server.adapter().send(a_letter())
+    assert caught.value.retry_after == timedelta(minutes=minutes)
+
+
+@pytest.mark.parametrize(
+    ("reply", "failure"),
+    [
+        ("554 5.2.2 mailbox full; STOREDRV.Submission.Exception:QuotaExceededException", Permanent),
+        ("550 5.2.252 Sender throttled due to continuous send as denied errors.", Permanent),
+        ("550 5.1.1 <SubmissionQuotaExceededException@example.com>: User unknown", Permanent),
+        ("452 4.2.2 The recipient is over quota", Transient),
+    ],
+)
+def test_what_only_sounds_like_a_sending_limit_is_none(smtp_server, reply, failure):
+    smtp_server.answer(reply)
+    with pytest.raises(failure) as caught:
+        smtp_server.adapter().send(a_letter())
+    assert not isinstance(caught.value, OverQuota)
+
+
+def test_mail_beyond_an_hourly_quota_leaves_once_the_hour_has_passed(smtp_server):
+    smtp_server.limit(2, clock := FakeClock())
+    mail = smtp_server.adapter()
+    assert [mail.send(a_letter()), mail.send(a_letter())] == ["4F00000001", "4F00000002"]
+    clock.advance(minutes=59)
+    with pytest.raises(OverQuota):
+        mail.send(a_letter())
+    clock.advance(minutes=1)
+    assert mail.send(a_letter()) == "4F00000003"
+
+
+def test_on_a_tls_port_the_relay_is_checked_before_it_greets(tmp_path, monkeypatch):
+    with SmtpServer(tmp_path, implicit_tls=True) as server:
+        monkeypatch.setattr("shared.adapters.smtp_mail._TLS_PORTS", (server.port,))  # 465 needs root
+        with pytest.raises(Permanent, match="certificate is not trusted"):
+            server.adapter(tls=None).send(a_letter())
+        assert server.adapter().send(a_letter()) == "4F00000001"
 
 
 def test_a_garbled_answer_to_the_data_is_in_doubt(smtp_server):

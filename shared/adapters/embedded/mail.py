@@ -29,6 +29,11 @@ class FolderMail:
 
 
 def file_name(message_id: str) -> str:
-    """Starts as the Message-ID does. The hash keeps apart ids that differ only in case or in what is cut."""
-    readable = re.sub(r"[^A-Za-z0-9_.-]", "_", message_id.strip("<>").partition("@")[0]).lstrip(".")
-    return f"{FOLDER}/{readable[:100]}~{digest(message_id, length=12)}.eml"
+    """Depends only on what precedes the @, so that a letter is found again after the sender has changed.
+
+    The hash keeps apart ids that differ only in case or in what is cut. It covers the domain that every id
+    had in format 1, which keeps that format's names.
+    """
+    own_part = message_id.strip("<>").partition("@")[0]
+    readable = re.sub(r"[^A-Za-z0-9_.-]", "_", own_part).lstrip(".")
+    return f"{FOLDER}/{readable[:100]}~{digest(f'<{own_part}@daicho.invalid>', length=12)}.eml"
