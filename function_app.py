@@ -87,7 +87,7 @@ def _settle(
 def intake(event: str) -> None:
     with _invocation():
         system = _system()
-        for item in read_body(event.encode(), system.settings.timezone):
+        for item in read_body(event.encode(), system.settings.conventions):
             parent = item.envelope.traceparent if item.envelope else None
             with tracing.span("intake", parent) as traceparent:
                 system.intake.accept(api.traced(item, traceparent))

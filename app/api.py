@@ -28,7 +28,7 @@ _STATUS = {
 
 def post_orders(system: System, body: bytes, traceparent: str | None = None) -> Reply:
     """Raises `Failure` if the ledger cannot be reached, which the server answers with 503."""
-    items = read_body(body, system.settings.timezone)
+    items = read_body(body, system.settings.conventions)
     if isinstance(first := items[0], InvalidInput) and first.too_large and len(items) == 1:
         return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, {"error": first.reason}
     replies = [_post(system, traced(item, traceparent)) for item in items]

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, tzinfo
+from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,7 +12,7 @@ from consumers.intake.intake import Intake
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.events import Event, InvalidInput, Problem, dump_json, load_json, read_event, unreadable
-from shared.domain.fields import Count, Id, Model, Moment
+from shared.domain.fields import Conventions, Count, Id, Model, Moment
 from shared.domain.messages import OUTBOUND
 from shared.domain.orders import Order
 from shared.domain.outcomes import Failure
@@ -57,7 +57,7 @@ class Collector:
         steps: Steps,
         intake: Intake,
         audit: Audit,
-        zone: tzinfo,
+        conventions: Conventions,
     ) -> None:
         self._ledger = ledger
         self._queues = queues
@@ -65,7 +65,7 @@ class Collector:
         self._steps = steps
         self._intake = intake
         self._audit = audit
-        self._zone = zone
+        self._conventions = conventions
 
     def collect(self) -> None:
         """Each store gets a turn however full, or unreachable, the others are."""
@@ -116,7 +116,7 @@ class Collector:
         postmark = _Postmark()
         with suppress(ValidationError):
             postmark = _Postmark.model_validate(element)
-        match item := self._intake.check(read_event(element, self._zone)):
+        match item := self._intake.check(read_event(element, self._conventions)):
             case Event(envelope, Order() as order) if self._has_expired(
                 postmark.publish_time or envelope.time
             ):

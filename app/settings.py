@@ -21,6 +21,8 @@ from pydantic import (
 )
 
 from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.fields import Conventions
+from shared.domain.money import TaxRounding
 from shared.domain.policy import Policy
 from shared.domain.shop import Language, Shop
 
@@ -85,6 +87,11 @@ class Settings(BaseModel):
     issuer_address: str | None = Field(None, description="The shop's address on invoices.")
     registration_number: str | None = Field(
         None, description="T and 13 digits. With an issuer, it makes invoices qualified invoices."
+    )
+    logo: Path | None = Field(None, description="A PNG or JPEG file to print on invoices.")
+    invoice_note: str | None = Field(None, max_length=1000, description="Words to print on every invoice.")
+    tax_rounding: TaxRounding | None = Field(
+        None, description="down, half_up or up, once for each rate. Unset: down for JPY, else half_up."
     )
     language: Language | None = Field(None, description="Of invoices and mail. Unset: ja for JPY, else en.")
 
@@ -180,9 +187,15 @@ class Settings(BaseModel):
             self.registration_number,
             self.mail_from or Shop().mail_from,
             self.language,
-            self.timezone,
+            self.timezone if "timezone" in self.model_fields_set else None,
             self.templates,
+            self.logo,
+            self.invoice_note,
         )
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.timezone, self.tax_rounding)
 
 
 def is_connection_string(setting: SecretStr) -> bool:

@@ -137,7 +137,7 @@ class System:
     def collector(self) -> Collector:
         from app.collector import Collector
 
-        adapters, zone = self.adapters, self.settings.timezone
+        adapters, conventions = self.adapters, self.settings.conventions
         return Collector(
-            self.ledger, adapters.queues, adapters.files, self.steps, self.intake, self.audit, zone
+            self.ledger, adapters.queues, adapters.files, self.steps, self.intake, self.audit, conventions
         )

@@ -1,7 +1,7 @@
 """Money, numbers and dates, as the reader of one language writes them."""
 
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal, localcontext
 from functools import lru_cache
 from typing import Self
@@ -23,7 +23,7 @@ class Formats:
 
     @classmethod
     def of(cls, shop: Shop, currency: str) -> Self:
-        return cls(shop.language_for(currency), currency, shop.zone)
+        return cls(shop.language_for(currency), currency, shop.zone or UTC)
 
     def money(self, amount: Decimal) -> str:
         """Never rounds: an amount finer than the currency keeps its digits."""

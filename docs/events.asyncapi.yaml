@@ -116,6 +116,87 @@ channels:
               type: string
             data:
               $ref: '#/components/schemas/StockCount'
+      PaymentReceived:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: PaymentReceived
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/PaymentReceived'
+      OrderShipped:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: OrderShipped
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/Shipment'
+      RefundRequested:
+        payload:
+          type: object
+          required:
+          - specversion
+          - id
+          - source
+          - type
+          - data
+          properties:
+            specversion:
+              const: '1.0'
+            type:
+              const: RefundRequested
+            time:
+              type: string
+              format: date-time
+            id:
+              type: string
+            source:
+              type: string
+            correlationid:
+              type: string
+            traceparent:
+              type: string
+            data:
+              $ref: '#/components/schemas/RefundRequest'
   outbound:
     address: outbound
     messages:
@@ -226,6 +307,32 @@ components:
       - order_id
       title: Cancellation
       type: object
+    Delivery:
+      description: The customer's wishes, which are passed to the warehouse.
+      properties:
+        date:
+          anyOf:
+          - format: date
+            type: string
+          - type: 'null'
+          default: null
+          title: Date
+        time_slot:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Time Slot
+        note:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Note
+      title: Delivery
+      type: object
     Line:
       properties:
         sku:
@@ -253,11 +360,13 @@ components:
           title: Description
         kind:
           default: goods
-          description: Only goods take stock. A discount subtracts.
+          description: Only goods take stock. A discount subtracts. A credit, such as points or a gift card, lowers
+            the amount to pay and not the tax.
           enum:
           - goods
           - fee
           - discount
+          - credit
           title: Kind
           type: string
         tax_rate:
@@ -316,6 +425,11 @@ components:
           default: null
           description: Without it, no mail is sent.
           title: Email
+        send_mail:
+          default: true
+          description: False if the shop or its platform mails the buyer itself.
+          title: Send Mail
+          type: boolean
         placed_at:
           anyOf:
           - format: date-time
@@ -325,7 +439,18 @@ components:
           title: Placed At
         ship_to:
           anyOf:
-          - $ref: '#/components/schemas/ShipTo'
+          - $ref: '#/components/schemas/Party'
+          - type: 'null'
+          default: null
+        bill_to:
+          anyOf:
+          - $ref: '#/components/schemas/Party'
+          - type: 'null'
+          default: null
+          description: The buyer, if that is not the recipient.
+        delivery:
+          anyOf:
+          - $ref: '#/components/schemas/Delivery'
           - type: 'null'
           default: null
         payment:
@@ -346,20 +471,109 @@ components:
           default: true
           title: Prices Include Tax
           type: boolean
+        tax:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          - type: 'null'
+          default: null
+          description: The order's tax as the shop has worked it out.
+          title: Tax
+        taxes:
+          default: []
+          description: The same for each rate.
+          items:
+            $ref: '#/components/schemas/StatedTax'
+          maxItems: 20
+          title: Taxes
+          type: array
       required:
       - order_id
       - currency
       - lines
       title: Order
       type: object
+    Party:
+      description: A buyer or a recipient.
+      properties:
+        name:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Name
+        company:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Company
+        postcode:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Postcode
+        address:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Address
+        address2:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Address2
+        city:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: City
+        region:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          description: The state, county or prefecture.
+          title: Region
+        country:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Country
+        phone:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          title: Phone
+      title: Party
+      type: object
     Payment:
       properties:
         kind:
-          description: Capture an authorised payment, charge a saved method, or leave the money to the shop.
+          description: Capture an authorisation, charge a saved method, note money that is already taken, await
+            a transfer or a konbini payment, or collect on delivery.
           enum:
           - capture
           - charge
-          - external
+          - paid
+          - awaiting
+          - on_delivery
           title: Kind
           type: string
         id:
@@ -369,7 +583,7 @@ components:
             type: string
           - type: 'null'
           default: null
-          description: 'For capture: the gateway''s id of the authorised payment.'
+          description: The gateway's id of the payment. A capture needs it.
           title: Id
         customer:
           anyOf:
@@ -389,41 +603,202 @@ components:
           default: null
           description: 'For charge: the gateway''s id of the saved method.'
           title: Method
+        instructions:
+          anyOf:
+          - maxLength: 1000
+            type: string
+          - type: 'null'
+          default: null
+          description: 'For awaiting: how to pay. It is mailed.'
+          title: Instructions
+        due_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: 'For awaiting: when an unpaid order is cancelled.'
+          title: Due At
       required:
       - kind
       title: Payment
       type: object
-    ShipTo:
+    PaymentReceived:
+      description: The data of `PaymentReceived`.
       properties:
-        name:
+        order_id:
+          maxLength: 128
+          minLength: 1
+          title: Order Id
+          type: string
+        payment_id:
+          description: The shop's id for this payment, such as the bank's reference.
+          maxLength: 128
+          minLength: 1
+          title: Payment Id
+          type: string
+        amount:
           anyOf:
-          - maxLength: 1000
+          - exclusiveMinimum: 0.0
+            minimum: 0.0
+            type: number
+          - type: string
+          title: Amount
+        currency:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
             type: string
           - type: 'null'
           default: null
-          title: Name
-        postcode:
+          description: If given, it must be the order's.
+          title: Currency
+      required:
+      - order_id
+      - payment_id
+      - amount
+      title: PaymentReceived
+      type: object
+    RefundRequest:
+      description: The data of `RefundRequested`.
+      properties:
+        order_id:
+          maxLength: 128
+          minLength: 1
+          title: Order Id
+          type: string
+        refund_id:
+          maxLength: 128
+          minLength: 1
+          title: Refund Id
+          type: string
+        lines:
+          default: []
+          items:
+            $ref: '#/components/schemas/RefundedLine'
+          maxItems: 5000
+          title: Lines
+          type: array
+        amount:
           anyOf:
-          - maxLength: 1000
+          - minimum: 0.0
+            type: number
+          - type: string
+          - type: 'null'
+          default: null
+          description: Without it, the lines' share of what was paid.
+          title: Amount
+        currency:
+          anyOf:
+          - maxLength: 128
+            minLength: 1
             type: string
           - type: 'null'
           default: null
-          title: Postcode
-        address:
+          description: If given, it must be the order's.
+          title: Currency
+      required:
+      - order_id
+      - refund_id
+      title: RefundRequest
+      type: object
+    RefundedLine:
+      properties:
+        sku:
+          maxLength: 128
+          minLength: 1
+          title: Sku
+          type: string
+        quantity:
+          minimum: 1
+          title: Quantity
+          type: integer
+        restock:
+          default: false
+          description: Whether the goods can be sold again.
+          title: Restock
+          type: boolean
+      required:
+      - sku
+      - quantity
+      title: RefundedLine
+      type: object
+    Shipment:
+      description: The data of `OrderShipped`.
+      properties:
+        order_id:
+          maxLength: 128
+          minLength: 1
+          title: Order Id
+          type: string
+        shipment_id:
+          maxLength: 128
+          minLength: 1
+          title: Shipment Id
+          type: string
+        carrier:
           anyOf:
-          - maxLength: 1000
+          - maxLength: 128
+            minLength: 1
             type: string
           - type: 'null'
           default: null
-          title: Address
-        phone:
+          title: Carrier
+        tracking_number:
           anyOf:
-          - maxLength: 1000
+          - maxLength: 128
+            minLength: 1
             type: string
           - type: 'null'
           default: null
-          title: Phone
-      title: ShipTo
+          title: Tracking Number
+        lines:
+          default: []
+          description: Without them, all that remained has left.
+          items:
+            $ref: '#/components/schemas/ShippedLine'
+          maxItems: 5000
+          title: Lines
+          type: array
+      required:
+      - order_id
+      - shipment_id
+      title: Shipment
+      type: object
+    ShippedLine:
+      properties:
+        sku:
+          maxLength: 128
+          minLength: 1
+          title: Sku
+          type: string
+        quantity:
+          minimum: 1
+          title: Quantity
+          type: integer
+      required:
+      - sku
+      - quantity
+      title: ShippedLine
+      type: object
+    StatedTax:
+      properties:
+        rate:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          title: Rate
+        amount:
+          anyOf:
+          - minimum: 0.0
+            type: number
+          - type: string
+          title: Amount
+      required:
+      - rate
+      - amount
+      title: StatedTax
       type: object
     StockCount:
       description: 'The data of `StockCounted`: what was free to promise at the event''s time.'

@@ -119,7 +119,11 @@ class DryRun:
             return False
         if not (details := self._system.ledger.details(entry.owner)):
             return False
-        return Order.from_stored(details).goods.keys() <= self._counted or own_stock.is_assumed()
+        return (
+            Order.from_stored(details, self._system.ledger.read(entry.owner).order.bill).goods.keys()
+            <= self._counted
+            or own_stock.is_assumed()
+        )
 
     @cached_property
     def _counted(self) -> set[str]:

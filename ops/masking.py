@@ -9,7 +9,7 @@ from ops.reading.headings import ORDERS
 from shared.domain.events import INBOUND, Envelope, load_json
 from shared.domain.fields import fold
 from shared.domain.money import is_currency
-from shared.domain.orders import Cancellation, Order, Payment, ShipTo
+from shared.domain.orders import Cancellation, Order, Party, Payment
 from shared.engine.actor import Actor
 from shared.engine.store.rows import Entry
 from shared.engine.store.stored_order import StoredOrder
@@ -30,11 +30,7 @@ _FORMS = {
 }
 _KNOWN_KEYS = {
     *_FORMS,
-    *(
-        fold(name)
-        for model in (Envelope, Order, ShipTo, Payment, Cancellation)
-        for name in model.model_fields
-    ),
+    *(fold(name) for model in (Envelope, Order, Party, Payment, Cancellation) for name in model.model_fields),
     *("data", "database64", "datacontenttype", "dataversion", "metadataversion", "subject", "topic"),
 }
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/-]*")
@@ -49,7 +45,7 @@ def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = Non
     """Who the order is for. Empty once that is erased."""
     personal: dict[str, str | None] = {}
     if details := system.ledger.details(stored.id):
-        order = Order.from_stored(details)
+        order = Order.from_stored(details, stored.order.bill)
         personal = {"customer_id": order.customer_id, "email": order.email}
         personal |= order.ship_to.model_dump() if order.ship_to else {}
     if stored.row.cancellation:

@@ -6,8 +6,9 @@ from decimal import Decimal, localcontext
 from consumers.documents.layout import Document, Party
 from consumers.documents.wording import WORDS
 from consumers.formats import Formats, percent
+from shared.domain import orders
 from shared.domain.money import EXACT, Bill
-from shared.domain.orders import Line, Order, ShipTo
+from shared.domain.orders import Line, Order
 from shared.domain.shop import Shop
 
 JAPANESE_STANDARD_RATE = Decimal("0.10")
@@ -145,7 +146,7 @@ class _Paper:
         self.document.breakdown([words[key] for key in headings], rows, notes)
 
     def _recipient(self, label: str, order: Order) -> Party:
-        to, words = order.ship_to or ShipTo(), self.words
+        to, words = order.ship_to or orders.Party(), self.words
         customer = words["customer"].format(order.customer_id) if order.customer_id else None
         address = (to.address or "").splitlines()
         if to.postcode and self.formats.language == "ja":

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from shared.domain.orders import Order, ShipTo
+from shared.domain.orders import Order, Party
 from shared.spreadsheet import render_csv
 
 _HEADINGS = ("order_id", "sku", "quantity", "description", "name", "postcode", "address", "phone")
@@ -10,7 +10,7 @@ _HEADINGS = ("order_id", "sku", "quantity", "description", "name", "postcode", "
 
 def render_instruction(order: Order) -> bytes:
     """One row for each SKU of the goods."""
-    to = order.ship_to or ShipTo()
+    to = order.ship_to or Party()
     descriptions: dict[str, str] = {}
     for line in order.lines:
         if line.kind == "goods" and line.description:

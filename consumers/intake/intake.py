@@ -17,7 +17,7 @@ from shared.engine.store.rows import INTAKE
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports.stock import OwnStock
 
-_SUBJECTS = {
+_SUBJECTS: dict[type | None, str] = {
     Order: workflow.INVALID_ORDER,
     Cancellation: workflow.INVALID_CANCELLATION,
     StockCount: workflow.INVALID_COUNT,
@@ -51,6 +51,7 @@ class Intake:
         if isinstance(data, StockCount):
             return self._count(data, envelope)
         self._link(envelope, data.order_id)
+        assert isinstance(data, Order | Cancellation)
         if isinstance(data, Cancellation):
             decide = partial(admission.admit_cancellation, remark=data.reason, envelope=envelope)
         else:
@@ -106,7 +107,7 @@ class Intake:
 
     def _reject(self, item: InvalidInput) -> Receipt:
         reject = Quarantined(
-            _SUBJECTS[item.meant],
+            _SUBJECTS.get(item.meant, workflow.INVALID_EVENT),
             INTAKE,
             Kind.INVALID,
             item.cause,

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError, UndefinedError
 
 from consumers.formats import Formats
-from shared.domain.orders import Order, ShipTo
+from shared.domain.orders import Order, Party
 from shared.domain.outcomes import Permanent, Reason
 from shared.domain.shop import Shop
 
@@ -55,7 +55,7 @@ def _compile(source: str) -> Template:
 
 
 def _values(order: Order, shop: Shop, formats: Formats) -> dict[str, Any]:
-    to, bill = order.ship_to or ShipTo(), order.bill
+    to, bill = order.ship_to or Party(), order.bill
     added_tax = 0 if bill.prices_include_tax else sum(band.tax for band in bill.bands)
     return {
         "order_id": order.order_id,

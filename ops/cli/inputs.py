@@ -64,10 +64,17 @@ class Choices:
         columns = {
             field.strip(): column for field, _, column in (it.partition("=") for it in self.pairs or ())
         }
-        zone = Settings.load().timezone
+        zone, rounding = Settings.load().conventions
         try:
             yield ReadOptions(
-                columns, self.currency, zone, self.decimal_mark, self.date_order, self.encoding, self.sheet
+                columns,
+                self.currency,
+                zone,
+                self.decimal_mark,
+                self.date_order,
+                self.encoding,
+                self.sheet,
+                rounding,
             )
         except UnreadableFile as error:
             raise UsageError(str(error)) from None

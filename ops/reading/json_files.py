@@ -86,7 +86,7 @@ def _read(options: ReadOptions, item: _Item) -> Event | InvalidInput:
     def locate(path: events.Path) -> str:
         return f"{item.place}, {dotted(path)}" if path else item.place
 
-    return read_event(value, options.zone, locate, currency=options.currency)
+    return read_event(value, options.conventions, locate, currency=options.currency)
 
 
 def _refused(item: _Item, message: str, *, too_large: bool = False) -> InvalidInput:

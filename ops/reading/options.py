@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
-from shared.domain.money import is_currency
+from shared.domain.fields import Conventions
+from shared.domain.money import TaxRounding, is_currency
 
 
 class UnreadableFile(Exception):
@@ -23,6 +24,11 @@ class ReadOptions:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    tax_rounding: TaxRounding | None = None
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.zone, self.tax_rounding)
 
     def __post_init__(self) -> None:
         self.currency = self.currency.upper() if self.currency else None

@@ -96,7 +96,7 @@ class _OrderReader:
             field = "_".join(map(str, path))
             return self._table.place(sources.get(field, rows[0]), field)
 
-        result = read_event({**_nested(order), "lines": lines}, self._options.zone, locate)
+        result = read_event({**_nested(order), "lines": lines}, self._options.conventions, locate)
         return self._with_rows(result, rows) if isinstance(result, InvalidInput) else result
 
     def _misshapen(self, rows: list[Row]) -> list[Problem]:

@@ -73,7 +73,7 @@ class Books:
         facts = Facts(stored.id in self._listed, self._registered & stored.entries.keys())
         if stored.row.order:
             details = self._system.ledger.details(stored.id)
-            facts.goods = Order.from_stored(details).goods if details else None
+            facts.goods = Order.from_stored(details, stored.order.bill).goods if details else None
             facts.held = self._held(stored)
             facts.payments = self._payments(stored)
             documents = (paths.invoice, paths.return_invoice, paths.shipping_instruction, paths.shipping_void)

@@ -4,7 +4,6 @@ import base64
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -13,7 +12,18 @@ import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from shared.domain.fields import Id, Model, Moment, Positive, Text, fold, is_blank
+from shared.domain.facts import PaymentReceived, RefundRequest, Shipment
+from shared.domain.fields import (
+    DEFAULT_CONVENTIONS,
+    Conventions,
+    Id,
+    Model,
+    Moment,
+    Positive,
+    Text,
+    fold,
+    is_blank,
+)
 from shared.domain.ids import digest
 from shared.domain.orders import MAX_EVENT_BYTES, Cancellation, Order, StockCount
 
@@ -21,12 +31,20 @@ ORDER_PLACED = "OrderPlaced"
 ORDER_AMENDED = "OrderAmended"
 ORDER_CANCELLED = "OrderCancelled"
 STOCK_COUNTED = "StockCounted"
+PAYMENT_RECEIVED = "PaymentReceived"
+ORDER_SHIPPED = "OrderShipped"
+REFUND_REQUESTED = "RefundRequested"
 
-INBOUND: dict[str, type[Order | Cancellation | StockCount]] = {
+Data = Order | Cancellation | StockCount | PaymentReceived | Shipment | RefundRequest
+
+INBOUND: dict[str, type[Data]] = {
     ORDER_PLACED: Order,
     ORDER_AMENDED: Order,
     ORDER_CANCELLED: Cancellation,
     STOCK_COUNTED: StockCount,
+    PAYMENT_RECEIVED: PaymentReceived,
+    ORDER_SHIPPED: Shipment,
+    REFUND_REQUESTED: RefundRequest,
 }
 
 # More valid events than this cannot fit in a body, though more rubbish can.
@@ -49,11 +67,11 @@ class Envelope(Model):
 @dataclass(frozen=True, slots=True)
 class Event:
     envelope: Envelope
-    data: Order | Cancellation | StockCount
+    data: Data
 
     def as_cloud_event(self) -> bytes:
         attributes = {fold(k): v for k, v in self.envelope.model_dump(mode="json", exclude_none=True).items()}
-        data = self.data.model_dump(mode="json", exclude_defaults=True)
+        data = self.data.model_dump(mode="json", exclude_unset=True)
         return msgspec.json.encode({"specversion": "1.0", **attributes, "data": data})
 
 
@@ -81,7 +99,7 @@ class InvalidInput:
     envelope: Envelope | None = None
     order_id: str | None = None
     version: int = 1
-    meant: type[Order | Cancellation | StockCount] | None = Order
+    meant: type[Data] | None = Order
     """What it was meant to hold, which says what can correct it. None for an unknown type of event."""
     sku: str | None = None
     too_large: bool = False
@@ -128,7 +146,7 @@ def unreadable(payload: bytes, message: str, *, too_large: bool = False) -> Inva
     return InvalidInput((Problem("", message),), payload, digest(payload), too_large=too_large)
 
 
-def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | InvalidInput]:
+def read_body(body: bytes, conventions: Conventions = DEFAULT_CONVENTIONS) -> list[Event | InvalidInput]:
     """Read an HTTP or trigger body: one event or order, or an array of them."""
     if len(body) > MAX_EVENT_BYTES:
         return [unreadable(body, "the body is over the limit of 1 MB", too_large=True)]
@@ -138,11 +156,17 @@ def read_body(body: bytes, zone: tzinfo = UTC) -> list[Event | InvalidInput]:
         return [unreadable(body, str(error))]
     if isinstance(value, list) and len(value) > MAX_BODY_ITEMS:
         return [unreadable(body, f"the array is over the limit of {MAX_BODY_ITEMS:,} items", too_large=True)]
-    return [read_event(item, zone) for item in (value if isinstance(value, list) and value else [value])]
+    return [
+        read_event(item, conventions) for item in (value if isinstance(value, list) and value else [value])
+    ]
 
 
 def read_event(
-    value: Any, zone: tzinfo = UTC, locate: Callable[[Path], str] = dotted, *, currency: str | None = None
+    value: Any,
+    conventions: Conventions = DEFAULT_CONVENTIONS,
+    locate: Callable[[Path], str] = dotted,
+    *,
+    currency: str | None = None,
 ) -> Event | InvalidInput:
     """Read one parsed JSON value.
 
@@ -153,10 +177,10 @@ def read_event(
         attributes = _attributes(value)
         if "type" in attributes and "lines" not in attributes:
             event_type, data = _salvage(Id, attributes["type"]) or "", _data(attributes)
-            envelope = Envelope.model_validate(attributes, context=zone)
+            envelope = Envelope.model_validate(attributes, context=conventions)
             model = _model(envelope.type)
-            return Event(envelope, model.model_validate(_with_currency(data, currency), context=zone))
-        order = Order.model_validate(_with_currency(value, currency), context=zone)
+            return Event(envelope, model.model_validate(_with_currency(data, currency), context=conventions))
+        order = Order.model_validate(_with_currency(value, currency), context=conventions)
         return Event(_envelope_for(order), order)
     except ValidationError as error:
         problems = problems_of(error, locate)
@@ -205,7 +229,7 @@ def _with_currency(data: dict[str, Any], currency: str | None) -> dict[str, Any]
     return {**data, "currency": currency}
 
 
-def _model(event_type: str) -> type[Order | Cancellation | StockCount]:
+def _model(event_type: str) -> type[Data]:
     if event_type not in INBOUND:
         raise ValueError(f"the event's type must be one of {', '.join(INBOUND)}")
     return INBOUND[event_type]

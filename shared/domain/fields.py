@@ -5,7 +5,7 @@ import unicodedata
 from datetime import UTC, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
 from functools import cache, lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from shared.domain.ids import MAX_ID_LENGTH
+from shared.domain.money import TaxRounding
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # Bounded, because normalising a run of marks takes quadratic time.
@@ -26,6 +27,20 @@ _DECOMPOSED = re.compile(r".[\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}")
 _WHOLE_AS_FLOAT = re.compile(r"\d{1,15}\.0")
 _MAX_WHOLE_DIGITS = 15
 _MAX_FRACTION_DIGITS = 24
+
+
+class Conventions(NamedTuple):
+    """How the shop means what an input leaves unsaid. It is the context of every validation."""
+
+    zone: tzinfo = UTC
+    tax_rounding: TaxRounding | None = None
+
+
+DEFAULT_CONVENTIONS = Conventions()
+
+
+def conventions_of(info: ValidationInfo) -> Conventions:
+    return info.context or DEFAULT_CONVENTIONS
 
 
 @lru_cache(maxsize=1024)
@@ -125,13 +140,11 @@ def _not_a_bare_date(value: Any) -> Any:
     return value
 
 
-def _in_utc(moment: datetime, info: ValidationInfo) -> datetime:
-    """A time without a zone is read in the zone given as the validation context."""
-    zone = info.context if isinstance(info.context, tzinfo) else UTC
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+def _with_zone(moment: datetime, info: ValidationInfo) -> datetime:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=conventions_of(info).zone)
     if not datetime(1900, 1, 1, tzinfo=UTC) <= moment < datetime(9000, 1, 1, tzinfo=UTC):
         raise ValueError("must be a time between the years 1900 and 9000")
-    return moment.astimezone(UTC)
+    return moment
 
 
 Id = Annotated[
@@ -144,4 +157,6 @@ Text = Annotated[str, StringConstraints(max_length=1000), BeforeValidator(_as_te
 Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
-Moment = Annotated[datetime, BeforeValidator(_not_a_bare_date), AfterValidator(_in_utc)]
+LocalMoment = Annotated[datetime, BeforeValidator(_not_a_bare_date), AfterValidator(_with_zone)]
+"""Keeps the offset that it was written with, and so its date."""
+Moment = Annotated[LocalMoment, AfterValidator(lambda moment: moment.astimezone(UTC))]

@@ -2,20 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
-from shared.domain.fields import Amount, Count, Id, Model, Moment, Positive, Text
+from shared.domain.fields import Amount, Count, Id, LocalMoment, Model, Moment, Positive, Text, conventions_of
 from shared.domain.ids import digest
-from shared.domain.money import EXACT, Bill, is_currency, make_bill
+from shared.domain.money import EXACT, Bill, TaxRounding, is_currency, make_bill, rounded
 
 MAX_LINES = 5_000
+MAX_RATES = 20
 MAX_EVENT_BYTES = 1024 * 1024
 
 # One address and nothing else, so that it cannot add a recipient or a header to a mail.
@@ -24,42 +34,83 @@ _EMAIL = re.compile(r"[^\s\x00-\x1f\x7f@<>(),;:\\\"\[\]]+@[\w-]+(\.[\w-]+)+")
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
+def _a_fraction(rate: Decimal) -> Decimal:
+    if rate >= 1:
+        raise ValueError("must be a fraction: write 10% as 0.10")
+    return rate
+
+
+Day = date
+Rate = Annotated[Amount, AfterValidator(_a_fraction)]
+
+
 class Line(Model):
     sku: Id
     quantity: Positive
     unit_price: Amount = Field(description="May be finer than the currency. Zero is valid.")
     description: Text | None = None
-    kind: Annotated[Literal["goods", "fee", "discount"], _AnyCase] = Field(
-        "goods", description="Only goods take stock. A discount subtracts."
+    kind: Annotated[Literal["goods", "fee", "discount", "credit"], _AnyCase] = Field(
+        "goods",
+        description="Only goods take stock. A discount subtracts. A credit, such as points or a gift card, "
+        "lowers the amount to pay and not the tax.",
     )
-    tax_rate: Amount | None = Field(None, description="A fraction: 0.10 is 10%.")
-
-    @field_validator("tax_rate")
-    @classmethod
-    def _is_a_fraction(cls, rate: Decimal) -> Decimal:
-        if rate >= 1:
-            raise ValueError("must be a fraction: write 10% as 0.10")
-        return rate
+    tax_rate: Rate | None = Field(None, description="A fraction: 0.10 is 10%.")
 
     @property
     def amount(self) -> Decimal:
-        return EXACT.multiply(self.unit_price, -self.quantity if self.kind == "discount" else self.quantity)
+        subtracts = self.kind in ("discount", "credit")
+        return EXACT.multiply(self.unit_price, -self.quantity if subtracts else self.quantity)
 
 
-class ShipTo(Model):
+class StatedTax(Model):
+    rate: Rate
+    amount: Amount
+
+
+class Party(Model):
+    """A buyer or a recipient."""
+
     name: Text | None = None
+    company: Text | None = None
     postcode: Text | None = None
     address: Text | None = None
+    address2: Text | None = None
+    city: Text | None = None
+    region: Text | None = Field(None, description="The state, county or prefecture.")
+    country: Text | None = None
     phone: Text | None = None
 
 
+class Delivery(Model):
+    """The customer's wishes, which are passed to the warehouse."""
+
+    date: Day | None = None
+    time_slot: Text | None = None
+    note: Text | None = None
+
+
 class Payment(Model):
-    kind: Annotated[Literal["capture", "charge", "external"], _AnyCase] = Field(
-        description="Capture an authorised payment, charge a saved method, or leave the money to the shop."
+    # Stored orders may be `external`, and may be sent again. Intake refuses a new one.
+    kind: Annotated[
+        Literal["capture", "charge", "paid", "awaiting", "on_delivery"] | SkipJsonSchema[Literal["external"]],
+        _AnyCase,
+    ] = Field(
+        description="Capture an authorisation, charge a saved method, note money that is already taken, "
+        "await a transfer or a konbini payment, or collect on delivery."
     )
-    id: Id | None = Field(None, description="For capture: the gateway's id of the authorised payment.")
+    id: Id | None = Field(None, description="The gateway's id of the payment. A capture needs it.")
     customer: Id | None = Field(None, description="For charge: the gateway's id of the customer.")
     method: Id | None = Field(None, description="For charge: the gateway's id of the saved method.")
+    instructions: Text | None = Field(None, description="For awaiting: how to pay. It is mailed.")
+    due_at: Moment | None = Field(None, description="For awaiting: when an unpaid order is cancelled.")
+
+    @field_validator("kind", mode="wrap")
+    @classmethod
+    def _is_a_kind(cls, kind: Any, validate: Callable[[Any], str]) -> str:
+        try:
+            return validate(kind)
+        except ValidationError:
+            raise ValueError("must be capture, charge, paid, awaiting or on_delivery") from None
 
     @model_validator(mode="after")
     def _names_what_to_take(self) -> Self:
@@ -79,11 +130,16 @@ class Order(Model):
     version: Positive = Field(1, description="Raise it to amend the order.")
     customer_id: Id | None = None
     email: str | None = Field(None, max_length=254, description="Without it, no mail is sent.")
-    placed_at: Moment | None = None
-    ship_to: ShipTo | None = None
+    send_mail: bool = Field(True, description="False if the shop or its platform mails the buyer itself.")
+    placed_at: LocalMoment | None = None
+    ship_to: Party | None = None
+    bill_to: Party | None = Field(None, description="The buyer, if that is not the recipient.")
+    delivery: Delivery | None = None
     payment: Payment | None = None
     expected_total: Amount | None = Field(None, description="If the lines differ, the order is invalid.")
     prices_include_tax: bool = True
+    tax: Amount | None = Field(None, description="The order's tax as the shop has worked it out.")
+    taxes: list[StatedTax] = Field([], max_length=MAX_RATES, description="The same for each rate.")
 
     @field_validator("currency")
     @classmethod
@@ -95,6 +151,8 @@ class Order(Model):
     @field_validator("email")
     @classmethod
     def _is_one_address(cls, email: str) -> str:
+        # Japanese carriers gave out addresses such as a..b@, which some systems put in quotation marks.
+        email = re.sub(r'^"(.+)"@', r"\1@", email)
         if not _EMAIL.fullmatch(email):
             raise ValueError("must be one mail address, such as name@example.com")
         return email
@@ -107,27 +165,48 @@ class Order(Model):
         return lines
 
     @model_validator(mode="after")
-    def _adds_up(self) -> Self:
-        total = self.bill.total
-        if total < 0:
-            raise ValueError(f"the total is negative ({total}): the discounts exceed the other lines")
-        if self.expected_total is not None and self.expected_total != total:
+    def _adds_up(self, info: ValidationInfo) -> Self:
+        if len({line.tax_rate for line in self.lines} - {None}) > MAX_RATES:
+            raise ValueError(f"tax_rate: an order has at most {MAX_RATES} rates")
+        settled = {"prices_include_tax", "expected_total"} & self.model_fields_set
+        if (self.tax or self.taxes) and not settled:
+            raise ValueError("tax is stated, so give prices_include_tax or expected_total too")
+        vars(self)["bill"] = bill = self._add_up(conventions_of(info).tax_rounding)
+        total = bill.total
+        if self.expected_total is not None and rounded(self.expected_total, self.currency) != total:
             raise ValueError(f"expected_total is {self.expected_total}, but the lines come to {total}")
         if len(self.as_json) > MAX_EVENT_BYTES:
             raise ValueError("the order is over the limit of 1 MB")
         return self
 
     @classmethod
-    def from_stored(cls, as_json: bytes) -> "Order":
-        """Checks nothing again, so that an order once accepted still opens when the rules have changed."""
+    def from_stored(cls, as_json: bytes, bill: Bill) -> "Order":
+        """Checks and adds up nothing again: an accepted order keeps its bill when the rules change."""
         fields = msgspec.json.decode(as_json)
         fields["lines"] = [Line.model_construct(**_revived(line)) for line in fields["lines"]]
-        return cls.model_construct(**_revived(fields))
+        order = cls.model_construct(**_revived(fields))
+        vars(order)["bill"] = bill
+        return order
 
     @cached_property
     def bill(self) -> Bill:
-        amounts = ((line.tax_rate, line.amount) for line in self.lines)
-        return make_bill(amounts, self.currency, prices_include_tax=self.prices_include_tax)
+        return self._add_up(None)
+
+    def _add_up(self, rounding: TaxRounding | None) -> Bill:
+        return make_bill(
+            ((line.tax_rate, line.amount) for line in self.lines if line.kind != "credit"),
+            self.currency,
+            prices_include_tax=self.prices_include_tax,
+            credits=(-line.amount for line in self.lines if line.kind == "credit"),
+            tax=self.tax,
+            taxes={it.rate: it.amount for it in self.taxes},
+            rounding=rounding,
+        )
+
+    @property
+    def buyer(self) -> Party:
+        """Who gets the invoice and the mail."""
+        return self.bill_to or self.ship_to or Party()
 
     @cached_property
     def as_json(self) -> bytes:
@@ -146,14 +225,18 @@ class Order(Model):
     def content_hash(self) -> str:
         """The same for the same order, whatever the order of its lines and the spelling of its numbers.
 
-        Hashes are stored for good, so what goes into one can never change.
+        Hashes are stored for good, so a field that is left at its default must never enter one.
         """
+        return self.hash_without({})
+
+    def hash_without(self, fields: Mapping[str, Any]) -> str:
         lines = sorted(
             (it.sku, it.kind, it.quantity, _plain(it.unit_price), _plain(it.tax_rate), it.description or "")
             for it in self.lines
         )
-        rest = self.model_dump(exclude={"lines", "version", "expected_total"}, exclude_defaults=True)
-        stated = {name: value for name, value in rest.items() if value != {}}
+        left_out = dict.fromkeys(("lines", "version", "expected_total"), True) | dict(fields)
+        rest = self.model_dump(exclude=left_out, exclude_defaults=True)
+        stated = {name: _one_spelling(value) for name, value in rest.items() if value != {}}
         return digest(msgspec.json.encode([stated, lines], order="sorted"))
 
 
@@ -173,10 +256,13 @@ class StockCount(Model):
 
 
 _STORED_AS_OTHER_TYPES: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("unit_price", "tax_rate", "expected_total"), Decimal),
-    "placed_at": datetime.fromisoformat,
-    "ship_to": lambda fields: ShipTo.model_construct(**fields),
-    "payment": lambda fields: Payment.model_construct(**fields),
+    **dict.fromkeys(("unit_price", "tax_rate", "expected_total", "tax", "rate", "amount"), Decimal),
+    **dict.fromkeys(("placed_at", "due_at"), datetime.fromisoformat),
+    **dict.fromkeys(("ship_to", "bill_to"), lambda fields: Party.model_construct(**fields)),
+    "date": date.fromisoformat,
+    "delivery": lambda fields: Delivery.model_construct(**_revived(fields)),
+    "payment": lambda fields: Payment.model_construct(**_revived(fields)),
+    "taxes": lambda taxes: [StatedTax.model_construct(**_revived(it)) for it in taxes],
 }
 
 
@@ -185,6 +271,18 @@ def _revived(fields: dict[str, Any]) -> dict[str, Any]:
         name: _STORED_AS_OTHER_TYPES[name](fields[name])
         for name in fields.keys() & _STORED_AS_OTHER_TYPES.keys()
     }
+
+
+def _one_spelling(value: Any) -> Any:
+    match value:
+        case Decimal():
+            return _plain(value)
+        case datetime():
+            return value.astimezone(UTC)
+        case list():
+            return sorted([_plain(it["rate"]), _plain(it["amount"])] for it in value)
+        case _:
+            return value
 
 
 def _plain(number: Decimal | None) -> str:

@@ -1,7 +1,7 @@
 """Who the documents and mail come from."""
 
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +16,13 @@ class Shop:
     """With an issuer, it makes the invoice a Japanese qualified invoice."""
     mail_from: str = "orders@shop.invalid"
     language: Language | None = None
-    zone: tzinfo = UTC
+    zone: tzinfo | None = None
+    """Without one, a document bears the date as the shop wrote it."""
     templates: Path | None = None
     """A folder of mail templates that take the place of the bundled ones."""
+    logo: Path | None = None
+    note: str | None = None
+    """Printed on every invoice."""
 
     def language_for(self, currency: str) -> Language:
         return self.language or ("ja" if currency == "JPY" else "en")

@@ -40,7 +40,7 @@ class Job:
     @cached_property
     def details_if_kept(self) -> Order | None:
         details = self._ledger.details(self.order_id)
-        return Order.from_stored(details) if details else None
+        return Order.from_stored(details, self.order.bill) if details else None
 
     @property
     def details(self) -> Order:

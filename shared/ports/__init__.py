@@ -4,18 +4,12 @@ An adapter reports trouble as `Transient`, `Permanent` or `InDoubt`, never as it
 bounds every call with a timeout. After `Transient`, a write may or may not have landed. All are thread-safe.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from shared.domain.messages import OutboundEvent
-from shared.domain.outcomes import Reason
 
 
 class Clock(Protocol):

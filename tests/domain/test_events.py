@@ -7,14 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shared.domain.events import INBOUND, Envelope, Event, InvalidInput, read_body, read_event
-from shared.domain.orders import Line, Order, Payment, ShipTo
+from shared.domain.fields import Conventions
+from shared.domain.orders import Line, Order, Party, Payment
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 LINE = {"sku": "MUG", "quantity": 2, "unit_price": "4.50"}
 ORDER = {"order_id": "A-1", "currency": "GBP", "lines": [LINE]}
 
-NAMES = [name for model in (Envelope, Order, Line, ShipTo, Payment) for name in model.model_fields]
+NAMES = [name for model in (Envelope, Order, Line, Party, Payment) for name in model.model_fields]
 names = st.sampled_from([*NAMES, "data", "data_base64", "eventType", "OrderId", "$content"])
 scalars = st.one_of(
     st.sampled_from([None, True, "\ud800", "1e999999", Decimal("1e999999"), 10**400, "0001-01-01", *INBOUND]),
@@ -72,7 +73,7 @@ def test_cancellations_and_counts():
 
 @pytest.mark.parametrize("time", ["2026-03-01 18:00", "2026-03-01T10:00:00+01:00", 1772355600, 1772355600000])
 def test_times_are_kept_in_utc(time):
-    envelope = read_event(event(ORDER, time=time), ZoneInfo("Asia/Tokyo")).envelope
+    envelope = read_event(event(ORDER, time=time), Conventions(ZoneInfo("Asia/Tokyo"))).envelope
     assert envelope.time.isoformat() == "2026-03-01T09:00:00+00:00"
 
 
@@ -103,7 +104,7 @@ def test_a_fingerprint_ignores_the_envelope():
         (b"1e99999999999999999999", "too long"),
         (b"[" + b"0," * 20_000 + b"0]", "limit of 20,000 items"),
         (b"[]", "expected a JSON object"),
-        (json.dumps(event(ORDER, "OrderShipped")).encode(), "type must be one of"),
+        (json.dumps(event(ORDER, "OrderWrapped")).encode(), "type must be one of"),
     ],
     ids=["size", "depth", "digits", "exponent", "items", "empty", "type"],
 )

@@ -44,6 +44,7 @@ def test_a_bill_agrees_with_exact_fractions(amounts, currency, includes_tax):
         amount = half_up(sum(Fraction(it) for rate, it in amounts if rate == band.rate), units)
         rate = Fraction(band.rate or 0)
         tax = amount * rate / (1 + rate if includes_tax else 1)
-        assert (band.amount, band.tax) == (amount, Fraction(floor(tax * units), units))
+        tax = Fraction(floor(tax * units), units) if code == "JPY" else half_up(tax, units)
+        assert (band.amount, band.tax) == (amount, tax)
     added = 0 if includes_tax else sum(Fraction(band.tax) for band in bill.bands)
     assert bill.total == half_up(sum(Fraction(it) for _, it in amounts) + added, units)

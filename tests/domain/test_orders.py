@@ -33,7 +33,7 @@ def test_the_hash_ignores_line_order_and_spellings(lines, random):
     ]
     first, second = order(lines=lines), order(lines=respelt, currency="gbp", ship_to={}, version=2)
     assert first.content_hash == second.content_hash
-    assert Order.from_stored(first.as_json).content_hash == first.content_hash
+    assert Order.from_stored(first.as_json, first.bill).content_hash == first.content_hash
 
 
 def test_a_stored_order_comes_back_whole_even_if_it_would_no_longer_be_accepted():
@@ -44,8 +44,10 @@ def test_a_stored_order_comes_back_whole_even_if_it_would_no_longer_be_accepted(
         expected_total="9.00",
         lines=[LINE | {"tax_rate": "0.10"}],
     )
-    assert Order.from_stored(whole.as_json).model_dump() == whole.model_dump()
-    assert Order.from_stored(whole.as_json.replace(b'"quantity":2', b'"quantity":0')).goods == {"MUG": 0}
+    assert Order.from_stored(whole.as_json, whole.bill).model_dump() == whole.model_dump()
+    assert Order.from_stored(whole.as_json.replace(b'"quantity":2', b'"quantity":0'), whole.bill).goods == {
+        "MUG": 0
+    }
 
 
 def test_the_hash_never_changes():

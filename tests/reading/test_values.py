@@ -104,7 +104,7 @@ def test_tax_rates(tmp_path, heading, cells):
 )
 def test_times(tmp_path, cell, utc):
     order = the_order(column(tmp_path, "placed_at", [cell]), zone=ZoneInfo("Asia/Tokyo"))
-    assert f"{order.placed_at:%F %R}" == utc
+    assert f"{order.placed_at.astimezone(ZoneInfo('UTC')):%F %R}" == utc
 
 
 @pytest.mark.parametrize(("other", "day"), [("25/04/2026", "2026-04-03"), ("04/25/2026", "2026-03-04")])
