@@ -3,8 +3,9 @@ info:
   title: Stock service for Daicho
   version: "1"
   description: |
-    Implement these three operations to keep stock in your own system, and set `DAICHO_STOCK_URL` to their
-    base address. Daicho does not follow redirects, and waits 20 seconds for an answer.
+    Implement `reserve`, `release` and `look_up` to keep stock in your own system, and set `DAICHO_STOCK_URL`
+    to their base address. `restock` is optional. Daicho does not follow redirects, and waits 20 seconds for
+    an answer.
 
     Any request can come twice, late, or at the same time as another for the same key. So make each one a
     transaction, and keep every key for good: a reserve that was delayed can arrive after its release.
@@ -14,17 +15,13 @@ security:
 paths:
   /reservations/{key}:
     parameters:
-      - name: key
-        in: path
-        required: true
-        description: Stands for one version of one order. Compare it exactly, case included.
-        schema: { type: string, pattern: "^[!-~]+$", maxLength: 255 }
+      - $ref: "#/components/parameters/Key"
     put:
       operationId: reserve
       summary: Hold goods, once per key
       description: |
-        Hold all of the goods or none. A key always comes with the same goods. If it holds them already,
-        change nothing and answer 200.
+        Hold all of the goods or none. A key always comes with the same goods. If it has reserved them
+        already, change nothing and answer 200.
       requestBody:
         required: true
         content:
@@ -33,7 +30,7 @@ paths:
             example: { goods: { TEA-1: 2, CUP-7: 1 } }
       responses:
         "200":
-          description: The key holds these goods, which are exactly those of the request.
+          description: The key has reserved these goods, which are exactly those of the request.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Reservation" }
@@ -80,7 +77,45 @@ paths:
         "403": { $ref: "#/components/responses/Refused" }
         "429": { $ref: "#/components/responses/Later" }
         5XX: { $ref: "#/components/responses/Later" }
+  /reservations/{key}/restocks:
+    parameters:
+      - $ref: "#/components/parameters/Key"
+    post:
+      operationId: restock
+      summary: Give back part of what a key holds, once per id
+      description: |
+        A customer has returned these goods. Free them, but never more than the key holds, so that `look_up`
+        shows the rest and `release` gives back only the rest. If the key has seen this `id`, or is released
+        or unknown, change nothing and answer 204.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Reservation"
+                - required: [id]
+                  properties:
+                    id: { type: string, description: Stands for one refund of the order. }
+            example: { id: R-1, goods: { CUP-7: 1 } }
+      responses:
+        "204":
+          description: The goods are given back.
+        "404": { $ref: "#/components/responses/NoRestocking" }
+        "405": { $ref: "#/components/responses/NoRestocking" }
+        "501": { $ref: "#/components/responses/NoRestocking" }
+        "401": { $ref: "#/components/responses/Refused" }
+        "403": { $ref: "#/components/responses/Refused" }
+        "429": { $ref: "#/components/responses/Later" }
+        5XX: { $ref: "#/components/responses/Later" }
 components:
+  parameters:
+    Key:
+      name: key
+      in: path
+      required: true
+      description: Stands for one version of one order. Compare it exactly, case included.
+      schema: { type: string, pattern: "^[!-~]+$", maxLength: 255 }
   securitySchemes:
     token:
       type: http
@@ -107,6 +142,8 @@ components:
           minItems: 1
           items: { type: string }
   responses:
+    NoRestocking:
+      description: The service has no such operation. Daicho opens a `restock by hand` entry in the register.
     Refused:
       description: The token is missing or wrong. Daicho does not retry, and opens an entry in the register.
     Later:

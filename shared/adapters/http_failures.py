@@ -7,17 +7,30 @@ from email.utils import parsedate_to_datetime
 
 from shared.domain.outcomes import Failure, Permanent, Transient
 
+# From Azure Storage, a 409 that gets this far is a table or container that is still being deleted.
 _PASSING = {408, 409, 424, 425}
 
 
-def failure_for(service: str, status: int, headers: Mapping[str, str], note: str = "") -> Failure:
-    detail = f"HTTP {status}, {note}" if note else f"HTTP {status}"
+def failure_for(
+    service: str,
+    status: int | None,
+    headers: Mapping[str, str],
+    note: str = "",
+    *,
+    denied: str = "refused the credentials",
+    throttled: str = "is throttling",
+) -> Failure:
+    """`status` is None if no reply came, and a success if the reply could not be read.
+
+    `denied` and `throttled` end the cause, for a service that has its own words for them.
+    """
+    detail = (f"HTTP {status}" if status else "no reply") + (f", {note}" if note else "")
     if status == 429:
-        return Transient(f"{service} is throttling", detail, retry_after=_retry_after(headers))
-    if status in _PASSING or status >= 500:
+        return Transient(f"{service} {throttled}", detail, retry_after=_retry_after(headers))
+    if status is None or status in _PASSING or not 300 <= status < 500:
         return Transient(f"{service} unavailable", detail, retry_after=_retry_after(headers))
     if status in (401, 403):
-        return Permanent(f"{service} refused the credentials", detail)
+        return Permanent(f"{service} {denied}", detail)
     return Permanent(f"{service} refused the request", detail)
 
 

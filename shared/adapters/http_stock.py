@@ -1,17 +1,19 @@
 """Stock kept by the shop's own service, which follows docs/stock-service.openapi.yaml."""
 
+import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
-import httpx
 import msgspec
+import requests
 from msgspec import Meta, Struct
 
 from shared.adapters.http_failures import failure_for
 from shared.adapters.http_urls import base_url
-from shared.domain.outcomes import UNKNOWN_SKU, WRONG_SETTING, Failure, Permanent, Transient, first_ten
+from shared.domain.outcomes import UNKNOWN_SKU, WRONG_SETTING, Decision, Failure, Permanent, first_ten
+from shared.ports.stock import RESTOCK_BY_HAND
 
 _SERVICE = "stock service"
 
@@ -31,12 +33,14 @@ class HttpStock:
         base = base_url(url, "DAICHO_STOCK_URL", gets_secret=bool(token))
         if token and not re.fullmatch(r"[!-~]+", token.strip()):
             raise Permanent(WRONG_SETTING, "DAICHO_STOCK_TOKEN must be ASCII without spaces")
-        self._client = httpx.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
-            timeout=timeout,
-            trust_env=base.startswith("https:"),  # a proxy would read a plain request, token and all
-        )
+        self._base = base
+        self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        self._timeout = timeout
+        self._session = requests.Session()
+        self._session.auth = lambda request: request  # or a login in ~/.netrc would replace the token
+        self._session.trust_env = base.startswith("https:")  # a proxy would read a plain request's token
+        # requests has its own variable for a private authority, and ignores the one that the mail relay uses.
+        self._session.verify = os.environ.get("SSL_CERT_FILE") or True
 
     def reserve(self, key: str, goods: Mapping[str, int]) -> list[str]:
         reply = self._request("PUT", key, {"goods": dict(goods)})
@@ -64,22 +68,35 @@ class HttpStock:
             return reservation.goods
         raise _failure(reply)
 
-    def _request(self, method: str, key: str, body: object = None) -> httpx.Response:
+    def restock(self, key: str, refund_key: str, goods: Mapping[str, int]) -> None:
+        if not goods:
+            return
+        reply = self._request("POST", key, {"id": refund_key, "goods": dict(goods)}, path="/restocks")
+        if reply.status_code in (404, 405, 501):
+            units = first_ten([f"{units} of {sku}" for sku, units in sorted(goods.items())])
+            raise Decision(RESTOCK_BY_HAND, f"the {_SERVICE} has no call to put back {units}")
+        if reply.status_code != 204:
+            raise _failure(reply)
+
+    def _request(self, method: str, key: str, body: Any = None, path: str = "") -> requests.Response:
+        url = f"{self._base}/reservations/{quote(key, safe='')}{path}"
         try:
-            return self._client.request(method, f"reservations/{quote(key, safe='')}", json=body)
-        except httpx.HTTPError as error:
-            raise Transient(f"{_SERVICE} unavailable", type(error).__name__) from None
+            return self._session.request(
+                method, url, json=body, headers=self._headers, timeout=self._timeout, allow_redirects=False
+            )
+        except OSError as error:  # the base of all that requests raises
+            raise failure_for(_SERVICE, None, {}, type(error).__name__) from None
 
 
-def _read(reply: httpx.Response, shape: type[T]) -> T | None:
+def _read(reply: requests.Response, shape: type[T]) -> T | None:
     try:
         return msgspec.json.decode(reply.content, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
-def _failure(reply: httpx.Response) -> Failure:
-    if reply.is_success:
+def _failure(reply: requests.Response) -> Failure:
+    if reply.status_code < 300:
         detail = (
             f"its {reply.status_code} to a {reply.request.method} is not as in stock-service.openapi.yaml"
         )

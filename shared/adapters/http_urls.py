@@ -1,8 +1,9 @@
 """Checks a provider's address before any secret is sent to it."""
 
 import ipaddress
+from urllib.parse import urlsplit
 
-import httpx
+import requests
 
 from shared.domain.outcomes import WRONG_SETTING, Permanent
 
@@ -10,14 +11,14 @@ from shared.domain.outcomes import WRONG_SETTING, Permanent
 def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
     """The URL in its normal spelling, with no slash at the end."""
     try:
-        base = httpx.URL(url.strip())
-    except httpx.InvalidURL:
-        base = httpx.URL()
-    if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
+        base = urlsplit(requests.Request("GET", url.strip()).prepare().url or "")
+    except ValueError:
+        base = urlsplit("")
+    if base.scheme not in ("http", "https") or not base.hostname or "@" in base.netloc or base.query:
         raise Permanent(WRONG_SETTING, f"{setting} must be an https:// address with no password or query")
-    if gets_secret and base.scheme == "http" and not _is_loopback(base.host):
+    if gets_secret and base.scheme == "http" and not _is_loopback(base.hostname):
         raise Permanent(WRONG_SETTING, f"{setting} must be https://, or others can read the credentials")
-    return str(base).rstrip("/")
+    return base._replace(fragment="").geturl().rstrip("/")
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,64 +1,47 @@
 """Stock kept in one partition of a table.
 
-A reservation is a chain of chunks. Each is one transaction: its SKUs, a marker that stores their quantities,
-and a movement that later counts use. Reserve writes the chunks in order. Release follows the same order and
-ends the chain with a tombstone, which a stalled reserve cannot get past.
+A reservation is a chain of chunks. Each is one transaction: a marker that stores the quantities of its SKUs,
+their shelves, and the history that later counts use. Reserve writes the chunks in order. Release follows the
+same order and ends the chain with a tombstone, which a stalled reserve cannot get past.
 """
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
-from msgspec import Struct, json
-from msgspec.structs import replace
+from msgspec import json, structs
 
+from shared.adapters.table_stock_rows import (
+    ASSUMED,
+    MARKER,
+    MOVEMENT,
+    SKU,
+    Chunk,
+    History,
+    Marker,
+    Movement,
+    Shelf,
+    dump,
+    history_prefix,
+    last_key_at,
+    marker_key,
+    move,
+    put,
+    shelf_in,
+    sku_key,
+)
 from shared.contention import until_no_conflict
-from shared.domain.ids import key_part
+from shared.domain.ids import digest
 from shared.domain.outcomes import UNKNOWN_SKU, Permanent, first_ten
 from shared.ports import ABSENT, MAX_WRITES, Clock, Conflict, Row, Table, Write
-from shared.ports.stock import Level
+from shared.ports.stock import CountConflict, Level
 
 PARTITION = "stock"
-SKUS_PER_CHUNK = MAX_WRITES - 2
-
-_SKU, _MARKER, _MOVEMENT, _ASSUMED = "sku|", "marker|", "movement|", "assumed"
-
-
-class _Shelf(Struct, frozen=True):
-    sku: str
-    supply: int | None = None
-    """Units free plus units held. None until the SKU is counted."""
-    held: int = 0
-    counted_at: datetime | None = None
-    version: int | None = None
-    counted_by_hand: bool = False
-    format: int = 1
-
-    @property
-    def available(self) -> int:
-        return max(0, (self.supply or 0) - self.held)
-
-    def is_older_than(self, at: datetime, version: int | None) -> bool:
-        if version is not None and self.version is not None:
-            if version <= self.version:
-                return False
-            if not self.counted_by_hand:
-                return True
-        return self.counted_at is None or self.counted_at < at
-
-
-class _Marker(Struct, frozen=True):
-    goods: dict[str, int]
-    released: bool = False
-    format: int = 1
-
-
-class _Movement(Struct, frozen=True):
-    taken: dict[str, int]
-    format: int = 1
+SKUS_PER_CHUNK = (MAX_WRITES - 1) // 2
+"""Beside the marker, each SKU writes its shelf and its history."""
 
 
 class TableStock:
@@ -67,139 +50,176 @@ class TableStock:
         self._clock = clock
 
     def reserve(self, key: str, goods: Mapping[str, int]) -> list[str]:
-        skus = sorted(goods)
-        chunks = [skus[at : at + SKUS_PER_CHUNK] for at in range(0, len(skus), SKUS_PER_CHUNK)]
-        return until_no_conflict(self._clock, partial(self._reserve, key, goods, chunks))
+        return until_no_conflict(self._clock, lambda: self._hold(key, goods, []))
 
-    def _reserve(self, key: str, goods: Mapping[str, int], chunks: list[list[str]]) -> list[str]:
-        markers = [_marker_key(key, number) for number in range(len(chunks) or 1)]
-        rows = self._table.get(PARTITION, [*markers, _ASSUMED, *map(_sku_key, goods)])
-        if any(json.decode(rows[it].body, type=_Marker).released for it in markers if it in rows):
+    def replace(self, old_key: str, new_key: str, goods: Mapping[str, int]) -> list[str]:
+        # The old chain is read before the shelves, so units that it gives back meanwhile are never missed.
+        return until_no_conflict(self._clock, lambda: self._hold(new_key, goods, self._chain(old_key)))
+
+    def _hold(self, key: str, goods: Mapping[str, int], old_chain: Sequence[Chunk]) -> list[str]:
+        rows = self._table.get(PARTITION, [marker_key(key, 0), ASSUMED, *map(sku_key, goods)])
+        chain = self._chain(key) if marker_key(key, 0) in rows else []
+        if any(it.marker.released for it in chain):
             raise Permanent("reservation already released")
-        to_hold = {
-            marker: chunk for marker, chunk in zip(markers, chunks, strict=False) if marker not in rows
-        }
-        shelves = [_shelf(sku, rows) for chunk in to_hold.values() for sku in chunk]
-        if _ASSUMED not in rows and (unknown := [it.sku for it in shelves if it.supply is None]):
-            raise Permanent(UNKNOWN_SKU, first_ten(unknown))
-        if short := [it.sku for it in shelves if it.supply is not None and it.available < goods[it.sku]]:
+        skus = sorted(set(goods).difference(*(it.marker.goods for it in chain)))
+        old_units = _units(it.marker for it in old_chain)
+        passing = {sku: min(goods[sku], old_units.get(sku, 0)) for sku in skus}
+        extra = {sku: goods[sku] - passing[sku] for sku in skus}
+        if short := _shortages(extra, rows):
             # The rows were not read at one instant, so it may be this very key that has just taken the goods.
-            if self._table.get(PARTITION, list(to_hold)):
+            if self._chunk(marker_key(key, len(chain))):
                 raise Conflict(key)
             return short
-        for marker, chunk in to_hold.items():
-            taken = {sku: goods[sku] for sku in chunk}
-            self._move(Write(marker, _dump(_Marker(taken)), ABSENT), taken, rows, "hold")
+        donors = {it.key: it for it in old_chain if not it.marker.released}
+        size = SKUS_PER_CHUNK * 2 // 3 if donors else SKUS_PER_CHUNK  # a SKU may write its old marker too
+        for number, batch in enumerate(_batches(skus, size), len(chain)):
+            passed = {sku: passing[sku] for sku in batch if passing[sku]}
+            reduced = [
+                it._replace(marker=it.marker.less(passed))
+                for it in donors.values()
+                if not passed.keys().isdisjoint(it.marker.goods)
+            ]
+            new = Write(marker_key(key, number), dump(Marker({sku: goods[sku] for sku in batch})), ABSENT)
+            markers = [*(it.write(it.marker) for it in reduced), new]
+            etags = self._move(markers, {sku: extra[sku] for sku in batch}, rows)
+            donors |= {it.key: it._replace(etag=etag) for it, etag in zip(reduced, etags, strict=False)}
         return []
 
     def release(self, key: str) -> None:
         for number in itertools.count():
-            if not until_no_conflict(self._clock, partial(self._release, _marker_key(key, number))):
+            if not until_no_conflict(self._clock, partial(self._release, marker_key(key, number))):
                 return
 
-    def _release(self, marker_key: str) -> bool:
+    def _release(self, chunk_key: str) -> bool:
         """Tombstone one chunk, and say whether another may follow it."""
-        row = self._table.get(PARTITION, [marker_key]).get(marker_key)
-        if row is None:
-            self._table.commit(PARTITION, [Write(marker_key, _dump(_Marker({}, released=True)), ABSENT)])
+        chunk = self._chunk(chunk_key)
+        if chunk is None:
+            self._table.commit(PARTITION, [Write(chunk_key, dump(Marker({}, released=True)), ABSENT)])
             return False
-        marker = json.decode(row.body, type=_Marker)
-        if not marker.released:
-            rows = self._table.get(PARTITION, [_sku_key(sku) for sku in marker.goods])
-            tombstone = Write(marker_key, _dump(replace(marker, released=True)), row.etag)
-            self._move(tombstone, {sku: -units for sku, units in marker.goods.items()}, rows, "release")
-        return bool(marker.goods)
+        while not chunk.marker.released:  # a chunk of format 1 can be too large for one transaction
+            left = _units([chunk.marker])
+            goods = dict(itertools.islice(left.items(), SKUS_PER_CHUNK))
+            after = (
+                structs.replace(chunk.marker, released=True) if goods == left else chunk.marker.less(goods)
+            )
+            chunk = self._give_back(chunk, goods, after)
+        return bool(chunk.marker.goods)
 
-    def _move(self, marker: Write, taken: dict[str, int], rows: Mapping[str, Row], verb: str) -> None:
-        movement = Write(
-            f"{_MOVEMENT}{_instant(self._clock.now())}|{marker.key}|{verb}", _dump(_Movement(taken))
-        )
-        shelves = (_shelf(sku, rows) for sku in taken)
-        writes = [_put(replace(it, held=it.held + taken[it.sku]), rows) for it in shelves]
-        self._table.commit(PARTITION, [marker, movement, *writes])
+    def restock(self, key: str, refund_key: str, goods: Mapping[str, int]) -> None:
+        until_no_conflict(self._clock, partial(self._restock, key, refund_key, goods))
+
+    def _restock(self, key: str, refund_key: str, goods: Mapping[str, int]) -> None:
+        for chunk in self._chain(key):
+            for batch in _batches(sorted(goods.keys() & chunk.marker.goods), SKUS_PER_CHUNK):
+                restock = digest(refund_key, batch[0], length=16)
+                if not chunk.marker.released and restock not in chunk.marker.restocks:
+                    returned = {sku: min(goods[sku], chunk.marker.goods[sku]) for sku in batch}
+                    noted = structs.replace(chunk.marker, restocks=(*chunk.marker.restocks, restock))
+                    chunk = self._give_back(chunk, returned, noted.less(returned))
+
+    def _give_back(self, chunk: Chunk, goods: Mapping[str, int], marker: Marker) -> Chunk:
+        rows = self._table.get(PARTITION, [sku_key(sku) for sku in goods])
+        etags = self._move([chunk.write(marker)], {sku: -units for sku, units in goods.items()}, rows)
+        return Chunk(chunk.key, marker, etags[0])
+
+    def _move(self, markers: Sequence[Write], taken: Mapping[str, int], rows: Mapping[str, Row]) -> list[str]:
+        now = self._clock.now()
+        moves = (write for sku, units in taken.items() if units for write in move(sku, units, rows, now))
+        return self._table.commit(PARTITION, [*markers, *moves])
+
+    def _chunk(self, chunk_key: str) -> Chunk | None:
+        row = self._table.get(PARTITION, [chunk_key]).get(chunk_key)
+        return Chunk(chunk_key, json.decode(row.body, type=Marker), row.etag) if row else None
+
+    def _chain(self, key: str) -> list[Chunk]:
+        chain: list[Chunk] = []
+        while chunk := self._chunk(marker_key(key, len(chain))):
+            chain.append(chunk)
+        return chain
 
     def held(self, key: str) -> dict[str, int]:
-        return dict(self._holdings(f"{_MARKER}{key}|")).get(key, {})
+        return dict(self._holdings(f"{MARKER}{key}|")).get(key, {})
 
     def reservations(self) -> Iterator[tuple[str, dict[str, int]]]:
-        return self._holdings(_MARKER)
+        return self._holdings(MARKER)
 
     def _holdings(self, prefix: str) -> Iterator[tuple[str, dict[str, int]]]:
         rows = self._table.query(PARTITION, prefix)
         for key, chunks in itertools.groupby(
-            rows, lambda row: row.key.removeprefix(_MARKER).rpartition("|")[0]
+            rows, lambda row: row.key.removeprefix(MARKER).rpartition("|")[0]
         ):
-            markers = (json.decode(row.body, type=_Marker) for row in chunks)
-            if goods := {sku: n for it in markers if not it.released for sku, n in it.goods.items()}:
+            if goods := _units(json.decode(row.body, type=Marker) for row in chunks):
                 yield key, goods
 
     def count(self, quantities: Mapping[str, int], at: datetime, version: int | None = None) -> int:
-        skus = list(quantities)
-        batches = (skus[start : start + MAX_WRITES] for start in range(0, len(skus), MAX_WRITES))
         return sum(
             until_no_conflict(
                 self._clock, partial(self._count, {sku: quantities[sku] for sku in batch}, at, version)
             )
-            for batch in batches
+            for batch in _batches(list(quantities), MAX_WRITES)
         )
 
     def _count(self, quantities: Mapping[str, int], at: datetime, version: int | None) -> int:
-        rows = self._table.get(PARTITION, [_sku_key(sku) for sku in quantities])
-        shelves = [it for sku in quantities if (it := _shelf(sku, rows)).is_older_than(at, version)]
+        rows = self._table.get(PARTITION, [sku_key(sku) for sku in quantities])
+        shelves = [shelf_in(rows, sku) for sku in quantities]
+        for it in shelves:
+            if it.contradicts(quantities[it.sku], version):
+                raise CountConflict(
+                    f"version {version} of {it.sku} has the quantity {it.quantity_of_version}"
+                )
+        shelves = [it for it in shelves if it.is_older_than(at, version)]
         if not shelves:
             return 0
-        # Read after the shelves: a movement that is missed here changes a shelf's ETag.
-        taken_since: Counter[str] = Counter()
-        for row in self._table.query(PARTITION, _MOVEMENT, after=f"{_MOVEMENT}{_instant(at)}|~"):
-            taken_since.update(json.decode(row.body, type=_Movement).taken)
+        # Read after the shelves: a change that is missed here changes a shelf's ETag.
+        taken_in_format_1: Counter[str] = Counter()
+        for row in self._table.query(PARTITION, MOVEMENT, after=last_key_at(MOVEMENT, at)):
+            taken_in_format_1.update(json.decode(row.body, type=Movement).taken)
         counted = (
-            replace(
+            structs.replace(
                 it,
-                supply=quantities[it.sku] + it.held - taken_since[it.sku],
+                supply=quantities[it.sku] + self._held_at(it, at) - taken_in_format_1[it.sku],
                 counted_at=at,
                 version=it.version if version is None else version,
+                quantity_of_version=it.quantity_of_version if version is None else quantities[it.sku],
                 counted_by_hand=version is None,
             )
             for it in shelves
         )
-        self._table.commit(PARTITION, [_put(it, rows) for it in counted])
+        self._table.commit(PARTITION, [put(it, rows) for it in counted])
         return len(shelves)
+
+    def _held_at(self, shelf: Shelf, at: datetime) -> int:
+        """What was held then, or when the SKU's history began. The first change after it says so."""
+        if shelf.moved_at is None or shelf.moved_at <= at:
+            return shelf.held
+        prefix = history_prefix(shelf.sku)
+        first = next(self._table.query(PARTITION, prefix, after=last_key_at(prefix, at)))
+        return json.decode(first.body, type=History).held_before
 
     def assume(self, assumed: bool) -> None:
         if assumed != self.is_assumed():
             with suppress(Conflict):  # another process has just done the same
-                self._table.commit(PARTITION, [Write(_ASSUMED, '{"format":1}' if assumed else None)])
+                self._table.commit(PARTITION, [Write(ASSUMED, '{"format":1}' if assumed else None)])
 
     def is_assumed(self) -> bool:
-        return bool(self._table.get(PARTITION, [_ASSUMED]))
+        return bool(self._table.get(PARTITION, [ASSUMED]))
 
     def levels(self) -> Iterator[Level]:
-        for row in self._table.query(PARTITION, _SKU):
-            shelf = json.decode(row.body, type=_Shelf)
+        for row in self._table.query(PARTITION, SKU):
+            shelf = json.decode(row.body, type=Shelf)
             yield Level(shelf.sku, shelf.available, shelf.held, counted=shelf.supply is not None)
 
 
-def _sku_key(sku: str) -> str:
-    return _SKU + key_part(sku)
+def _shortages(wanted: Mapping[str, int], rows: Mapping[str, Row]) -> list[str]:
+    shelves = [shelf_in(rows, sku) for sku, units in wanted.items() if units]
+    if ASSUMED not in rows and (unknown := [it.sku for it in shelves if it.supply is None]):
+        raise Permanent(UNKNOWN_SKU, first_ten(unknown))
+    return [it.sku for it in shelves if it.supply is not None and it.available < wanted[it.sku]]
 
 
-def _marker_key(key: str, chunk: int) -> str:
-    return f"{_MARKER}{key}|{chunk:02d}"
+def _units(markers: Iterable[Marker]) -> dict[str, int]:
+    return {sku: units for it in markers if not it.released for sku, units in it.goods.items() if units}
 
 
-def _instant(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S.%f}"
-
-
-def _shelf(sku: str, rows: Mapping[str, Row]) -> _Shelf:
-    row = rows.get(_sku_key(sku))
-    return json.decode(row.body, type=_Shelf) if row else _Shelf(sku)
-
-
-def _put(shelf: _Shelf, rows: Mapping[str, Row]) -> Write:
-    key = _sku_key(shelf.sku)
-    return Write(key, _dump(shelf), rows[key].etag if key in rows else ABSENT)
-
-
-def _dump(value: Struct) -> str:
-    return json.encode(value).decode()
+def _batches(skus: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [skus[start : start + size] for start in range(0, len(skus), size)]

@@ -4,6 +4,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
+RESTOCK_BY_HAND = "restock by hand"
+
+
+class CountConflict(Exception):
+    """A SKU's latest count has this version already, with another quantity. The message says which."""
+
 
 class Stock(Protocol):
     def reserve(self, key: str, goods: Mapping[str, int]) -> list[str]:
@@ -19,6 +25,12 @@ class Stock(Protocol):
     def held(self, key: str) -> dict[str, int]:
         """What the key holds now."""
 
+    def restock(self, key: str, refund_key: str, goods: Mapping[str, int]) -> None:
+        """Give back part of what the key holds, once per `refund_key`, and never more than it holds.
+
+        Stock that cannot do so raises a `Decision` whose cause is RESTOCK_BY_HAND.
+        """
+
 
 class Level(NamedTuple):
     sku: str
@@ -31,8 +43,18 @@ class Level(NamedTuple):
 class OwnStock(Stock, Protocol):
     """Stock that Daicho keeps itself, and so must be told about."""
 
+    def replace(self, old_key: str, new_key: str, goods: Mapping[str, int]) -> list[str]:
+        """Like `reserve(new_key, goods)`, but units that `old_key` holds pass over without ever being free.
+
+        What is no longer wanted stays with `old_key` until its `release`. After a shortage or a failure,
+        part may have passed.
+        """
+
     def count(self, quantities: Mapping[str, int], at: datetime, version: int | None = None) -> int:
-        """Set what was free to promise at that time. Returns how many counts were newer than those known."""
+        """Set what was free to promise at that time. Returns how many counts were newer than those known.
+
+        Raises `CountConflict`.
+        """
 
     def assume(self, assumed: bool) -> None:
         """Say whether a SKU that was never counted is in stock, or unknown."""

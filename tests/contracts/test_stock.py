@@ -136,3 +136,22 @@ def test_a_release_wins_any_race_with_its_reserve(stock, shelves):
     race(reserve_or_release)
     assert stock.held(KEY) == {}
     assert shelves.available() == {"TEA": 5, "CUP": 2}
+
+
+def test_a_restock_happens_once_and_release_gives_back_the_rest(stock, shelves):
+    stock.reserve(KEY, {"TEA": 4, "CUP": 2})
+    race(lambda _: stock.restock(KEY, "R-1", {"TEA": 1, "CUP": 2}))
+    stock.restock(KEY, "R-2", {"TEA": 1})
+    assert stock.reserve(KEY, {"TEA": 4, "CUP": 2}) == []
+    assert (stock.held(KEY), shelves.available()) == ({"TEA": 2}, {"TEA": 3, "CUP": 2})
+    stock.release(KEY)
+    stock.restock(KEY, "R-3", {"TEA": 1})
+    assert shelves.available() == {"TEA": 5, "CUP": 2}
+
+
+def test_a_restock_gives_back_no_more_than_the_key_holds(stock, shelves):
+    stock.reserve(KEY, {"TEA": 1})
+    stock.reserve(reservation_key("A-2", 1), {"TEA": 2, "CUP": 1})
+    stock.restock(KEY, "R-1", {"TEA": 3, "CUP": 1})
+    stock.restock(reservation_key("A-3", 1), "R-1", {"TEA": 1})
+    assert (stock.held(KEY), shelves.available()) == ({}, {"TEA": 3, "CUP": 1})

@@ -13,16 +13,22 @@ import yaml
 
 from shared.adapters.http_stock import HttpStock
 from shared.domain.messages import reservation_key
-from shared.domain.outcomes import Failure, Permanent, Transient
+from shared.domain.outcomes import Decision, Failure, Permanent, Transient
 from tests.providers.stock_server import StockServer
 from tests.toolbox import ROOT
 
 DOCUMENT = yaml.safe_load((ROOT / "docs/stock-service.openapi.yaml").read_text(encoding="utf-8"))
-[(TEMPLATE, PATH)] = DOCUMENT["paths"].items()
+OPERATIONS = {
+    method: (template, operation)
+    for template, path in DOCUMENT["paths"].items()
+    for method, operation in path.items()
+    if method != "parameters"
+}
 CALLS = {
     "reserve": lambda stock: stock.reserve("k", {"TEA": 1}),
     "release": lambda stock: stock.release("k"),
     "look_up": lambda stock: stock.held("k"),
+    "restock": lambda stock: stock.restock("k", "r", {"TEA": 1}),
 }
 
 
@@ -42,13 +48,13 @@ def check_body(body, described):
 
 def check(exchange):
     """Hold an exchange against the document, and return which of its responses that was."""
-    operation = PATH[exchange.method.lower()]
+    template, operation = OPERATIONS[exchange.method.lower()]
     assert operation["operationId"] == exchange.operation
-    key = re.fullmatch("/api" + TEMPLATE.format(key="([^/?]+)"), exchange.target)[1]
-    jsonschema.validate(unquote(key), PATH["parameters"][0]["schema"])
+    key = re.fullmatch("/api" + template.format(key="([^/?]+)"), exchange.target)[1]
+    jsonschema.validate(unquote(key), DOCUMENT["components"]["parameters"]["Key"]["schema"])
     assert exchange.headers["Content-Type"] == ("application/json" if exchange.body else None)
     check_body(json.loads(exchange.body or "null"), operation.get("requestBody", {}))
-    status = "5XX" if exchange.reply.status >= 500 else str(exchange.reply.status)
+    status = "5XX" if exchange.reply.status == 503 else str(exchange.reply.status)
     response = operation["responses"][status]
     if "$ref" in response:
         response = DOCUMENT["components"]["responses"][response["$ref"].rpartition("/")[2]]
@@ -62,6 +68,11 @@ def test_real_exchanges_follow_the_document_and_cover_all_of_it(stock, stock_ser
     for goods in ({"TEA": 6}, {"茶碗": 1}, {"TEA": 2}):
         with suppress(Permanent):
             stock.reserve(key, goods)
+    stock.restock(key, "返品/1", {"TEA": 1})
+    for status in (404, 405, 501):
+        stock_server.fail(status)
+        with pytest.raises(Decision, match=r"^restock by hand: .* 1 of TEA$"):
+            stock.restock(key, "r", {"TEA": 1})
     stock.held(key)
     stock.release(key)
     stock.held(key)
@@ -75,7 +86,9 @@ def test_real_exchanges_follow_the_document_and_cover_all_of_it(stock, stock_ser
             with suppress(Failure):
                 call(stock)
 
-    described = {(method, it) for method in ("put", "delete", "get") for it in PATH[method]["responses"]}
+    described = {
+        (method, it) for method, (_, operation) in OPERATIONS.items() for it in operation["responses"]
+    }
     assert set(map(check, stock_server.exchanges)) == described
 
 
@@ -83,7 +96,7 @@ def test_real_exchanges_follow_the_document_and_cover_all_of_it(stock, stock_ser
 @pytest.mark.parametrize(
     ("status", "failure"),
     [
-        *((it, Permanent) for it in (200, 202, 307, 400, 401, 403, 404, 422)),
+        *((it, Permanent) for it in (200, 202, 307, 400, 401, 403, 422)),
         *((it, Transient) for it in (408, 409, 429, 500, 503)),
     ],
 )
@@ -168,3 +181,17 @@ def test_the_url_and_token_are_read_as_they_are_pasted(stock_server):
     assert HttpStock(f" {stock_server.url}/\n", f"{stock_server.token}\n").held("k") == {}
     with pytest.raises(Permanent, match="DAICHO_STOCK_TOKEN"):
         HttpStock(stock_server.url, "two\nlines")
+
+
+def test_a_service_with_three_calls_leaves_restocking_to_a_person(stock, stock_server):
+    stock_server.can_restock = False
+    stock.reserve("k", {"TEA": 2})
+    with pytest.raises(Decision, match="restock by hand"):
+        stock.restock("k", "r", {"TEA": 1})
+    assert stock.held("k") == {"TEA": 2}
+
+
+@pytest.mark.parametrize("call", ["reserve", "release", "look_up"])
+def test_a_wrong_address_is_permanent(stock_server, call):
+    with pytest.raises(Permanent, match="404"):
+        CALLS[call](HttpStock(f"{stock_server.url}/wrong", stock_server.token))

@@ -1,5 +1,6 @@
 """The rules of stock that Daicho keeps itself: counts, assumed stock, and orders of several chunks."""
 
+import json
 from contextlib import closing
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -8,10 +9,10 @@ import pytest
 
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
-from shared.adapters.table_stock import SKUS_PER_CHUNK, TableStock
+from shared.adapters.table_stock import PARTITION, SKUS_PER_CHUNK, TableStock
 from shared.domain.outcomes import Permanent, Transient
-from shared.ports import Conflict
-from shared.ports.stock import Level
+from shared.ports import Conflict, Write
+from shared.ports.stock import CountConflict, Level
 from tests.clock import START, FakeClock
 
 BIG = {f"S{number:03d}": 2 for number in range(2 * SKUS_PER_CHUNK + 1)}
@@ -116,7 +117,7 @@ def test_a_late_count_below_what_was_promised_leaves_nothing_and_invents_nothing
         ([(2, 5, None), (1, 9, None)], 5),
         ([(1, 5, None), (1, 9, None)], 5),
         ([(1, 5, 2), (2, 9, 1)], 5),
-        ([(1, 5, 2), (2, 9, 2)], 5),
+        ([(1, 5, 2), (2, 5, 2)], 5),
         ([(2, 5, 1), (1, 9, 2)], 9),
         ([(1, 5, 1), (3, 7, None), (2, 9, 2)], 7),
         ([(1, 5, 1), (2, 7, None), (3, 9, 2)], 9),
@@ -151,7 +152,7 @@ def test_a_sku_that_was_only_assumed_is_unknown_again(stock):
     stock.reserve("k1", {"TEA": 1})
     stock.assume(False)
     assert stock.reserve("k1", {"TEA": 1}) == []
-    with pytest.raises(Permanent, match=r"unknown SKU: S000, .*S009 and 188 more$"):
+    with pytest.raises(Permanent, match=r"unknown SKU: S000, .*S009 and 90 more$"):
         stock.reserve("k2", {**BIG, "TEA": 1})
 
 
@@ -212,3 +213,108 @@ def test_goods_that_an_earlier_attempt_has_just_held_are_not_a_shortage(stock, s
     stock.count({"TEA": 2}, minute(0))
     interrupted.within_get.append(lambda: stock.reserve("k", {"TEA": 2}))
     assert slow.reserve("k", {"TEA": 2}) == []
+
+
+def test_a_known_version_with_another_quantity_is_a_conflict(stock):
+    stock.count({"TEA": 5}, minute(0), 2)
+    stock.reserve("k", {"TEA": 1})
+    stock.count({"TEA": 7}, minute(11))
+    assert stock.count({"TEA": 5}, minute(12), 2) == 0
+    with pytest.raises(CountConflict, match="version 2 of TEA has the quantity 5"):
+        stock.count({"TEA": 7}, minute(12), 2)
+    assert available(stock) == {"TEA": 7}
+
+
+def test_a_back_dated_count_reads_one_row_of_history(stock, slow, interrupted, table, clock):
+    stock.count({"TEA": 100, "CUP": 100}, minute(0))
+    for number in range(30):
+        stock.reserve(f"k{number}", {"TEA": 1, "CUP": 1})
+        clock.advance(minutes=1)
+    read = []
+    interrupted.query = lambda *args, **more: (read.append(it) or it for it in table.query(*args, **more))
+    slow.count({"TEA": 50}, minute(19))
+    assert (available(stock), len(read)) == ({"TEA": 30, "CUP": 70}, 1)
+
+
+def test_a_worker_whose_clock_is_behind_does_not_hide_a_reservation_from_a_count(stock, table):
+    stock.count({"TEA": 10}, minute(0))
+    stock.reserve("k1", {"TEA": 3})
+    TableStock(table, FakeClock(minute(8))).reserve("k2", {"TEA": 1})
+    stock.count({"TEA": 20}, minute(5))
+    assert available(stock) == {"TEA": 16}
+
+
+def test_the_rows_of_format_1_are_counted_restocked_and_released(stock, table):
+    goods = {f"S{number:02d}": 2 for number in range(98)}
+    shelf = {"supply": 5, "held": 2, "counted_at": "2026-04-01T09:00:00Z", "version": 1, "format": 1}
+    rows = {f"sku|{sku}": {"sku": sku, "counted_by_hand": False, **shelf} for sku in goods} | {
+        "marker|k|00": {"goods": goods, "released": False, "format": 1},
+        "movement|20260401T090600.000000|marker|k|00|hold": {"taken": goods, "format": 1},
+    }
+    table.commit(PARTITION, [Write(key, json.dumps(body)) for key, body in rows.items()])
+    assert stock.count({"S00": 9}, minute(5), 1) == 0
+    for _ in range(2):
+        stock.restock("k", "r", dict.fromkeys(goods, 1))
+    assert dict(stock.reservations()) == {"k": dict.fromkeys(goods, 1)}
+    stock.count({"S00": 9}, minute(5), 2)
+    assert available(stock) == dict.fromkeys(goods, 4) | {"S00": 8}
+    stock.release("k")
+    assert available(stock) == dict.fromkeys(goods, 5) | {"S00": 9}
+
+
+def test_a_chunk_that_was_restocked_whole_does_not_end_the_release(stock):
+    stock.count(BIG, minute(0))
+    stock.reserve("k", BIG)
+    stock.restock("k", "r", {sku: 2 for sku in BIG if sku != LAST})
+    stock.release("k")
+    assert available(stock) == BIG
+
+
+def test_a_replacement_keeps_the_last_mug_and_leaves_the_unwanted_for_release(stock):
+    stock.count({"MUG": 1, "TEA": 3, "CUP": 2}, minute(0))
+    stock.reserve("v1", {"MUG": 1, "TEA": 2, "CUP": 2})
+    for _ in range(2):
+        assert stock.replace("v1", "v2", {"MUG": 1, "TEA": 3, "CUP": 1}) == []
+    assert dict(stock.reservations()) == {"v1": {"CUP": 1}, "v2": {"MUG": 1, "TEA": 3, "CUP": 1}}
+    stock.release("v1")
+    assert available(stock) == {"MUG": 0, "TEA": 0, "CUP": 1}
+
+
+def test_a_replacement_that_is_short_moves_nothing_and_units_pass_only_once(stock):
+    stock.count({"MUG": 1, "TEA": 3}, minute(0))
+    stock.reserve("v1", {"MUG": 1, "TEA": 2})
+    assert stock.replace("v1", "v2", {"MUG": 1, "TEA": 4}) == ["TEA"]
+    assert dict(stock.reservations()) == {"v1": {"MUG": 1, "TEA": 2}}
+    assert [stock.replace("v1", key, {"MUG": 1}) for key in ("v3", "v4")] == [[], ["MUG"]]
+
+
+@pytest.mark.parametrize("chunk", range(3))
+def test_a_replacement_frees_nothing_when_it_crashes_and_then_carries_on(stock, slow, interrupted, chunk):
+    stock.count(dict.fromkeys(BIG, 3), minute(0))
+    stock.reserve("v1", BIG)
+    interrupted.after_commit[chunk] = raising(Transient("lost"))
+    with pytest.raises(Transient):
+        slow.replace("v1", "v2", dict.fromkeys(BIG, 3))
+    assert set(available(stock).values()) <= {0, 1}
+    assert slow.replace("v1", "v2", dict.fromkeys(BIG, 3)) == []
+    assert dict(stock.reservations()) == {"v2": dict.fromkeys(BIG, 3)}
+    assert {it.held for it in stock.levels()} == {3}
+
+
+@pytest.mark.parametrize("chunk", range(3))
+def test_a_stalled_replacement_cannot_get_past_a_tombstone(stock, slow, interrupted, chunk):
+    stock.count(BIG, minute(0))
+    stock.reserve("v1", BIG)
+    interrupted.before_commit[chunk] = lambda: stock.release("v2")
+    with pytest.raises(Permanent, match="already released"):
+        slow.replace("v1", "v2", BIG)
+    stock.release("v1")
+    assert (dict(stock.reservations()), available(stock)) == ({}, BIG)
+
+
+def test_a_stalled_replacement_cannot_use_what_has_gone_to_another_order(stock, slow, interrupted):
+    stock.count({"MUG": 1}, minute(0))
+    stock.reserve("v1", {"MUG": 1})
+    interrupted.before_commit[0] = lambda: (stock.release("v1"), stock.reserve("other", {"MUG": 1}))
+    assert slow.replace("v1", "v2", {"MUG": 1}) == ["MUG"]
+    assert dict(stock.reservations()) == {"other": {"MUG": 1}}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from azure.core.exceptions import AzureError, ClientAuthenticationError, ResourceNotFoundError
 
-from shared.domain.outcomes import Failure, Permanent, Transient
+from shared.adapters.http_failures import failure_for
+from shared.domain.outcomes import Failure, Transient
 
 
 @contextmanager
@@ -32,16 +32,6 @@ def _failure(service: str, error: AzureError) -> Failure:
     status = 404 if isinstance(error, ResourceNotFoundError) else getattr(error, "status_code", None)
     if status is None and isinstance(error, ClientAuthenticationError):
         return sign_in_failed()
-    if status in (401, 403):
-        return Permanent(f"{service} access denied", f"HTTP {status}: check the roles, key and firewall")
-    # A 409 that gets this far is a table or container that is still being deleted.
-    if status and 400 <= status < 500 and status not in (408, 409, 429):
-        return Permanent(f"{service} refused the request", f"HTTP {status}")
-    detail = f"HTTP {status}" if status else "no reply"
-    return Transient(f"{service} unavailable", detail, retry_after=_retry_after(error))
-
-
-def _retry_after(error: AzureError) -> timedelta | None:
-    response = getattr(error, "response", None)
-    seconds = "" if response is None else response.headers.get("Retry-After", "")
-    return timedelta(seconds=int(seconds)) if seconds.isdecimal() else None
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    note = "check the roles, key and firewall" if status in (401, 403) else ""
+    return failure_for(service, status, headers, note, denied="access denied", throttled="unavailable")
