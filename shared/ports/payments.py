@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
 
-from shared.domain.outcomes import Reason
+from shared.domain.outcomes import Permanent, Reason
 
 if TYPE_CHECKING:
     from shared.domain.orders import Payment
 
+# The causes of `Permanent` failures that every gateway spells alike.
+BELOW_MINIMUM = "amount below the minimum"
+ABOVE_MAXIMUM = "amount above the maximum"
+PAYMENT_MISMATCH = "payment does not match the order"
+PAYMENT_DISPUTED = "payment is disputed"
+MORE_THAN_REFUNDABLE = "more than is refundable"
+NOT_REFUNDABLE = "payment cannot be refunded"
+READ_ONLY_KEY = "read-only key"
+
+
+class ForgedWebhook(Exception):
+    """Nothing shows that the gateway has just sent this request."""
+
 
 @dataclass(frozen=True, slots=True)
 class Charge:
+    ledger_id: str
+    """Deployments can share an account at the gateway, and their order ids can be the same."""
     order_id: str
     amount: Decimal
     currency: str
@@ -25,11 +41,33 @@ class Charge:
 class PaymentStatus(StrEnum):
     OPEN = "open"
     """Prepared or authorised: `confirm` can take the money."""
+    AWAITING = "awaiting"
+    """The customer can still pay it: a konbini voucher, a transfer, an unfinished checkout."""
     PROCESSING = "processing"
-    """The gateway has not finished taking or refunding the money."""
+    """The gateway has not finished taking the money."""
     DECLINED = "declined"
+    """It failed, or its voucher ran out."""
     TAKEN = "taken"
+    """Whatever has been refunded since."""
     CANCELLED = "cancelled"
+
+
+class RefundStatus(StrEnum):
+    PENDING = "pending"
+    """On its way, or waiting for the customer's bank details."""
+    SUCCEEDED = "succeeded"
+    """It can still fail, for some weeks."""
+    FAILED = "failed"
+    """It failed, or someone cancelled it."""
+
+
+@dataclass(frozen=True, slots=True)
+class RefundRecord:
+    id: str
+    amount: Decimal
+    status: RefundStatus
+    tag: str | None = None
+    """None if it was made outside Daicho, or by a ledger of format 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,17 +77,55 @@ class PaymentRecord:
     id: str
     status: PaymentStatus
     order_id: str | None = None
-    """Set by `prepare` and `confirm`. None for an authorisation that no order has used."""
+    """Set by `prepare`, `confirm` and `claim`. None for a payment that no order has used."""
+    ledger_id: str | None = None
+    """Set with `order_id`, except on the payments of format 1."""
     currency: str | None = None
+    amount: Decimal = Decimal()
+    """What was asked for, or authorised."""
     taken: Decimal = Decimal()
-    refunded: Decimal = Decimal()
-    """Refunds that succeeded."""
+    funded: Decimal = Decimal()
+    """What has arrived of a transfer, for as long as it is AWAITING."""
+    refunds: tuple[RefundRecord, ...] = ()
+    """Oldest first."""
+    disputed: bool = False
+    """It stays true after the dispute has ended."""
     decline: Reason | None = None
+    """Why it is DECLINED. If CANCELLED: AUTHORISATION_LAPSED, NOT_PAID for an expired checkout, or None."""
+
+    @property
+    def refunded(self) -> Decimal:
+        return self._refunds_that_are(RefundStatus.SUCCEEDED)
+
+    @property
+    def refundable(self) -> Decimal:
+        return self.taken - self.refunded - self._refunds_that_are(RefundStatus.PENDING)
+
+    def refund_tagged(self, tag: str) -> RefundRecord | None:
+        return next((it for it in self.refunds if it.tag == tag), None)
+
+    def is_for(self, ledger_id: str, order_id: str) -> bool:
+        """Whether it names no other order and no other ledger."""
+        return self.order_id in (None, order_id) and self.ledger_id in (None, ledger_id)
+
+    def left_to_refund(self, tag: str, amount: Decimal | None) -> Decimal:
+        """What `Payments.refund` has yet to give back, which is nothing once the tag has a refund."""
+        if self.status != PaymentStatus.TAKEN or self.refund_tagged(tag):
+            return Decimal()
+        if amount is not None and amount > self.refundable:
+            detail = f"{self.id} has {self.currency} {self.refundable} left, and the refund is {amount}"
+            raise Permanent(MORE_THAN_REFUNDABLE, detail)
+        return self.refundable if amount is None else amount
+
+    def _refunds_that_are(self, status: RefundStatus) -> Decimal:
+        return sum((it.amount for it in self.refunds if it.status == status), Decimal())
 
 
 class Payments(Protocol):
     """A gateway may forget a `key`, or answer it with the same error for ever, so each attempt brings a new
     one. What makes a charge happen once is that one payment can be taken only once.
+
+    A call that meets a payment in a state that it does not apply to changes nothing, and returns the payment.
     """
 
     def prepare(self, charge: Charge, key: str) -> str:
@@ -58,17 +134,33 @@ class Payments(Protocol):
     def confirm(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
         """Take the money of an open payment, prepared or authorised. A decline is returned, not raised."""
 
-    def cancel(self, payment_id: str, key: str) -> PaymentRecord:
-        """Make sure that an open or declined payment can never be taken."""
+    def claim(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
+        """Mark a payment that was made elsewhere as this ledger's and order's, unless it names another.
 
-    def refund(self, payment_id: str, key: str) -> PaymentRecord:
-        """Give back all that was taken and is not yet refunded.
-
-        Like `confirm` and `cancel`, it changes nothing in a payment that is in another state, and returns it.
+        It moves no money and compares no amounts. Of orders that claim one payment at once, one gets it.
         """
+
+    def cancel(self, payment_id: str, key: str) -> PaymentRecord:
+        """Make sure that an open, awaiting or declined payment can never be taken.
+
+        It stays AWAITING if the customer is paying, or holds a voucher that the gateway cannot void. It stays
+        DECLINED if the gateway has closed it to any further try.
+        """
+
+    def refund(self, payment_id: str, tag: str, amount: Decimal | None) -> PaymentRecord:
+        """Give back the amount, or all that is refundable, at most once for each tag, even if that failed."""
 
     def look_up(self, payment_id: str) -> PaymentRecord:
         """The payment and its refunds as they are now. An unknown id is `Permanent`."""
 
-    def books(self) -> Iterable[PaymentRecord]:
-        """Every payment that names an order."""
+    def books(self, ledger_id: str, since: datetime) -> Iterable[PaymentRecord]:
+        """The payments created since then that name this ledger, or an order and no ledger."""
+
+    def check(self) -> str:
+        """Say in a few words that the gateway would take and refund money, or raise. Changes nothing."""
+
+    def payment_in_webhook(self, body: bytes, headers: Mapping[str, str]) -> str | None:
+        """The id of the payment that an event is about, or None for another event.
+
+        Raises `ForgedWebhook` if the request is unsigned, forged or stale, or if no secret is set.
+        """

@@ -1,6 +1,8 @@
 """What every payment gateway promises."""
 
 from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -10,8 +12,8 @@ from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.payments import SandboxPayments
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Permanent, Reason
-from shared.ports.payments import PaymentRecord, PaymentStatus
-from tests.providers.samples import a_capture, a_charge, pay, race
+from shared.ports.payments import ForgedWebhook, PaymentStatus, RefundStatus
+from tests.providers.samples import LEDGER, a_capture, a_charge, books, pay, race
 
 PRICE = Decimal("12.50")
 
@@ -55,15 +57,16 @@ def test_one_key_prepares_one_payment(payments):
 
 def test_a_payment_is_taken_once_whatever_the_key(payments, charge):
     payment_id = payments.prepare(charge, "k1")
-    taken = PaymentRecord(payment_id, PaymentStatus.TAKEN, "A-1", "GBP", PRICE)
-    assert [payments.confirm(payment_id, charge, key) for key in ("k1", "k1", "k2")] == [taken] * 3
-    assert list(payments.books()) == [payments.look_up(payment_id)] == [taken]
+    [taken] = {payments.confirm(payment_id, charge, key) for key in ("k1", "k1", "k2")}
+    assert (taken.status, taken.ledger_id, taken.order_id) == (PaymentStatus.TAKEN, LEDGER, "A-1")
+    assert (taken.currency, taken.taken, taken.refundable) == ("GBP", PRICE, PRICE)
+    assert books(payments) == [payments.look_up(payment_id)] == [taken]
 
 
 def test_an_authorisation_names_no_order_until_one_uses_it(payments, authorisation):
     assert payments.look_up(authorisation).order_id is None
     assert payments.cancel(authorisation, "k1").status == PaymentStatus.CANCELLED
-    assert list(payments.books()) == []
+    assert books(payments) == []
 
 
 def test_a_second_order_cannot_use_the_payment_of_the_first(payments, authorisation):
@@ -84,9 +87,9 @@ def test_a_second_order_cannot_use_the_payment_of_the_first(payments, authorisat
 )
 def test_a_decline_is_returned_and_stays(payments, method, reason):
     record = pay(payments, a_charge(method))
-    assert record == PaymentRecord(record.id, PaymentStatus.DECLINED, "A-1", "GBP", decline=reason)
+    assert (record.status, record.decline, record.taken) == (PaymentStatus.DECLINED, reason, 0)
     assert payments.confirm(record.id, a_charge(), "k2") == payments.look_up(record.id) == record
-    assert payments.cancel(record.id, "k3") == PaymentRecord(record.id, PaymentStatus.CANCELLED, "A-1", "GBP")
+    assert payments.cancel(record.id, "k3") == replace(record, status=PaymentStatus.CANCELLED, decline=None)
 
 
 def test_a_cancelled_payment_is_never_taken(payments, charge):
@@ -99,17 +102,19 @@ def test_a_cancelled_payment_is_never_taken(payments, charge):
 def test_cancel_leaves_a_taken_payment_and_refund_an_open_one(payments, charge):
     payment_id = payments.prepare(charge, "k1")
     untouched = payments.look_up(payment_id)
-    assert payments.refund(payment_id, "k2") == untouched
+    assert payments.refund(payment_id, "R-1", None) == untouched
     taken = payments.confirm(payment_id, charge, "k3")
     assert payments.cancel(payment_id, "k4") == taken
 
 
 def test_a_refund_happens_once_and_is_not_taken_again(payments, charge):
     payment_id = pay(payments, charge).id
-    refunded = PaymentRecord(payment_id, PaymentStatus.TAKEN, "A-1", "GBP", PRICE, PRICE)
-    assert [payments.refund(payment_id, key) for key in ("k2", "k2", "k3")] == [refunded] * 3
+    [refunded] = {payments.refund(payment_id, tag, None) for tag in ("R-1", "R-1", "R-2")}
+    assert [(it.amount, it.status, it.tag) for it in refunded.refunds] == [
+        (PRICE, RefundStatus.SUCCEEDED, "R-1")
+    ]
     assert payments.confirm(payment_id, charge, "k4") == refunded
-    assert list(payments.books()) == [refunded]
+    assert books(payments) == [refunded]
 
 
 def test_a_payment_that_is_not_in_the_books_is_permanent(payments):
@@ -125,7 +130,7 @@ def test_the_order_id_and_the_key_are_any_text(payments):
 def test_racing_attempts_take_once_and_refund_once(payments, charge):
     payment_id = payments.prepare(charge, "k")
     assert {it.taken for it in race(lambda n: payments.confirm(payment_id, charge, f"c{n}"))} == {PRICE}
-    assert {it.refunded for it in race(lambda n: payments.refund(payment_id, f"r{n}"))} == {PRICE}
+    assert {it.refunded for it in race(lambda n: payments.refund(payment_id, f"r{n}", None))} == {PRICE}
 
 
 def test_a_racing_confirm_and_cancel_agree_on_who_won(payments, charge):
@@ -137,3 +142,84 @@ def test_a_racing_confirm_and_cancel_agree_on_who_won(payments, charge):
     )
     assert set(records) == {payments.look_up(payment_id)}
     assert records[0].status in (PaymentStatus.TAKEN, PaymentStatus.CANCELLED)
+
+
+def test_partial_refunds_happen_once_for_each_tag_up_to_the_charge(payments):
+    payment_id = pay(payments, a_charge()).id
+    race(lambda _: payments.refund(payment_id, "返品 1", Decimal(5)))
+    assert payments.refund(payment_id, "R-2", Decimal(5)).refundable == Decimal("2.50")
+    with pytest.raises(Permanent, match=r"^more than is refundable: .* GBP 2\.50 left"):
+        payments.refund(payment_id, "R-3", Decimal("2.51"))
+    record = payments.refund(payment_id, "rest", None)
+    assert [(it.tag, it.amount) for it in record.refunds] == [
+        ("返品 1", 5),
+        ("R-2", 5),
+        ("rest", Decimal("2.50")),
+    ]
+    assert payments.refund(payment_id, "R-2", Decimal(5)) == record
+
+
+def test_racing_refunds_never_exceed_the_charge(payments):
+    payment_id = pay(payments, a_charge()).id
+
+    def refund(number):
+        try:
+            return payments.refund(payment_id, f"R-{number}", Decimal(5)).refund_tagged(f"R-{number}").status
+        except Permanent as failure:
+            return failure.cause
+
+    assert sorted(race(refund)) == ["more than is refundable"] * 4 + ["succeeded"] * 2
+    assert payments.look_up(payment_id).refunded == 10
+
+
+@pytest.fixture
+def paid(gateway, request):
+    account = request.getfixturevalue("stripe_server").account if gateway == "stripe" else None
+    return account.paid_in_checkout(1250) if account else "pi_paid"
+
+
+def test_a_paid_payment_is_claimed_by_one_order_of_one_ledger(payments, paid):
+    charge = a_capture(paid, kind="paid")
+    record = payments.claim(paid, charge, "k1")
+    assert (record.status, record.taken) == (PaymentStatus.TAKEN, PRICE)
+    for other in (charge, replace(charge, order_id="A-2"), replace(charge, ledger_id="ledger-2")):
+        assert payments.claim(paid, other, "k2") == record
+        assert record.is_for(other.ledger_id, other.order_id) == (other is charge)
+    assert books(payments) == [record]
+
+
+def test_of_racing_claims_one_wins(payments, paid):
+    records = race(lambda n: payments.claim(paid, a_capture(paid, order_id=f"A-{n}", kind="paid"), f"k{n}"))
+    assert set(records) == {payments.look_up(paid)}
+
+
+def test_an_awaited_payment_waits_until_it_is_cancelled(payments, gateway, request):
+    voucher = (
+        request.getfixturevalue("stripe_server").account.konbini(1200) if gateway == "stripe" else "pi_1"
+    )
+    charge = a_capture(voucher, "1200", "JPY", kind="awaiting")
+    record = payments.claim(voucher, charge, "k1")
+    assert (record.status, record.amount, record.taken) == (PaymentStatus.AWAITING, 1200, 0)
+    assert payments.confirm(voucher, charge, "k2") == payments.look_up(voucher) == record
+    assert payments.cancel(voucher, "k3").status == PaymentStatus.CANCELLED
+
+
+def test_two_ledgers_with_one_order_id_never_meet(payments):
+    ours, theirs = a_charge(), replace(a_charge(), ledger_id="ledger-2")
+    payment_id = payments.prepare(theirs, "ledger-2:A-1")
+    assert payments.confirm(payment_id, ours, "k").status == PaymentStatus.OPEN
+    record = pay(payments, ours)
+    assert books(payments) == [record]
+
+
+def test_the_books_begin_at_the_time_given(payments):
+    pay(payments, a_charge())
+    assert list(payments.books(LEDGER, datetime.now(UTC) + timedelta(minutes=1))) == []
+
+
+def test_a_check_changes_nothing_and_an_unsigned_webhook_is_refused(payments):
+    record = pay(payments, a_charge())
+    assert payments.check()
+    assert books(payments) == [record]
+    with pytest.raises(ForgedWebhook):
+        payments.payment_in_webhook(b"{}", {})

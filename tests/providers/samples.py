@@ -10,14 +10,21 @@ from shared.ports.mail import Letter
 from shared.ports.payments import Charge
 from tests.clock import START
 
+LEDGER = "ledger-1"
+LONG_AGO = START.replace(year=2020)
+
 
 def a_charge(method="pm_card_visa", amount="12.50", currency="GBP", order_id="A-1"):
     payment = Payment(kind="charge", customer="cus_1", method=method)
-    return Charge(order_id, Decimal(amount), currency, payment)
+    return Charge(LEDGER, order_id, Decimal(amount), currency, payment)
 
 
-def a_capture(authorisation, amount="12.50", currency="GBP", order_id="A-1"):
-    return Charge(order_id, Decimal(amount), currency, Payment(kind="capture", id=authorisation))
+def a_capture(payment_id, amount="12.50", currency="GBP", order_id="A-1", kind="capture"):
+    return Charge(LEDGER, order_id, Decimal(amount), currency, Payment(kind=kind, id=payment_id))
+
+
+def books(payments):
+    return list(payments.books(LEDGER, LONG_AGO))
 
 
 def pay(payments, charge):

@@ -1,50 +1,14 @@
-"""The PaymentIntents and refunds of a made-up Stripe account, and the rules by which they change."""
+"""A made-up Stripe account, in which a test plays the shop's checkout, the customer and the dashboard.
 
-import itertools
+Amounts are in Stripe's units. A method that starts a payment returns its intent's id, which the others take.
+"""
 
-_CAN_BE_CANCELLED = (
-    "requires_payment_method",
-    "requires_confirmation",
-    "requires_action",
-    "requires_capture",
-)
-_CARD_ERRORS = {
-    "pm_card_chargeDeclined": {"code": "card_declined", "decline_code": "generic_decline"},
-    "pm_card_authenticationRequired": {"code": "authentication_required"},
-}
-_UNFINISHED = {"pm_slow_debit": "processing", "pm_needs_redirect": "requires_action"}
+from tests.providers.stripe_api import Refusal, StripeApi
+
+_THREE_DAYS = 3 * 24 * 3600
 
 
-class Refusal(Exception):
-    def __init__(self, status, code, type="invalid_request_error", **more):
-        self.status = status
-        # Stripe's messages can quote a customer, and tests look for this address where it must not be.
-        self.body = {"error": {"type": type, "code": code, "message": "About hanako@example.com", **more}}
-
-
-class StripeAccount:
-    """Any method pays, except those named above. `refund_status` is what new refunds get."""
-
-    def __init__(self):
-        self.intents = {}
-        self.refunds = []
-        self.refund_status = "succeeded"
-        self._numbers = itertools.count(1)
-
-    def authorise(self, amount, currency="gbp", status="requires_capture"):
-        """Do what a shop's checkout does, and return the id. The amount is in Stripe's units."""
-        intent = self.create({"amount": amount, "currency": currency, "payment_method": "pm_card_visa"})
-        intent.update(status=status, amount_capturable=amount if status == "requires_capture" else 0)
-        return intent["id"]
-
-    def expire(self, intent_id):
-        self.cancel({}, intent_id)["cancellation_reason"] = "expired"
-
-    def settle_refunds(self, status):
-        for refund in self.refunds:
-            if refund["status"] == "pending":
-                refund["status"] = status
-
+class StripeAccount(StripeApi):
     @property
     def charges(self):
         """The amount of each payment that was taken."""
@@ -56,91 +20,137 @@ class StripeAccount:
         held = sum(it["amount_received"] + it["amount_capturable"] for it in self.intents.values())
         return held - sum(it["amount"] for it in self.refunds if it["status"] == "succeeded")
 
-    def create(self, params):
-        if int(params["amount"]) < 30:
-            raise Refusal(400, "amount_too_small", param="amount")
-        intent = {
-            "id": f"pi_{next(self._numbers)}",
-            "object": "payment_intent",
-            "status": "requires_confirmation",
-            "amount": int(params["amount"]),
-            "amount_capturable": 0,
-            "amount_received": 0,
-            "currency": params["currency"],
-            "customer": params.get("customer"),
-            "payment_method": params["payment_method"],
-            "last_payment_error": None,
-            "metadata": _metadata(params),
+    # The shop's checkout
+
+    def start_payment(self, amount, currency="gbp", *, checkout=False):
+        """A payment form that the customer has not finished: the shop's own, or a Checkout session."""
+        intent_id = self.create({"amount": amount, "currency": currency})["id"]
+        if checkout:
+            session = self._new("cs", "checkout.session", status="open", payment_intent=intent_id)
+            self.sessions[session["id"]] = session
+        return intent_id
+
+    def authorise(self, amount, currency="gbp", *, checkout=False):
+        intent = self._submit(self.start_payment(amount, currency, checkout=checkout), "pm_card_visa")
+        self._charge(intent, "succeeded")
+        intent.update(status="requires_capture", amount_capturable=amount)
+        return intent["id"]
+
+    def paid_in_checkout(self, amount, currency="gbp"):
+        intent_id = self.start_payment(amount, currency, checkout=True)
+        self.pay_by_card(intent_id)
+        return intent_id
+
+    def konbini(self, amount, *, checkout=False):
+        if not 120 <= amount <= 300_000:
+            raise Refusal(400, "amount_too_small" if amount < 120 else "amount_too_large", param="amount")
+        intent = self._submit(self.start_payment(amount, "jpy", checkout=checkout), "konbini")
+        voucher = {
+            "expires_at": intent["created"] + _THREE_DAYS,
+            "hosted_voucher_url": "https://pay.example/v",
         }
-        self.intents[intent["id"]] = intent
+        return self._await(intent, "konbini_display_details", voucher)
+
+    def bank_transfer(self, amount, currency="jpy", *, checkout=False):
+        intent = self._submit(self.start_payment(amount, currency, checkout=checkout), "customer_balance")
+        details = {"amount_remaining": amount, "currency": currency}
+        return self._await(intent, "display_bank_transfer_instructions", details)
+
+    # The customer, and time
+
+    def pay_by_card(self, intent_id):
+        intent = self._submit(intent_id, "pm_card_visa")
+        self._succeed(intent, intent["amount"])
+
+    def card_is_declined(self, intent_id):
+        """A Checkout session stays open for another card."""
+        intent = self._in_state(intent_id, "requires_payment_method")
+        self._fail(intent, type="card_error", code="card_declined", decline_code="generic_decline")
+
+    def go_to_the_till(self, intent_id):
+        """From now until the customer has paid, the voucher cannot be cancelled."""
+        self._at_the_till.add(intent_id)
+
+    def pay_at_konbini(self, intent_id):
+        intent = self._in_state(intent_id, "requires_action")
+        self._at_the_till.discard(intent_id)
+        self._succeed(intent, intent["amount"])
+
+    def voucher_expires(self, intent_id):
+        intent = self._in_state(intent_id, "requires_action")
+        self._fail(intent, type="invalid_request_error", code="payment_intent_payment_attempt_expired")
+
+    def transfer(self, intent_id, amount):
+        """A surplus stays in the customer's balance, and the intent does not show it."""
+        intent = self._in_state(intent_id, "requires_action")
+        details = intent["next_action"]["display_bank_transfer_instructions"]
+        if amount >= details["amount_remaining"]:
+            self._succeed(intent, intent["amount"])
+        else:
+            details["amount_remaining"] -= amount
+            self._tell("payment_intent.partially_funded", intent)
+
+    def debit_clears(self, intent_id):
+        intent = self._in_state(intent_id, "processing")
+        self._succeed(intent, intent["amount"])
+
+    def debit_bounces(self, intent_id):
+        self._fail(self._in_state(intent_id, "processing"), type="card_error", code="insufficient_funds")
+
+    def expire(self, intent_id):
+        """An authorisation lapses."""
+        self._close(self._in_state(intent_id, "requires_capture"), "expired")
+
+    def session_expires(self, intent_id):
+        self.expire_session({}, self._session_of(intent_id)["id"])
+
+    def dispute(self, intent_id):
+        charge = self._charges[self._in_state(intent_id, "succeeded")["latest_charge"]]
+        charge["disputed"] = True
+        dispute = self._new("dp", "dispute", charge=charge["id"], payment_intent=intent_id)
+        self._open_disputes[intent_id] = dispute
+        self._tell("charge.dispute.created", dispute)
+
+    def win_dispute(self, intent_id):
+        """The charge stays `disputed`, and can be refunded again."""
+        self._tell("charge.dispute.closed", self._open_disputes.pop(intent_id))
+
+    # The dashboard, and the banks
+
+    def refund_in_dashboard(self, intent_id, amount=None):
+        """Returns the refund's id."""
+        return self.refund({"payment_intent": intent_id} | ({"amount": amount} if amount else {}))["id"]
+
+    def settle_refunds(self, status="succeeded"):
+        for refund in self.refunds:
+            if refund["status"] in ("pending", "requires_action"):
+                self._move_refund(refund["id"], status, "pending", "requires_action")
+
+    def give_bank_details(self, refund_id):
+        self._move_refund(refund_id, "pending", "requires_action")
+
+    def fail_refund(self, refund_id):
+        self._move_refund(refund_id, "failed", "requires_action", "pending", "succeeded")
+
+    def cancel_refund(self, refund_id):
+        self._move_refund(refund_id, "canceled", "requires_action", "pending")
+
+    def _move_refund(self, refund_id, status, *sources):
+        [refund] = (it for it in self.refunds if it["id"] == refund_id and it["status"] in sources)
+        refund["status"] = status
+        self._tell("refund.failed" if status == "failed" else "refund.updated", refund)
+
+    def _submit(self, intent_id, method):
+        intent = self._in_state(intent_id, "requires_payment_method")
+        intent["payment_method"] = method
+        if session := self._session_of(intent_id):
+            if session["status"] != "open":
+                raise Refusal(400, None)
+            session["status"] = "complete"
+            self._tell("checkout.session.completed", session)
         return intent
 
-    def retrieve(self, params, intent_id):
-        if intent_id not in self.intents:
-            raise Refusal(404, "resource_missing", param="intent")
-        return self.intents[intent_id]
-
-    def confirm(self, params, intent_id):
-        intent = self._in_state(intent_id, "requires_confirmation")
-        if error := _CARD_ERRORS.get(intent["payment_method"]):
-            intent.update(status="requires_payment_method", payment_method=None, last_payment_error=error)
-            raise Refusal(402, type="card_error", payment_intent=intent, **error)
-        intent["status"] = _UNFINISHED.get(intent["payment_method"], "succeeded")
-        if intent["status"] == "succeeded":
-            intent["amount_received"] = intent["amount"]
-        return intent
-
-    def capture(self, params, intent_id):
-        intent = self._in_state(intent_id, "requires_capture")
-        amount = int(params.get("amount_to_capture", intent["amount"]))
-        if amount > intent["amount_capturable"]:
-            raise Refusal(400, "amount_too_large", param="amount_to_capture")
-        intent.update(status="succeeded", amount_received=amount, amount_capturable=0)
-        intent["metadata"] |= _metadata(params)
-        return intent
-
-    def cancel(self, params, intent_id):
-        intent = self._in_state(intent_id, *_CAN_BE_CANCELLED)
-        intent.update(status="canceled", amount_capturable=0, last_payment_error=None)
-        return intent
-
-    def refund(self, params):
-        intent = self._in_state(params["payment_intent"], "succeeded")
-        earlier = (it for it in self.refunds if it["payment_intent"] == intent["id"])
-        left = intent["amount_received"] - sum(it["amount"] for it in earlier if it["status"] != "failed")
-        if not left:
-            raise Refusal(400, "charge_already_refunded")
-        refund = {
-            "id": f"re_{next(self._numbers)}",
-            "object": "refund",
-            "payment_intent": intent["id"],
-            "amount": int(params.get("amount", left)),
-            "status": self.refund_status,
-        }
-        self.refunds.append(refund)
-        return refund
-
-    def list_intents(self, params):
-        return _page("/v1/payment_intents", list(self.intents.values()), params)
-
-    def list_refunds(self, params):
-        wanted = [it for it in self.refunds if params.get("payment_intent") in (None, it["payment_intent"])]
-        return _page("/v1/refunds", wanted, params)
-
-    def _in_state(self, intent_id, *states):
-        intent = self.retrieve({}, intent_id)
-        if intent["status"] not in states:
-            raise Refusal(400, "payment_intent_unexpected_state", payment_intent=intent)
-        return intent
-
-
-def _metadata(params):
-    return {name[len("metadata[") : -1]: it for name, it in params.items() if name.startswith("metadata[")}
-
-
-def _page(url, items, params):
-    items = items[::-1]
-    if after := params.get("starting_after"):
-        items = items[[it["id"] for it in items].index(after) + 1 :]
-    limit = int(params.get("limit", 10))
-    return {"object": "list", "url": url, "data": items[:limit], "has_more": len(items) > limit}
+    def _await(self, intent, action, details):
+        intent.update(status="requires_action", next_action={"type": action, action: details})
+        self._tell("payment_intent.requires_action", intent)
+        return intent["id"]

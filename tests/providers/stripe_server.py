@@ -1,46 +1,79 @@
-"""Enough of Stripe's API for the real SDK, with its rules for idempotency keys.
+"""Enough of Stripe's API for the real SDK, with its rules for keys, rates, idempotency and webhooks.
 
-A key's first answer is stored and replayed, even a 500. The same key with another request is an error. A
-request that fails validation is not stored. A forgotten key executes again.
+An idempotency key's first answer is stored for the whole account and replayed, even a 500. The same key with
+another request is an error. A request that fails validation is not stored. A forgotten key executes again.
 """
 
 import copy
+import hmac
+import json
 import re
+from collections import Counter
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
-from shared.adapters.stripe_payments import StripePayments
+from shared.adapters.stripe.payments import StripePayments
 from tests.providers.http_server import HttpStandIn, Reply
-from tests.providers.stripe_account import Refusal, StripeAccount
+from tests.providers.stripe_account import StripeAccount
+from tests.providers.stripe_api import Refusal
 
 _ROUTES = {
     "create": "POST /v1/payment_intents",
     "retrieve": "GET /v1/payment_intents/([^/]+)",
+    "update": "POST /v1/payment_intents/([^/]+)",
     "confirm": "POST /v1/payment_intents/([^/]+)/confirm",
     "capture": "POST /v1/payment_intents/([^/]+)/capture",
     "cancel": "POST /v1/payment_intents/([^/]+)/cancel",
     "refund": "POST /v1/refunds",
     "list_intents": "GET /v1/payment_intents",
     "list_refunds": "GET /v1/refunds",
+    "list_sessions": "GET /v1/checkout/sessions",
+    "expire_session": "POST /v1/checkout/sessions/([^/]+)/expire",
 }
 
 
 class StripeServer(HttpStandIn):
-    """Operations: the keys of `_ROUTES`. The money is in `account`."""
+    """Operations: the keys of `_ROUTES`. The money is in `account`, and time is `account.clock`'s.
+
+    `forbidden` holds the operations that `api_key` is restricted from. `rate_limit` is requests a second.
+    """
 
     api_key = "sk_test_stand_in"
+    read_only_key = "rk_test_stand_in"
+    webhook_secret = "whsec_stand_in"
 
     def __init__(self):
         super().__init__()
         self.account = StripeAccount()
+        self.forbidden = set()
+        self.rate_limit = None
+        self._requests_by_second = Counter()
         self._answers = {}
 
     def adapter(self, **options):
-        return StripePayments(self.api_key, api_base=self.url, **options)
+        defaults = {
+            "api_key": self.api_key,
+            "webhook_secret": self.webhook_secret,
+            "clock": self.account.clock,
+        }
+        return StripePayments(api_base=self.url, **defaults | options)
 
     @property
     def environment(self):
         return {"DAICHO_STRIPE_KEY": self.api_key, "DAICHO_STRIPE_URL": self.url}
+
+    def webhook(self, event=None, *, secrets=None, age=0):
+        """The body and headers that deliver one of `account.events`, by default the last.
+
+        It was signed `age` seconds ago, with each of `secrets`, as during a rotation.
+        """
+        body = json.dumps(event or self.account.events[-1], indent=2, ensure_ascii=False).encode()
+        time = int(self.account.clock.now().timestamp()) - age
+        signatures = (
+            "v1=" + hmac.new(secret.encode(), b"%d.%b" % (time, body), "sha256").hexdigest()
+            for secret in secrets or [self.webhook_secret]
+        )
+        return body, {"Stripe-Signature": ",".join([f"t={time}", *signatures])}
 
     def forget_keys(self):
         self._answers.clear()
@@ -62,8 +95,8 @@ class StripeServer(HttpStandIn):
         return _route(exchange)[0]
 
     def answer(self, exchange):
-        if exchange.headers["Authorization"] != f"Bearer {self.api_key}":
-            return Reply(401, self.error_body(401))
+        if status := self._turned_away(exchange):
+            return Reply(status, self.error_body(status))
         key = exchange.headers["Idempotency-Key"]
         if len(key or "") > 255:
             return Reply(400, self.error_body(400))
@@ -74,11 +107,25 @@ class StripeServer(HttpStandIn):
             return replace(reply, headers={"Idempotent-Replayed": "true"})
         operation, ids = _route(exchange)
         params = dict(parse_qsl(exchange.body.decode() or urlsplit(exchange.target).query))
+        paths = [it for name, it in params.items() if name.startswith("expand[")]
         try:
-            return self._remember(exchange, Reply(200, getattr(self.account, operation)(params, *ids)))
+            body = self.account.expanded(getattr(self.account, operation)(params, *ids), paths)
+            return self._remember(exchange, Reply(200, body))
         except Refusal as refusal:
             reply = Reply(refusal.status, refusal.body, {"Request-Id": f"req_{len(self.exchanges)}"})
             return reply if "param" in refusal.body["error"] else self._remember(exchange, reply)
+
+    def _turned_away(self, exchange):
+        api_key = exchange.headers.get("Authorization", "").removeprefix("Bearer ")
+        if api_key not in (self.api_key, self.read_only_key):
+            return 401
+        if exchange.operation in self.forbidden or (
+            api_key == self.read_only_key and exchange.method != "GET"
+        ):
+            return 403
+        second = int(self.account.clock.now().timestamp())
+        self._requests_by_second[second] += 1
+        return 429 if self.rate_limit and self._requests_by_second[second] > self.rate_limit else None
 
     def _remember(self, exchange, reply):
         reply = copy.deepcopy(reply)

@@ -8,11 +8,12 @@ import pytest
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.files import FolderFiles
 from shared.adapters.embedded.mail import FolderMail
-from shared.adapters.embedded.payments import SandboxPayments
+from shared.adapters.embedded.payments import PARTITION, SandboxPayments
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Reason
+from shared.ports import Write
 from shared.ports.payments import Charge, PaymentStatus
-from tests.providers.samples import a_capture, a_letter, pay, race
+from tests.providers.samples import LEDGER, a_capture, a_letter, books, pay, race
 
 
 @pytest.fixture
@@ -27,9 +28,9 @@ def mail(tmp_path):
 
 
 def test_an_order_without_payment_is_charged_and_the_books_outlive_the_gateway(table):
-    record = pay(SandboxPayments(table), Charge("A-1", Decimal("0.10"), "GBP", None))
+    record = pay(SandboxPayments(table), Charge(LEDGER, "A-1", Decimal("0.10"), "GBP", None))
     assert (record.status, str(record.taken)) == (PaymentStatus.TAKEN, "0.10")
-    assert list(SandboxPayments(table).books()) == [record]
+    assert books(SandboxPayments(table)) == [record]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,20 @@ def test_an_order_without_payment_is_charged_and_the_books_outlive_the_gateway(t
 def test_the_name_of_an_authorisation_decides_its_fate(table, authorisation, reason):
     record = pay(SandboxPayments(table), a_capture(authorisation))
     assert (record.id, record.decline, bool(record.taken)) == (authorisation, reason, reason is None)
+
+
+@pytest.mark.parametrize(("refunded", "refundable"), [("0", "9.00"), ("9.00", "0")])
+def test_a_payment_of_format_1_is_read_and_refunded_once(table, refunded, refundable):
+    body = (
+        '{"id":"sandbox_1","status":"taken","order_id":"A-1","currency":"GBP",'
+        f'"taken":"9.00","refunded":"{refunded}","decline":null}}'
+    )
+    table.commit(PARTITION, [Write("sandbox_1", body)])
+    payments = SandboxPayments(table)
+    [record] = books(payments)
+    assert (record.ledger_id, record.taken, record.refundable) == (None, 9, Decimal(refundable))
+    record = payments.refund("sandbox_1", "R-1", None)
+    assert (record.refunded, len(record.refunds), books(payments)) == (9, 1, [record])
 
 
 def test_a_letter_is_written_once_under_a_name_that_shows_its_order(mail, tmp_path):

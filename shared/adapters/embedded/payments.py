@@ -1,49 +1,88 @@
 """A payment gateway that moves no money and keeps its own books in a table.
 
-Any id but its own counts as an open authorisation. A method or an authorisation with "declined" or
-"authenticationRequired" in its id is declined, as Stripe's test cards of those names are.
+An id that it has never seen is what the order says: an open authorisation, or once claimed, a payment that is
+`paid` or `awaiting`. A method or an authorisation with "declined" or "authenticationRequired" in its id is
+declined, as Stripe's test cards of those names are.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
 
-from msgspec import json
+from msgspec import Struct, json
 
+from shared.adapters.clock import SystemClock
+from shared.contention import until_no_conflict
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent, Reason
-from shared.ports import ABSENT, Conflict, Row, Table, Write
-from shared.ports.payments import Charge, PaymentRecord, PaymentStatus
+from shared.ports import ABSENT, Clock, Conflict, Table, Write
+from shared.ports.payments import (
+    Charge,
+    ForgedWebhook,
+    PaymentRecord,
+    PaymentStatus,
+    RefundRecord,
+    RefundStatus,
+)
 
 PARTITION = "payments"
 
 _OWN = "sandbox_"
 _DECLINES = {"declined": Reason.CARD_DECLINED, "authenticationrequired": Reason.PAYMENT_NEEDS_CUSTOMER}
-_decode = json.Decoder(PaymentRecord).decode
+
+
+class _Stored(Struct, frozen=True):
+    payment: PaymentRecord
+    created_at: datetime | None
+    """None for a payment of format 1, which is in the books of any period."""
+    format: int = 2
+
+
+class _Format1(Struct):
+    """A row of format 1 has no tag. It is a bare record, with one sum for its refunds."""
+
+    format: int = 1
+    refunded: Decimal = Decimal()
 
 
 class SandboxPayments:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, clock: Clock | None = None) -> None:
         self._table = table
+        self._clock = clock or SystemClock()
 
     def prepare(self, charge: Charge, key: str) -> str:
-        if charge.payment and charge.payment.kind == "capture" and charge.payment.id:
+        if charge.payment and charge.payment.kind != "charge" and charge.payment.id:
             return charge.payment.id
-        record = PaymentRecord(_OWN + digest(key), PaymentStatus.OPEN, charge.order_id, charge.currency)
+        record = _owned(PaymentRecord(_OWN + digest(key), PaymentStatus.OPEN), charge)
         with suppress(Conflict):  # this key has made its payment already
-            self._write(record, ABSENT)
+            self._write(_Stored(record, self._clock.now()), ABSENT)
         return record.id
 
     def confirm(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
         def take(record: PaymentRecord) -> PaymentRecord:
-            if record.status != PaymentStatus.OPEN or record.order_id not in (None, charge.order_id):
+            if record.status != PaymentStatus.OPEN or not record.is_for(charge.ledger_id, charge.order_id):
                 return record
-            record = replace(record, order_id=charge.order_id, currency=charge.currency)
             if reason := _decline(payment_id, charge):
-                return replace(record, status=PaymentStatus.DECLINED, decline=reason)
-            return replace(record, status=PaymentStatus.TAKEN, taken=charge.amount)
+                return replace(_owned(record, charge), status=PaymentStatus.DECLINED, decline=reason)
+            return replace(_owned(record, charge), status=PaymentStatus.TAKEN, taken=charge.amount)
 
         return self._change(payment_id, take)
+
+    def claim(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
+        def mark(record: PaymentRecord) -> PaymentRecord:
+            if not record.is_for(charge.ledger_id, charge.order_id):
+                return record
+            is_new = record.order_id is None and record.status == PaymentStatus.OPEN
+            match charge.payment.kind if is_new and charge.payment else None:
+                case "paid":
+                    record = replace(record, status=PaymentStatus.TAKEN, taken=charge.amount)
+                case "awaiting":
+                    record = replace(record, status=PaymentStatus.AWAITING)
+            return _owned(record, charge)
+
+        return self._change(payment_id, mark)
 
     def cancel(self, payment_id: str, key: str) -> PaymentRecord:
         def close(record: PaymentRecord) -> PaymentRecord:
@@ -53,41 +92,77 @@ class SandboxPayments:
 
         return self._change(payment_id, close)
 
-    def refund(self, payment_id: str, key: str) -> PaymentRecord:
-        return self._change(payment_id, lambda record: replace(record, refunded=record.taken))
+    def refund(self, payment_id: str, tag: str, amount: Decimal | None) -> PaymentRecord:
+        def give_back(record: PaymentRecord) -> PaymentRecord:
+            return _with_refund(record, record.left_to_refund(tag, amount), tag)
+
+        return self._change(payment_id, give_back)
 
     def look_up(self, payment_id: str) -> PaymentRecord:
-        return _record(payment_id, self._read(payment_id))
+        return self._read(payment_id)[0].payment
 
-    def books(self) -> Iterator[PaymentRecord]:
-        records = (_decode(row.body) for row in self._table.query(PARTITION))
-        return (record for record in records if record.order_id is not None)
+    def books(self, ledger_id: str, since: datetime) -> Iterator[PaymentRecord]:
+        for row in self._table.query(PARTITION):
+            stored = _decode(row.body)
+            is_ours = stored.payment.order_id is not None and stored.payment.ledger_id in (None, ledger_id)
+            if is_ours and (stored.created_at or since) >= since:
+                yield stored.payment
+
+    def check(self) -> str:
+        self._table.get(PARTITION, [_OWN])
+        return "the sandbox moves no money"
+
+    def payment_in_webhook(self, body: bytes, headers: Mapping[str, str]) -> str | None:
+        raise ForgedWebhook("the sandbox sends no webhooks")
 
     def _change(self, payment_id: str, rule: Callable[[PaymentRecord], PaymentRecord]) -> PaymentRecord:
-        # Each conflict means that the payment has moved on, which it can do only twice.
-        while True:
-            row = self._read(payment_id)
-            before = _record(payment_id, row)
-            after = rule(before)
-            with suppress(Conflict):
-                if after != before:
-                    self._write(after, row.etag if row else ABSENT)
-                return after
+        def read_and_write() -> PaymentRecord:
+            stored, etag = self._read(payment_id)
+            after = rule(stored.payment)
+            if after != stored.payment:
+                self._write(_Stored(after, stored.created_at), etag)
+            return after
 
-    def _read(self, payment_id: str) -> Row | None:
+        return until_no_conflict(self._clock, read_and_write)
+
+    def _read(self, payment_id: str) -> tuple[_Stored, str]:
         key = key_part(payment_id)
-        return self._table.get(PARTITION, [key]).get(key)
+        if row := self._table.get(PARTITION, [key]).get(key):
+            return _decode(row.body), row.etag
+        if payment_id.startswith(_OWN):
+            raise Permanent(UNKNOWN_PAYMENT, payment_id)
+        return _Stored(PaymentRecord(payment_id, PaymentStatus.OPEN), self._clock.now()), ABSENT
 
-    def _write(self, record: PaymentRecord, condition: str) -> None:
-        self._table.commit(PARTITION, [Write(key_part(record.id), json.encode(record).decode(), condition)])
+    def _write(self, stored: _Stored, condition: str) -> None:
+        write = Write(key_part(stored.payment.id), json.encode(stored).decode(), condition)
+        self._table.commit(PARTITION, [write])
 
 
-def _record(payment_id: str, row: Row | None) -> PaymentRecord:
-    if row:
-        return _decode(row.body)
-    if payment_id.startswith(_OWN):
-        raise Permanent(UNKNOWN_PAYMENT, payment_id)
-    return PaymentRecord(payment_id, PaymentStatus.OPEN)
+def _decode(body: str) -> _Stored:
+    old = json.decode(body, type=_Format1)
+    if old.format > 1:
+        return json.decode(body, type=_Stored)
+    record = json.decode(body, type=PaymentRecord)
+    return _Stored(_with_refund(replace(record, amount=record.taken), old.refunded, None), None)
+
+
+def _owned(record: PaymentRecord, charge: Charge) -> PaymentRecord:
+    return replace(
+        record,
+        order_id=charge.order_id,
+        ledger_id=charge.ledger_id,
+        currency=record.currency or charge.currency,
+        amount=record.amount or charge.amount,
+    )
+
+
+def _with_refund(record: PaymentRecord, amount: Decimal, tag: str | None) -> PaymentRecord:
+    if not amount:
+        return record
+    refund_id = f"{_OWN}refund_{digest(record.id, str(len(record.refunds)), length=16)}"
+    return replace(
+        record, refunds=(*record.refunds, RefundRecord(refund_id, amount, RefundStatus.SUCCEEDED, tag))
+    )
 
 
 def _decline(payment_id: str, charge: Charge) -> Reason | None:

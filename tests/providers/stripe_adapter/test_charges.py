@@ -7,20 +7,10 @@ from decimal import Decimal
 
 import pytest
 
-from shared.adapters.stripe_payments import StripePayments
+from shared.adapters.stripe.payments import StripePayments
 from shared.domain.outcomes import Permanent, Reason, Transient
 from shared.ports.payments import Charge, PaymentStatus
-from tests.providers.samples import a_capture, a_charge, pay
-
-
-@pytest.fixture
-def payments(stripe_server):
-    return stripe_server.adapter()
-
-
-@pytest.fixture
-def account(stripe_server):
-    return stripe_server.account
+from tests.providers.samples import LEDGER, a_capture, a_charge, books, pay
 
 
 @pytest.mark.parametrize(
@@ -31,7 +21,9 @@ def account(stripe_server):
         ("500", "MGA", 500),
         ("500", "ISK", 50000),
         ("5000", "UGX", 500000),
-        ("500.45", "HUF", 50045),
+        ("1999.50", "HUF", 199950),
+        ("1999.50", "IDR", 199950),
+        ("1999.50", "COP", 199950),
         ("500", "ALL", 50000),
         ("5.120", "KWD", 5120),
     ],
@@ -50,13 +42,17 @@ def test_an_amount_is_never_rounded_to_suit_stripe(payments, stripe_server):
 
 def test_a_saved_method_is_charged_off_session_for_its_customer(payments, account, stripe_server):
     intent = account.intents[pay(payments, a_charge()).id]
-    assert (intent["customer"], intent["metadata"]) == ("cus_1", {"daicho_order_id": "A-1"})
-    assert stripe_server.calls("confirm")[0].body == b"off_session=true"
+    assert (intent["customer"], intent["metadata"]) == (
+        "cus_1",
+        {"daicho_order_id": "A-1", "daicho_ledger_id": LEDGER},
+    )
+    assert stripe_server.calls("confirm")[0].body.startswith(b"off_session=true&")
+    assert len(stripe_server.exchanges) == 3
 
 
 def test_an_order_without_payment_is_permanent(payments):
     with pytest.raises(Permanent, match="no payment"):
-        payments.prepare(Charge("A-1", Decimal(1), "GBP", None), "k")
+        payments.prepare(Charge(LEDGER, "A-1", Decimal(1), "GBP", None), "k")
 
 
 @pytest.mark.parametrize(("units", "currency"), [(1249, "gbp"), (1250, "usd")])
@@ -69,7 +65,8 @@ def test_an_authorisation_that_does_not_cover_the_order_is_left_alone(payments, 
 def test_an_authorisation_that_expires_at_the_last_moment_is_cancelled(payments, account, stripe_server):
     authorisation = account.authorise(1250)
     stripe_server.before("capture", lambda: account.expire(authorisation))
-    assert pay(payments, a_capture(authorisation)).status == PaymentStatus.CANCELLED
+    record = pay(payments, a_capture(authorisation))
+    assert (record.status, record.decline) == (PaymentStatus.CANCELLED, Reason.AUTHORISATION_LAPSED)
 
 
 def test_a_declined_capture_is_a_decline_that_can_be_cancelled(payments, account, stripe_server):
@@ -80,59 +77,61 @@ def test_a_declined_capture_is_a_decline_that_can_be_cancelled(payments, account
     assert account.money_held == 0
 
 
-@pytest.mark.parametrize("status", ["requires_payment_method", "requires_confirmation", "requires_action"])
-def test_a_checkout_that_was_never_finished_needs_the_customer(payments, account, status):
-    record = pay(payments, a_capture(account.authorise(1250, status=status)))
-    assert (record.decline, account.charges) == (Reason.PAYMENT_NEEDS_CUSTOMER, [])
-
-
 def test_a_redirect_needs_the_customer(payments):
     assert pay(payments, a_charge("pm_needs_redirect")).decline == Reason.PAYMENT_NEEDS_CUSTOMER
 
 
-def test_a_slow_debit_is_neither_taken_nor_cancelled_yet(payments):
+@pytest.mark.parametrize(
+    ("end", "status"), [("debit_clears", PaymentStatus.TAKEN), ("debit_bounces", PaymentStatus.DECLINED)]
+)
+def test_a_slow_debit_is_neither_taken_nor_cancelled_until_it_ends(payments, account, end, status):
     record = pay(payments, a_charge("pm_slow_debit"))
     assert (record.status, record.taken) == (PaymentStatus.PROCESSING, 0)
-    assert payments.cancel(record.id, "k") == payments.refund(record.id, "k") == record
+    assert payments.cancel(record.id, "k") == payments.refund(record.id, "R-1", None) == record
+    getattr(account, end)(record.id)
+    assert payments.look_up(record.id).status == status
 
 
-@pytest.mark.parametrize(("outcome", "refunded"), [("succeeded", Decimal("12.50")), ("failed", 0)])
-def test_a_pending_refund_is_awaited_and_not_repeated(payments, account, outcome, refunded):
-    account.refund_status = "pending"
-    payment_id = pay(payments, a_charge()).id
-    for key in ("k1", "k2"):
-        record = payments.refund(payment_id, key)
-        assert (record.status, record.refunded, len(account.refunds)) == (PaymentStatus.PROCESSING, 0, 1)
-    account.settle_refunds(outcome)
-    record = payments.look_up(payment_id)
-    assert (record.status, record.refunded) == (PaymentStatus.TAKEN, refunded)
-
-
-def test_a_failed_refund_is_permanent_and_can_be_replayed(payments, account):
-    payment_id = pay(payments, a_charge()).id
-    account.refund_status = "failed"
-    with pytest.raises(Permanent, match="refund failed: see re_"):
-        payments.refund(payment_id, "k1")
-    account.refund_status = "succeeded"
-    assert payments.refund(payment_id, "k2").refunded == Decimal("12.50")
-
-
-def test_only_the_rest_is_refunded_after_a_partial_refund_by_hand(payments, account):
-    payment_id = pay(payments, a_charge()).id
-    account.refund({"payment_intent": payment_id, "amount": 250})
-    assert payments.refund(payment_id, "k").refunded == Decimal("12.50")
-    assert [it["amount"] for it in account.refunds] == [250, 1000]
-
-
-def test_the_books_are_read_by_the_page_and_leave_out_other_payments(payments, account, stripe_server):
+def test_the_books_are_read_by_the_page_through_a_rate_limit(payments, account, stripe_server):
     for number in range(150):
         account.authorise(100)
         paid = account.capture({"metadata[daicho_order_id]": f"A-{number}"}, account.authorise(100))
-        account.refund({"payment_intent": paid["id"], "amount": 40})
-    books = list(payments.books())
-    assert len({it.order_id for it in books}) == len(books) == 150
-    assert {(it.taken, it.refunded) for it in books} == {(1, Decimal("0.40"))}
-    assert len(stripe_server.exchanges) == 5
+        account.refund_in_dashboard(paid["id"], 40)
+    stripe_server.rate_limit = 1
+    records = books(payments)
+    assert len({it.order_id for it in records}) == len(records) == 150
+    assert {(it.taken, it.refunded, it.ledger_id) for it in records} == {(1, Decimal("0.40"), None)}
+    assert [it.reply.status for it in stripe_server.exchanges] == [200, 429, 200, 429, 200]
+
+
+def test_a_rate_limit_that_does_not_end_is_transient(payments, stripe_server):
+    stripe_server.fail(429, times=None)
+    with pytest.raises(Transient, match="Stripe is throttling"):
+        books(payments)
+
+
+def test_a_read_only_key_is_named_by_the_check_and_by_every_write(stripe_server, account):
+    payments = stripe_server.adapter(api_key=stripe_server.read_only_key)
+    paid, authorised = account.paid_in_checkout(1250), account.authorise(1250)
+    for write in (
+        payments.check,
+        lambda: pay(payments, a_charge()),
+        lambda: pay(payments, a_capture(authorised)),
+        lambda: payments.cancel(authorised, "k"),
+        lambda: payments.claim(paid, a_capture(paid), "k"),
+        lambda: payments.refund(paid, "R-1", None),
+    ):
+        with pytest.raises(Permanent, match=r"^read-only key: "):
+            write()
+
+
+def test_the_check_names_each_missing_permission(payments, stripe_server):
+    assert payments.check() == "the key may charge and refund"
+    stripe_server.forbidden = {"expire_session"}
+    assert payments.check().endswith("not expire Checkout Sessions")
+    stripe_server.forbidden = {"refund"}
+    with pytest.raises(Permanent, match=r"^read-only key: .*Refunds"):
+        payments.check()
 
 
 @pytest.mark.parametrize("operation", ["create", "retrieve", "confirm"])
@@ -152,16 +151,19 @@ def test_an_error_is_classified_and_the_sdk_does_not_retry(
     assert "hanako" not in caplog.text + "".join(traceback.format_exception(caught.value))
 
 
-def test_a_refusal_names_stripes_code_and_request(payments):
-    with pytest.raises(Permanent, match=r"HTTP 400, amount_too_small amount req_1$"):
-        pay(payments, a_charge(amount="0.01"))
+@pytest.mark.parametrize(
+    ("amount", "cause"), [("40", "below the minimum"), ("100000000", "above the maximum")]
+)
+def test_an_amount_that_stripe_does_not_take_is_named(payments, amount, cause):
+    with pytest.raises(Permanent, match=rf"^amount {cause}: Stripe says amount_too_\w+ amount req_1$"):
+        pay(payments, a_charge(amount=amount, currency="JPY"))
 
 
 @pytest.mark.parametrize("status", [200, 502])
 def test_a_page_from_a_proxy_is_transient(payments, stripe_server, status):
     stripe_server.fail(status, body=b"<html>")
     with pytest.raises(Transient):
-        list(payments.books())
+        books(payments)
 
 
 def test_silence_is_transient(stripe_server):

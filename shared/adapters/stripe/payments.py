@@ -1,0 +1,242 @@
+"""Payments as Stripe's PaymentIntents.
+
+Every change starts from a fresh read, and a refusal is followed by another: Stripe refuses what a racing
+attempt has already done, and answers a decline with an error.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+
+import stripe
+
+from shared.adapters.clock import SystemClock
+from shared.adapters.http_urls import base_url
+from shared.adapters.stripe import webhooks
+from shared.adapters.stripe.amounts import from_units, to_units
+from shared.adapters.stripe.errors import translated, writing_to
+from shared.adapters.stripe.reader import WITH_REFUNDS, Reader
+from shared.adapters.stripe.records import CLAIMED, REFUND_TAG, owner_metadata, refund_record
+from shared.domain.ids import digest
+from shared.domain.outcomes import Permanent, Reason, Transient
+from shared.ports import Clock
+from shared.ports.payments import PAYMENT_MISMATCH, Charge, PaymentRecord, PaymentStatus
+
+_CONNECT_SECONDS = 5
+_SHARED_KEYS = 20
+_INTENTS, _REFUNDS, _SESSIONS = "PaymentIntents", "Charges and Refunds", "Checkout Sessions"
+_CANCELLABLE = (PaymentStatus.OPEN, PaymentStatus.AWAITING, PaymentStatus.DECLINED)
+
+
+class StripePayments:
+    def __init__(
+        self,
+        api_key: str,
+        *,
+        api_base: str | None = None,
+        webhook_secret: str | None = None,
+        clock: Clock | None = None,
+        timeout: float = 15,
+    ) -> None:
+        # The SDK would keep a tracking id in the home folder, and log replies that can name a customer.
+        stripe.enable_telemetry = False
+        logging.getLogger("stripe").setLevel(logging.WARNING)
+        base = base_url(api_base or stripe.DEFAULT_API_BASE, "DAICHO_STRIPE_URL", gets_secret=True)
+        client = stripe.StripeClient(
+            api_key.strip(),
+            base_addresses={"api": base},
+            max_network_retries=0,
+            http_client=stripe.RequestsClient(timeout=(min(timeout, _CONNECT_SECONDS), timeout)),
+        )
+        self._intents = client.v1.payment_intents
+        self._refunds = client.v1.refunds
+        self._sessions = client.v1.checkout.sessions
+        self._clock = clock or SystemClock()
+        self._read = Reader(client, self._clock)
+        self._webhook_secret = (webhook_secret or "").strip()
+
+    def prepare(self, charge: Charge, key: str) -> str:
+        payment = charge.payment
+        if payment and payment.kind != "charge" and payment.id:
+            return payment.id
+        if not payment or not payment.method:
+            raise Permanent("no payment to take", "Stripe needs the order's payment: a capture or a charge")
+        params: stripe.params.PaymentIntentCreateParams = {
+            "amount": to_units(charge.amount, charge.currency),
+            "currency": charge.currency.lower(),
+            "payment_method": payment.method,
+            "metadata": owner_metadata(charge),
+        }
+        if payment.customer:
+            params["customer"] = payment.customer
+        with translated(), writing_to(_INTENTS):
+            return self._intents.create(params, _keyed("prepare", key)).id
+
+    def confirm(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
+        with translated():
+            intent = self._read.intent(payment_id)
+            before = self._read.record(intent)
+            if before.status != PaymentStatus.OPEN or not before.is_for(charge.ledger_id, charge.order_id):
+                return before
+            try:
+                return self._read.record(self._take(intent, charge, _keyed("confirm", key)))
+            except (stripe.CardError, stripe.InvalidRequestError) as error:
+                if (after := self._read.payment(payment_id)) != before:
+                    return after
+                if error.error and error.error.type == "card_error":  # which left the authorisation open
+                    return replace(before, status=PaymentStatus.DECLINED, decline=Reason.CARD_DECLINED)
+                raise
+
+    def claim(self, payment_id: str, charge: Charge, key: str) -> PaymentRecord:
+        def is_needed(record: PaymentRecord) -> bool:
+            return record.ledger_id is None and record.is_for(charge.ledger_id, charge.order_id)
+
+        def mark(record: PaymentRecord, options: stripe.RequestOptions) -> PaymentRecord:
+            metadata = owner_metadata(charge) | ({} if record.order_id else {CLAIMED: "true"})
+            intent = self._intents.update(
+                payment_id, {"metadata": metadata, "expand": [WITH_REFUNDS]}, options
+            )
+            return self._read.payment(payment_id) if _is_replay(intent) else self._read.record(intent)
+
+        # Metadata has no conditional write. Rival orders share a key instead, and Stripe refuses the second.
+        return self._at_most_once(payment_id, "claim", _INTENTS, is_needed, mark)
+
+    def cancel(self, payment_id: str, key: str) -> PaymentRecord:
+        with translated():
+            before = self._read.payment(payment_id)
+            if before.status not in _CANCELLABLE:
+                return before
+            try:
+                with writing_to(_INTENTS):
+                    intent = self._intents.cancel(
+                        payment_id, {"expand": [WITH_REFUNDS]}, _keyed("cancel", key)
+                    )
+                return self._read.record(intent)
+            except stripe.InvalidRequestError:
+                is_checkouts = before.status != PaymentStatus.OPEN and self._end_checkout(payment_id, key)
+                after = self._read.payment(payment_id)
+                if is_checkouts or after != before or after.status == PaymentStatus.AWAITING:
+                    return after
+                raise
+
+    def refund(self, payment_id: str, tag: str, amount: Decimal | None) -> PaymentRecord:
+        def is_needed(record: PaymentRecord) -> bool:
+            return bool(record.left_to_refund(tag, amount))
+
+        def give_back(record: PaymentRecord, options: stripe.RequestOptions) -> PaymentRecord:
+            params: stripe.params.RefundCreateParams = {
+                "payment_intent": payment_id,
+                "metadata": {REFUND_TAG: tag},
+            }
+            if amount is not None:
+                params["amount"] = to_units(amount, record.currency or "")
+            refund = self._refunds.create(params, options)
+            if _is_replay(refund):
+                return self._read.payment(payment_id)
+            return replace(record, refunds=(*record.refunds, refund_record(refund)))
+
+        return self._at_most_once(payment_id, f"refund {tag}", _REFUNDS, is_needed, give_back)
+
+    def look_up(self, payment_id: str) -> PaymentRecord:
+        with translated():
+            return self._read.payment(payment_id)
+
+    def books(self, ledger_id: str, since: datetime) -> Iterator[PaymentRecord]:
+        with translated():
+            yield from self._read.books(ledger_id, since)
+
+    def check(self) -> str:
+        """Writes to things that do not exist: Stripe checks a key's permissions before it looks for them."""
+        with translated():
+            self._intents.list({"limit": 1, "expand": [f"data.{WITH_REFUNDS}"]})
+            with writing_to(_INTENTS), suppress(stripe.InvalidRequestError):
+                self._intents.update("pi_daicho_doctor")
+            with writing_to(_REFUNDS), suppress(stripe.InvalidRequestError):
+                self._refunds.create({"payment_intent": "pi_daicho_doctor"})
+            try:
+                with suppress(stripe.InvalidRequestError):
+                    self._sessions.expire("cs_daicho_doctor")
+            except stripe.PermissionError:
+                return f"the key may charge and refund, but not expire {_SESSIONS}"
+        return "the key may charge and refund"
+
+    def payment_in_webhook(self, body: bytes, headers: Mapping[str, str]) -> str | None:
+        webhooks.verify(body, headers, self._webhook_secret, self._clock.now())
+        return webhooks.payment_in(body)
+
+    def _take(
+        self, intent: stripe.PaymentIntent, charge: Charge, options: stripe.RequestOptions
+    ) -> stripe.PaymentIntent:
+        units = to_units(charge.amount, charge.currency)
+        authorised = intent.status == "requires_capture"
+        fits = units <= intent.amount_capturable if authorised else units == intent.amount
+        if not fits or intent.currency.upper() != charge.currency:
+            currency = intent.currency.upper()
+            raise Permanent(
+                PAYMENT_MISMATCH,
+                f"{intent.id} is for {from_units(intent.amount, currency)} {currency},"
+                f" and the order comes to {charge.amount} {charge.currency}",
+            )
+        with writing_to(_INTENTS):
+            if authorised:
+                params: stripe.params.PaymentIntentCaptureParams = {
+                    "amount_to_capture": units,
+                    "metadata": owner_metadata(charge),
+                    "expand": [WITH_REFUNDS],
+                }
+                return self._intents.capture(intent.id, params, options)
+            # The method is not named again, so a stalled attempt cannot retry a card that has been declined.
+            return self._intents.confirm(intent.id, {"off_session": True, "expand": [WITH_REFUNDS]}, options)
+
+    def _end_checkout(self, payment_id: str, key: str) -> bool:
+        """Expire the intent's Checkout session if that is still open, and say whether it has one."""
+        with writing_to(_SESSIONS):
+            session = self._read.checkout_session(payment_id)
+            if session is not None and session.status == "open":
+                with suppress(stripe.InvalidRequestError):  # the customer has just finished it
+                    self._sessions.expire(session.id, {}, _keyed("expire", key))
+        return session is not None
+
+    def _at_most_once(
+        self,
+        payment_id: str,
+        change: str,
+        resource: str,
+        is_needed: Callable[[PaymentRecord], bool],
+        make: Callable[[PaymentRecord, stripe.RequestOptions], PaymentRecord],
+    ) -> PaymentRecord:
+        """Make a change that Stripe would make twice if it were asked twice.
+
+        Reading first covers a key that Stripe has forgotten. A key that all workers share covers one that
+        stalls after its read. Stripe replays even a 500 to that key, so workers share a series of keys, and
+        move on only from one whose request is over and, as the next read shows, had no effect.
+        """
+        with translated():
+            record = self._read.payment(payment_id)
+            for number in range(_SHARED_KEYS):
+                if not is_needed(record):
+                    return record
+                try:
+                    with writing_to(resource):
+                        return make(record, _keyed("once", payment_id, change, str(number)))
+                except stripe.StripeError as error:
+                    is_refusal = isinstance(error, stripe.InvalidRequestError | stripe.IdempotencyError)
+                    if not (is_refusal or _is_replay(error)):
+                        raise
+                    record = self._read.payment(payment_id)
+                    if is_needed(record) and not _is_replay(error):
+                        raise
+        raise Transient("Stripe unavailable", "it replays earlier errors, which it forgets after a day")
+
+
+def _keyed(verb: str, *parts: str) -> stripe.RequestOptions:
+    """Stripe refuses an idempotency key that it has seen on another endpoint."""
+    return {"idempotency_key": f"daicho-{verb}-{digest(*parts)}"}
+
+
+def _is_replay(answer: stripe.StripeError | stripe.StripeObject) -> bool:
+    reply = answer if isinstance(answer, stripe.StripeError) else answer.last_response
+    return reply is not None and (reply.headers or {}).get("Idempotent-Replayed") == "true"
