@@ -110,7 +110,9 @@ def make_bill(
         if tax is not None and rounded(tax, currency) != sum(due.values()):
             if taxes:
                 raise ValueError(f"tax is {tax}, but taxes come to {sum(due.values())}")
-            due = apportion(rounded(tax, currency), exact if any(exact.values()) else by_rate, currency)
+            # Where the rates give no tax, the stated tax belongs to the lines that have no rate.
+            unrated = {rate: Decimal(rate is None) for rate in by_rate}
+            due = apportion(rounded(tax, currency), exact if any(exact.values()) else unrated, currency)
         if prices_include_tax and any(due[rate] > amount for rate, amount in by_rate.items()):
             raise ValueError("tax is more than the prices that are said to include it")
         credit = rounded(sum(credits, ZERO), currency)
@@ -124,7 +126,7 @@ def make_bill(
 def _by_rate(
     amounts: Iterable[tuple[Decimal | None, Decimal]], currency: str
 ) -> tuple[Decimal, dict[Decimal | None, Decimal]]:
-    """The exact sum, and each rate's rounded part, highest rate first. Discounts with no rate are spread."""
+    """The exact sum, and its rounded parts, which add up, highest rate first. Spreads unrated discounts."""
     sums: dict[Decimal | None, Decimal] = defaultdict(Decimal)
     discount = ZERO
     for rate, amount in amounts:
@@ -138,9 +140,7 @@ def _by_rate(
     if negative := [rate for rate, amount in sums.items() if amount < 0]:
         raise ValueError(f"the discounts at tax_rate {negative[0]} exceed the other lines at that rate")
     rates = sorted(sums, key=lambda rate: -1 if rate is None else rate, reverse=True)
-    if discount:
-        return total, apportion(rounded(total, currency), {rate: sums[rate] for rate in rates}, currency)
-    return total, {rate: rounded(sums[rate], currency) for rate in rates}
+    return total, apportion(rounded(total, currency), {rate: sums[rate] for rate in rates}, currency)
 
 
 def _tax(rate: Decimal | None, amount: Decimal, is_included: bool) -> Decimal:
