@@ -1,78 +1,80 @@
-"""ReportLab fonts that hold every character, and embed only the glyphs that a document uses.
+"""TrueType fonts that hold just the characters in use, built by fontTools for ReportLab to embed.
 
-ReportLab's own TTFont reads one TrueType file whole. It has no fallback font, and cannot read the CJK one.
+ReportLab cannot be given an installed font instead. It has no fallback from one font to another, and reads
+neither the cubic outlines of Noto Sans CJK nor any weight of a variable font but the default, which for
+Noto Sans JP is Thin. IPAex Gothic, which it can read, has no Korean or Simplified Chinese.
 """
 
-from itertools import accumulate
-from struct import pack
-from typing import Any
-from weakref import WeakKeyDictionary
+import io
+from typing import NamedTuple
 
-from reportlab.pdfbase.ttfonts import TTEncoding, TTFont, TTFontFace, TTFontMaker
+from fontTools.fontBuilder import FontBuilder  # type: ignore[import-untyped]
+from fontTools.ttLib import newTable  # type: ignore[import-untyped]
+from reportlab.pdfbase.ttfonts import TTFont
 
-from consumers.documents.glyphs import EM, Weight, advance, outline
+from consumers.documents.glyphs import EM, advance, outline
 
-_ASCENT, _DESCENT = 880, -220
-_BOX = (-1000, -1050, 3000, 1810)
-_VERSION_1 = 0x10000
+NAME = "NotoSans"
 
-
-class Font(TTFont):
-    def __init__(self, weight: Weight) -> None:
-        self.face = _Face(weight)
-        self.fontName = self.face.filename
-        self.encoding = TTEncoding()
-        self.state = WeakKeyDictionary()
-        self._asciiReadable = self.shapable = False
-
-    def addObjects(self, doc: Any) -> None:
-        # ReportLab writes these numbers as a PDF's UTF-16, which for 𠮷 and its like is not the code point.
-        for subset in self.state[doc].subsets:
-            subset[:] = [int.from_bytes(chr(code).encode("utf-16-be")) for code in subset]
-        super().addObjects(doc)
+_CHARACTERS_PER_MISS = 20
+"""The shared font is rebuilt after one miss for this many of its characters, which bounds the cost."""
+_MOST_SHARED = 4000
+_PRIVATE_USE = range(0xE000, 0xF900)
+_LAST_IN_16_BITS = "\ufffd"
 
 
-class _Face(TTFontFace):
-    def __init__(self, weight: Weight) -> None:
-        self.weight = weight
-        self.filename = f"NotoSans-{weight}"
-        vars(self).update(
-            name=self.filename.encode(),
-            subfontNameX=b"",
-            charToGlyph=range(0x110000),
-            ascent=_ASCENT,
-            descent=_DESCENT,
-            capHeight=714,
-            bbox=_BOX,
-            flags=0,
-            italicAngle=0,
-            stemV=87,
-            defaultWidth=EM,
-        )
-
-    def getCharWidth(self, code: int) -> int:
-        return advance(_character(code), self.weight)
-
-    def makeSubset(self, subset: list[int]) -> bytes:  # type: ignore[override]
-        """A TrueType file in which byte n is the glyph of subset[n]."""
-        glyphs = [outline(_character(code), self.weight) for code in subset]
-        widths = [self.getCharWidth(code) for code in subset]
-        count, widest = len(glyphs), max(widths)
-        tables = {
-            "cmap": pack(f">4HL5H{count}H", 0, 1, 1, 0, 12, 6, 10 + 2 * count, 0, 0, count, *range(count)),
-            "glyf": b"".join(it.data for it in glyphs),
-            "head": pack(">4L2H16x4h5H", _VERSION_1, _VERSION_1, 0, 0x5F0F3CF5, 3, EM, *_BOX, 0, 6, 2, 1, 0),
-            "hhea": pack(">L3hH4h14xH", _VERSION_1, _ASCENT, _DESCENT, 0, widest, 0, 0, _BOX[2], 1, count),
-            "hmtx": b"".join(pack(">Hh", width, it.left) for width, it in zip(widths, glyphs, strict=True)),
-            "loca": pack(f">{count + 1}L", *accumulate((len(it.data) for it in glyphs), initial=0)),
-            "maxp": pack(">L3H4xH16x", _VERSION_1, count, 4096, 512, 2),
-            "post": pack(">L28x", 0x30000),
-        }
-        file = TTFontMaker()
-        for tag, table in tables.items():
-            file.add(tag, table)
-        return file.makeStream()
+class Font(NamedTuple):
+    embedded: TTFont
+    characters: frozenset[str]
+    stand_ins: dict[int, int]
+    """ReportLab writes broken PDF for a character beyond 16 bits, such as 𠮷. Each has another code here."""
 
 
-def _character(utf16: int) -> str:
-    return utf16.to_bytes(4 if utf16 > 0xFFFF else 2).decode("utf-16-be")
+class Fonts:
+    """Building a font doubles the time that a document takes, so documents share one where they can.
+
+    ReportLab embeds only the glyphs that are drawn, so a file is the same whichever font it was drawn from.
+    """
+
+    def __init__(self) -> None:
+        self._shared = _build(set(" "))
+        self._seen = set(" ")
+        self._misses = 0
+
+    def covering(self, text: str) -> Font:
+        characters = set(text + " ")
+        if characters <= self._shared.characters:
+            return self._shared
+        if len(self._seen) < _MOST_SHARED:
+            self._seen |= {it for it in characters if it <= _LAST_IN_16_BITS}
+        self._misses += 1
+        is_due = self._misses * _CHARACTERS_PER_MISS >= len(self._seen)
+        if is_due and self._seen != self._shared.characters:
+            self._shared, self._misses = _build(self._seen), 0
+        return _build(characters)
+
+
+def _build(characters: set[str]) -> Font:
+    unused = (code for code in _PRIVATE_USE if chr(code) not in characters)
+    stand_ins = {ord(it): next(unused, 0xFFFD) for it in sorted(characters) if it > _LAST_IN_16_BITS}
+    named = {".notdef": " "} | {f"u{ord(it):X}": it for it in sorted(characters)}
+    builder = FontBuilder(EM)
+    # Measuring the glyphs would unpack every one. Limits that are wide enough for any serve as well.
+    builder.font.recalcBBoxes = False
+    builder.updateHead(created=0, modified=0, xMin=-1000, yMin=-1050, xMax=3000, yMax=1810)
+    builder.setupGlyphOrder(list(named))
+    builder.setupCharacterMap({stand_ins.get(ord(it), ord(it)): name for name, it in named.items()})
+    del builder.font["cmap"].tables[1:]  # Copies for other platforms, which ReportLab does not read
+    # FontBuilder.setupGlyf would unpack every glyph to check it, which takes longer than all the rest.
+    builder.font["loca"], builder.font["glyf"] = newTable("loca"), newTable("glyf")
+    builder.font["glyf"].glyphs = {name: outline(it).glyph for name, it in named.items()}
+    builder.font["glyf"].setGlyphOrder(list(named))
+    builder.setupHorizontalMetrics({name: (advance(it), outline(it).left) for name, it in named.items()})
+    builder.setupHorizontalHeader(ascent=880, descent=-220, advanceWidthMax=3000, xMaxExtent=3000)
+    builder.setupNameTable({"familyName": NAME, "styleName": "Regular", "psName": NAME}, mac=False)
+    builder.setupPost(keepGlyphNames=False)
+    builder.font["maxp"].maxPoints, builder.font["maxp"].maxContours = 4096, 512
+    file = io.BytesIO()
+    builder.font.save(file, reorderTables=None)
+    file.seek(0)
+    return Font(TTFont(NAME, file, asciiReadable=False, shapable=False), frozenset(characters), stand_ins)

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
+from consumers.documents import pdf
+from consumers.documents.logo import BOX, read_logo
 from consumers.documents.sheet import WIDTH, Cell, Sheet
 from consumers.documents.text import Style, tidy, width
 
@@ -12,22 +15,24 @@ _NAVY = (0.11, 0.23, 0.38)
 _TINT = (0.94, 0.955, 0.975)
 _HAIRLINE = (0.84, 0.86, 0.89)
 
-_TITLE = Style(24, _NAVY, "SemiBold")
-_FIGURE = Style(17, _NAVY, "SemiBold")
-_NAME = Style(12, _INK, "SemiBold")
-_STRONG = Style(10.5, _INK, "SemiBold")
+_TITLE = Style(24, _NAVY, bold=True)
+_FIGURE = Style(17, _NAVY, bold=True)
+_NAME = Style(12, _INK, bold=True)
+_STRONG = Style(10.5, _INK, bold=True)
 _BODY = Style(9, _INK)
 _QUIET = Style(9, _GREY)
-_HEADING = Style(8, _NAVY, "SemiBold")
+_HEADING = Style(8, _NAVY, bold=True)
 _LABEL = Style(8, _GREY)
 
 _INSET = 8
 _GAP = 14
 _RIGHT = 285
 """Where the right-hand column starts: dates, the issuer and the totals."""
+_FIGURE_AT = 335
+_SUM_LABEL = 105
 
 Pair = tuple[str, str]
-Party = Sequence[str]
+Block = Sequence[str]
 """A label, a name, and further lines. Empty for nobody."""
 
 
@@ -37,9 +42,11 @@ class Document:
         self._title = title
         self._name = f"{title} {number}"
 
-    def head(self, subtitle: str, facts: Sequence[Pair]) -> None:
+    def head(self, subtitle: str, facts: Sequence[Pair], logo: Path | None) -> None:
         sheet = self._sheet
-        sheet.row(Cell(0, WIDTH, [(self._title, _TITLE), (subtitle, _QUIET)]))
+        if logo:
+            sheet.image(read_logo(logo), *BOX)
+        sheet.row(Cell(0, WIDTH - BOX[0], [(self._title, _TITLE), (subtitle, _QUIET)]))
         sheet.y += 8
         sheet.rule(_NAVY, 1.5)
         sheet.y += 12
@@ -52,7 +59,7 @@ class Document:
         )
         sheet.y += 20
 
-    def parties(self, *parties: Party) -> None:
+    def parties(self, *parties: Block) -> None:
         cells = [
             Cell(x, room, [(party[0], _LABEL), (party[1], _NAME), *((line, _BODY) for line in party[2:])])
             for party, (x, room) in zip(
@@ -63,10 +70,14 @@ class Document:
             self._sheet.row(*cells)
             self._sheet.y += 20
 
+    def remarks(self, label: str, lines: Sequence[str]) -> None:
+        self._sheet.row(Cell(0, WIDTH, [(label, _LABEL), *((line, _BODY) for line in lines)]))
+        self._sheet.y += 16
+
     def figure(self, label: str, amount: str, note: str) -> None:
         self._sheet.row(
-            Cell(_INSET, _RIGHT - _INSET, [(label, _STRONG), (note, _LABEL)]),
-            Cell(_RIGHT, WIDTH - _RIGHT - _INSET, [(amount, _FIGURE)], right=True),
+            Cell(_INSET, _FIGURE_AT - _INSET, [(label, _STRONG), (note, _LABEL)]),
+            Cell(_FIGURE_AT, WIDTH - _FIGURE_AT - _INSET, [(amount, _FIGURE)], right=True),
             pad=11,
             fill=_TINT,
         )
@@ -107,23 +118,33 @@ class Document:
         sheet.row(*_sum(*total, _STRONG), pad=6, fill=_TINT)
         sheet.y += 12
 
-    def breakdown(self, headings: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str]) -> None:
+    def breakdown(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         """A small table under the totals."""
         self.table(headings, rows, wide=0, x=_RIGHT)
+
+    def footnotes(self, notes: Sequence[str]) -> None:
         self._sheet.row(Cell(_INSET, WIDTH - 2 * _INSET, [(note, _LABEL) for note in notes], right=True))
+        self._sheet.y += 12
 
     def statement(self, text: str) -> None:
         self._sheet.row(Cell(_INSET, WIDTH - 2 * _INSET, [(text, _BODY)]), pad=14, fill=_TINT)
 
     def finish(self, author: str, language: str, at: datetime) -> bytes:
         footer = Cell(0, WIDTH - 50, [(self._name, _LABEL)])
-        return self._sheet.finish(title=self._name, author=author, language=language, at=at, footer=footer)
+        return pdf.write(
+            self._sheet.finish(footer), title=self._name, author=author, language=language, at=at
+        )
 
 
 def _sum(label: str, amount: str, style: Style) -> tuple[Cell, Cell]:
     return (
-        Cell(_RIGHT + _INSET, 70, [(label, style)]),
-        Cell(_RIGHT + _INSET + 70, WIDTH - _RIGHT - 2 * _INSET - 70, [(amount, style)], right=True),
+        Cell(_RIGHT + _INSET, _SUM_LABEL, [(label, style)]),
+        Cell(
+            _RIGHT + _INSET + _SUM_LABEL,
+            WIDTH - _RIGHT - 2 * _INSET - _SUM_LABEL,
+            [(amount, style)],
+            right=True,
+        ),
     )
 
 

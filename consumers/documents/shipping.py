@@ -2,22 +2,30 @@
 
 from datetime import UTC, datetime
 
-from shared.domain.orders import Order, Party
+from consumers.particulars import goods_lines, payment_kind
+from shared.domain.orders import Delivery, Order, Party
 from shared.spreadsheet import render_csv
 
-_HEADINGS = ("order_id", "sku", "quantity", "description", "name", "postcode", "address", "phone")
+# Warehouses read the columns by position, so a new one goes at the end.
+_HEADINGS = (
+    *("order_id", "sku", "quantity", "description", "name", "postcode", "address", "phone"),
+    *("company", "address2", "city", "region", "country"),
+    *("delivery_date", "delivery_time_slot", "delivery_note", "collect_amount", "currency", "version"),
+)
 
 
 def render_instruction(order: Order) -> bytes:
     """One row for each SKU of the goods."""
-    to = order.ship_to or Party()
-    descriptions: dict[str, str] = {}
-    for line in order.lines:
-        if line.kind == "goods" and line.description:
-            descriptions.setdefault(line.sku, line.description)
-    recipient = (to.name, to.postcode, to.address, to.phone)
+    to, wishes, goods = order.ship_to or Party(), order.delivery or Delivery(), goods_lines(order)
+    to_collect = f"{order.bill.total:f}" if payment_kind(order) == "on_delivery" else None
+    on_every_row = (
+        *(to.name, to.postcode, to.address, to.phone),
+        *(to.company, to.address2, to.city, to.region, to.country),
+        *(wishes.date.isoformat() if wishes.date else None, wishes.time_slot, wishes.note),
+        *(to_collect, order.currency, str(order.version)),
+    )
     rows = (
-        (order.order_id, sku, str(units), descriptions.get(sku), *recipient)
+        (order.order_id, sku, str(units), goods[sku].description, *on_every_row)
         for sku, units in order.goods.items()
     )
     return render_csv(_HEADINGS, rows)

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from consumers.documents.glyphs import EM, Weight, advance
+from consumers.documents.glyphs import EM, advance
+
+Colour = tuple[float, float, float]
 
 # NFC would swap these kanji, which people have in their names, for their common forms.
 _COMPOSABLE = re.compile("[^\uf900-\ufaff\U0002f800-\U0002fa1f]+")
@@ -22,8 +24,8 @@ _WORD = re.compile(f"[{_OPENING}]*(?:[^ {_WIDE}]+|.)[{_MARKS}{_CLOSING}]* ?")
 
 class Style(NamedTuple):
     size: float
-    colour: tuple[float, float, float]
-    weight: Weight = "Regular"
+    colour: Colour
+    bold: bool = False
 
     @property
     def leading(self) -> float:
@@ -32,8 +34,7 @@ class Style(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def width(text: str, style: Style) -> float:
-    weight = style.weight
-    return sum([advance(character, weight) for character in text]) * style.size / EM
+    return sum(map(advance, text)) * style.size / EM
 
 
 def tidy(text: str) -> str:
@@ -43,10 +44,11 @@ def tidy(text: str) -> str:
     return _BLANKS.sub(" ", text).strip()
 
 
-def wrap(text: str, style: Style, room: float) -> list[str]:
+@lru_cache(maxsize=1024)
+def wrap(text: str, style: Style, room: float) -> tuple[str, ...]:
     text = tidy(text)
     if width(text, style) <= room:
-        return [text] if text else []
+        return (text,) if text else ()
     lines, line, used = [], "", 0.0
     for piece in _pieces(text, style, room):
         if line and used + width(piece.rstrip(" "), style) > room:
@@ -54,7 +56,7 @@ def wrap(text: str, style: Style, room: float) -> list[str]:
             line, used = "", 0.0
         line += piece
         used += width(piece, style)
-    return [*lines, line]
+    return (*lines, line)
 
 
 def _pieces(text: str, style: Style, room: float) -> Iterator[str]:

@@ -1,14 +1,17 @@
 """The mail to the customer. A template's first line is the subject, and the rest is the text."""
 
 import traceback
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError, UndefinedError
 
 from consumers.formats import Formats
-from shared.domain.orders import Order, Party
+from consumers.notification.values import describe, goods_values, one_line, order_values
+from shared.domain.orders import Order
 from shared.domain.outcomes import Permanent, Reason
 from shared.domain.shop import Shop
 
@@ -21,17 +24,90 @@ def confirmation(order: Order, shop: Shop) -> tuple[str, str]:
     return _write("confirmation", order, shop)
 
 
-def correction(order: Order, shop: Shop, reason: Reason, *, refunded: bool) -> tuple[str, str]:
-    """The subject and text of the mail about a cancellation. `refunded`: money was taken and given back."""
-    return _write("correction", order, shop, reason=reason.value, refunded=refunded)
+def payment_instructions(order: Order, shop: Shop, due_at: datetime) -> tuple[str, str]:
+    """For an order that awaits its payment: how much to pay, how, and by when."""
+    instructions = order.payment.instructions if order.payment else None
+    return _write(
+        "payment_instructions",
+        order,
+        shop,
+        instructions="\n".join((instructions or "").splitlines()),
+        due=_formats(order, shop).deadline(due_at),
+    )
+
+
+def dispatch(
+    order: Order,
+    shop: Shop,
+    *,
+    goods: Mapping[str, int],
+    carrier: str | None,
+    tracking_number: str | None,
+    more_to_come: bool,
+) -> tuple[str, str]:
+    """`goods`: the units in this shipment, by SKU."""
+    return _write(
+        "dispatch",
+        order,
+        shop,
+        goods=goods_values(order, goods),
+        carrier=one_line(carrier),
+        tracking_number=one_line(tracking_number),
+        more_to_come=more_to_come,
+    )
+
+
+def refund(
+    order: Order, shop: Shop, *, amount: Decimal, goods: Mapping[str, int], by_hand: bool
+) -> tuple[str, str]:
+    """For a refund that has been made. `by_hand`: not through the gateway."""
+    return _write(
+        "refund",
+        order,
+        shop,
+        refunded_amount=_formats(order, shop).money(amount) if amount else "",
+        goods=goods_values(order, goods),
+        by_hand=by_hand,
+    )
+
+
+def correction(
+    order: Order,
+    shop: Shop,
+    reason: Reason,
+    *,
+    refunded: Decimal,
+    by_hand: bool = False,
+    short: Sequence[str] = (),
+    by_customer: bool = True,
+) -> tuple[str, str]:
+    """For a cancellation, which gave back `refunded`: zero if nothing was taken or nothing was left.
+
+    `short`: the SKUs that were out of stock. `by_customer` is false if an operator cancelled the order.
+    """
+    return _write(
+        "correction",
+        order,
+        shop,
+        reason=reason.value,
+        refunded=bool(refunded),
+        refunded_amount=_formats(order, shop).money(refunded) if refunded else "",
+        by_hand=by_hand,
+        short=describe(order, short),
+        by_customer=by_customer,
+    )
+
+
+def _formats(order: Order, shop: Shop) -> Formats:
+    return Formats.of(shop, order.currency, order.placed_at)
 
 
 def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tuple[str, str]:
-    formats = Formats.of(shop, order.currency)
+    formats = _formats(order, shop)
     name = f"{letter}.{formats.language}.txt"
     if shop.templates and not shop.templates.is_dir():
         raise Permanent(BROKEN, f"{name}: DAICHO_TEMPLATES is not a folder. Correct it, then replay.")
-    values = _values(order, shop, formats) | particulars
+    values = order_values(order, shop, formats) | particulars
     try:
         mail = _template(name, shop.templates).render(values)
     except Exception as error:
@@ -40,7 +116,7 @@ def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tupl
     subject, _, text = mail.strip().partition("\n")
     if not text:
         raise Permanent(BROKEN, f"{name} needs the subject on its first line, and the text below it.")
-    return _one_line(subject), text.strip("\n") + "\n"
+    return one_line(subject), text.strip("\n") + "\n"
 
 
 def _template(name: str, folder: Path | None) -> Template:
@@ -52,40 +128,6 @@ def _template(name: str, folder: Path | None) -> Template:
 @lru_cache(maxsize=16)
 def _compile(source: str) -> Template:
     return Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string(source)
-
-
-def _values(order: Order, shop: Shop, formats: Formats) -> dict[str, Any]:
-    to, bill = order.ship_to or Party(), order.bill
-    added_tax = 0 if bill.prices_include_tax else sum(band.tax for band in bill.bands)
-    return {
-        "order_id": order.order_id,
-        "placed_on": formats.date(order.placed_at) if order.placed_at else "",
-        "name": _one_line(to.name),
-        "postcode": _one_line(to.postcode).lstrip("〒 "),
-        "address": _one_line(to.address),
-        "lines": [
-            {
-                "sku": line.sku,
-                "description": _one_line(line.description) or line.sku,
-                "kind": line.kind,
-                "quantity": f"{line.quantity:,}",
-                "unit_price": formats.money(line.unit_price),
-                "amount": formats.money(line.amount),
-            }
-            for line in order.lines
-        ],
-        "has_goods": bool(order.goods),
-        "added_tax": formats.money(added_tax) if added_tax else "",
-        "total": formats.money(bill.total),
-        "free": not bill.total,
-        "payment": order.payment.kind if order.payment else "charge",
-        "shop": _one_line(shop.issuer),
-        "shop_address": _one_line(shop.address),
-    }
-
-
-def _one_line(text: str | None) -> str:
-    return " ".join((text or "").splitlines()).strip()
 
 
 def _explain(error: Exception, name: str) -> str:

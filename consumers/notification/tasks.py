@@ -1,6 +1,7 @@
 """Tells the customer that the order is on its way, or that it is cancelled."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import PurePosixPath
 
 from consumers.notification import letters
@@ -25,7 +26,7 @@ def confirm(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
 def correct(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
     reason, refund = job.order.progress.reason, job.earlier(Task.REFUND_PAYMENT)
     assert reason is not None
-    refunded = refund is not None and refund.took_effect
+    refunded = job.order.bill.total if refund is not None and refund.took_effect else Decimal()
     attachments = (
         _attach(files, paths.return_invoice(job.order_id)) if job.earlier(Task.SEND_CONFIRMATION) else ()
     )

@@ -1,6 +1,7 @@
 """Characters, fonts and pages."""
 
 import io
+import re
 import sys
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,13 @@ from fontTools.ttLib import TTFont
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from consumers.documents import glyphs, sheet
+from consumers.documents import fonts, glyphs, pdf, sheet
 from consumers.documents.invoice import render_invoice
 from consumers.documents.text import Style, tidy, width, wrap
 from shared.domain.shop import Shop
 from tests.documents.samples import NOW, REGISTERED, a_line, an_order, invoice_text, pages, two_tax_rates
 
-NAMES = ["Zoë Łukasz Dvořák", "Nguyễn Şahin", "髙橋 山﨑 𠮷田", "①～〜 ｶﾞｷﾞ ㈱", "김민수 张伟", "Ζωή Юлия"]
+NAMES = ["Zoë Łukasz Dvořák", "Nguyễn Şahin", "髙橋 山﨑", "①～〜 ｶﾞｷﾞ ㈱", "김민수 张伟", "Ζωή Юлия"]
 BODY = Style(9, (0, 0, 0))
 
 
@@ -25,9 +26,25 @@ def named(name):
     return an_order(a_line(description=name), ship_to={"name": name})
 
 
-@pytest.mark.parametrize("name", [*NAMES, "\ufa19田", "葛\U000e0100城", "<b>&amp;</b> {0} (\\) Tj", "🎁"])
+@pytest.mark.parametrize("name", [*NAMES, "\ufa19田", "<b>&amp;</b> {0} (\\) Tj", "ก"])
 def test_text_is_extracted_as_it_was_given(name):
     assert invoice_text(named(name)).count(name) == 2
+
+
+@pytest.mark.parametrize("name", ["𠮷田", "葛\U000e0100城", "🎁\ue000"])
+def test_a_character_beyond_16_bits_is_given_to_viewers_as_actual_text(name):
+    content = pages(render_invoice(named(name), Shop(), NOW))[0].get_contents().get_data()
+    spans = re.findall(rb"/ActualText <(\w+)>", content)
+    assert [bytes.fromhex(it.decode()).decode("utf-16") for it in spans] == [name, name]
+
+
+def test_a_file_is_the_same_whatever_was_drawn_before(monkeypatch):
+    monkeypatch.setattr(pdf, "_FONTS", fonts.Fonts())
+    first = render_invoice(two_tax_rates(), REGISTERED, NOW)
+    for order in [two_tax_rates(), *map(named, NAMES)] * 5:
+        render_invoice(order, REGISTERED, NOW)
+    monkeypatch.setattr(fonts, "_build", None)
+    assert render_invoice(two_tax_rates(), REGISTERED, NOW) == first
 
 
 def test_decomposed_text_gives_the_same_file():
@@ -36,24 +53,27 @@ def test_decomposed_text_gives_the_same_file():
     assert render_invoice(decomposed, Shop(), NOW) == render_invoice(named(name), Shop(), NOW)
 
 
-@pytest.mark.parametrize("weight", ["Regular", "SemiBold"])
-def test_only_a_character_that_no_font_has_is_a_box(weight):
-    box = glyphs.outline("🎁", weight)
-    assert box.data
-    for character in "".join(NAMES).replace(" ", "") + "£€￥₹₩₪₫※〒":
-        assert glyphs.outline(character, weight).data not in (b"", box.data), character
+def drawing(character):
+    return glyphs.outline(character).glyph.compile(None, recalcBBoxes=False).rstrip(b"\0")
+
+
+def test_only_a_character_that_no_font_has_is_a_box():
+    box = drawing("🎁")
+    assert box
+    for character in "".join(NAMES).replace(" ", "") + "𠮷£€￥₹₩₪₫※〒":
+        assert drawing(character) not in (b"", box), character
 
 
 def test_every_font_is_embedded_and_draws_what_it_extracts():
     kanji = "".join(map(chr, range(0x4E00, 0x4F40)))
-    page = pages(render_invoice(an_order(a_line(description=kanji)), Shop(), NOW))[0]
+    page = pages(render_invoice(an_order(a_line(description=kanji, sku="𠮷")), Shop(), NOW))[0]
     drawn = set()
     for font in page["/Resources"]["/Font"].values():
         file = TTFont(io.BytesIO(font["/FontDescriptor"]["/FontFile2"].get_data()))
         for code, name in file["cmap"].tables[0].cmap.items():
             assert file["hmtx"][name][0] == font["/Widths"][code]
             drawn.add(file["glyf"][name].compile(None).rstrip(b"\0"))
-    assert {glyphs.outline(it, "Regular").data.rstrip(b"\0") for it in kanji} <= drawn
+    assert {drawing(it) for it in kanji + "𠮷"} <= drawn
     assert kanji in page.extract_text().replace("\n", "")
 
 
@@ -63,14 +83,14 @@ def test_each_page_repeats_the_headings_and_is_numbered():
     assert len(texts) == 5
     for number, text in enumerate(texts, 1):
         assert "Item code Qty Unit price Amount" in text
-        assert text.endswith(f"Invoice A-1 {number} / 5")
+        assert text.endswith(f"Invoice and receipt A-1 {number} / 5")
     rows = [line.split()[0] for text in texts for line in text.splitlines() if line.endswith("£4.50 £9.00")]
     assert rows == [line.sku for line in order.lines]
 
 
 def test_the_longest_texts_are_neither_cut_nor_overlapped(monkeypatch):
-    painted, paint = [], sheet._paint
-    monkeypatch.setattr(sheet, "_paint", lambda canvas, page: (painted.append(page), paint(canvas, page)))
+    painted, write = [], pdf.write
+    monkeypatch.setattr(pdf, "write", lambda pages, **about: painted.extend(pages) or write(pages, **about))
     line = a_line(
         sku="Ж" * 128, description="説" * 1000, quantity=10**15 - 1, unit_price="9" * 15, tax_rate="0.08"
     )
@@ -95,8 +115,8 @@ def test_wrapping_loses_nothing_and_keeps_to_its_room(text, room):
 
 
 def test_lines_break_between_words_and_never_before_japanese_punctuation():
-    assert wrap("one two three", BODY, 40) == ["one two", "three"]
-    assert wrap("あいう。「え」", BODY, 27) == ["あい", "う。", "「え」"]
+    assert wrap("one two three", BODY, 40) == ("one two", "three")
+    assert wrap("あいう。「え」", BODY, 27) == ("あい", "う。", "「え」")
 
 
 def test_threads_give_the_same_bytes_as_one_thread():
@@ -110,4 +130,3 @@ def test_threads_give_the_same_bytes_as_one_thread():
             assert list(pool.map(lambda order: render_invoice(order, REGISTERED, NOW), orders)) == expected
     finally:
         sys.setswitchinterval(interval)
-    assert not any(font.state for font in sheet._FONTS.values())

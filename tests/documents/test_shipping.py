@@ -22,10 +22,31 @@ def recover(cell):
 
 def test_only_goods_are_shipped_and_excel_can_tell_the_encoding():
     assert render_instruction(two_tax_rates()).decode() == (
-        "\ufefforder_id,sku,quantity,description,name,postcode,address,phone\r\n"
-        "A-1,MUG,1,マグカップ,見本 花子,100-0001,東京都千代田区見本町1-1,\r\n"
-        "A-1,TEA,3,煎茶,見本 花子,100-0001,東京都千代田区見本町1-1,\r\n"
+        "\ufefforder_id,sku,quantity,description,name,postcode,address,phone,company,address2,city,"
+        "region,country,delivery_date,delivery_time_slot,delivery_note,collect_amount,currency,version\r\n"
+        "A-1,MUG,1,マグカップ,見本 花子,100-0001,東京都千代田区見本町1-1,,,,,,,,,,,JPY,1\r\n"
+        "A-1,TEA,3,煎茶,見本 花子,100-0001,東京都千代田区見本町1-1,,,,,,,,,,,JPY,1\r\n"
     )
+
+
+@pytest.mark.parametrize(("kind", "to_collect"), [("on_delivery", "9.00"), ("paid", ""), ("external", "")])
+def test_the_warehouse_gets_the_whole_address_the_wishes_and_the_amount_to_collect(kind, to_collect):
+    order = an_order(
+        ship_to={
+            "company": "Acme",
+            "address2": "Flat 2",
+            "city": "Leeds",
+            "region": "Yorks",
+            "country": "GB",
+        },
+        bill_to={"company": "Buyer"},
+        delivery={"date": "2026-12-05", "time_slot": "14-16", "note": "=Ring"},
+        payment={"kind": kind},
+        version=2,
+    )
+    assert rows(render_instruction(order))[1][8:] == [
+        *("Acme", "Flat 2", "Leeds", "Yorks", "GB", "2026-12-05", "14-16", "'=Ring", to_collect, "GBP", "2")
+    ]
 
 
 def test_a_repeated_sku_is_one_row():
@@ -37,7 +58,7 @@ def test_a_repeated_sku_is_one_row():
 def test_a_formula_is_escaped_in_every_column(text):
     to = dict.fromkeys(("name", "postcode", "address", "phone"), text)
     order = an_order(a_line(sku=text, description=text), order_id=text, ship_to=to)
-    assert rows(render_instruction(order))[1] == [f"'{text}"] * 2 + ["2"] + [f"'{text}"] * 5
+    assert rows(render_instruction(order))[1][:8] == [f"'{text}"] * 2 + ["2"] + [f"'{text}"] * 5
 
 
 @settings(derandomize=True, deadline=None, database=None)

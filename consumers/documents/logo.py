@@ -1,0 +1,38 @@
+"""The shop's logo, made ready once for all documents."""
+
+import io
+from functools import lru_cache
+from pathlib import Path
+
+from PIL import Image, ImageOps
+from reportlab.lib.utils import ImageReader
+
+from shared.domain.outcomes import Permanent
+
+BOX = (150, 40)
+"""The room for a logo, in points."""
+_PIXELS_PER_POINT = 4
+
+
+def read_logo(path: Path) -> ImageReader:
+    try:
+        return _prepare(path, path.stat().st_mtime_ns)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise Permanent(
+            "unreadable logo",
+            f"DAICHO_LOGO must name a PNG or JPEG file, and reading {path.name} raised "
+            f"{type(error).__name__}. Correct it, then replay.",
+        ) from error
+
+
+@lru_cache(maxsize=2)
+def _prepare(path: Path, _changed_at: int) -> ImageReader:
+    """ReportLab copies a JPEG into a document as it is, and would compress any other image each time."""
+    with Image.open(path, formats=("PNG", "JPEG")) as original:
+        image = ImageOps.exif_transpose(original).convert("RGBA")
+    image.thumbnail((BOX[0] * _PIXELS_PER_POINT, BOX[1] * _PIXELS_PER_POINT))
+    on_paper = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    file = io.BytesIO()
+    on_paper.convert("RGB").save(file, "JPEG", quality=95, subsampling=0)
+    file.seek(0)
+    return ImageReader(file)

@@ -1,0 +1,99 @@
+"""Writes finished pages as a PDF. The same pages always give the same bytes."""
+
+import io
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from reportlab import rl_config
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfgen.canvas import Canvas
+
+from consumers.documents import fonts
+from consumers.documents.text import Colour, Style
+
+Text = tuple[str, Style, float, float]
+
+_LEFT = 50
+_FILL, _FILL_AND_STROKE = 0, 2
+_BOLD_STROKE = 0.03
+"""Of the size of the text. Bold is drawn by stroking the outlines, so that a document embeds one font."""
+
+# ReportLab finds fonts in one registry for the whole process, and its fonts and images keep a file position.
+_REPORTLAB = threading.Lock()
+_FONTS = fonts.Fonts()
+# ASCII85 makes a file a quarter larger and is slow. ReportLab has no switch for one document.
+rl_config.useA85 = 0
+
+
+@dataclass(slots=True)
+class Page:
+    """Positions are in points, from the left margin and the top of the page."""
+
+    boxes: list[tuple[Colour, float, float, float, float]] = field(default_factory=list)
+    images: list[tuple[ImageReader, float, float, float, float]] = field(default_factory=list)
+    texts: list[Text] = field(default_factory=list)
+
+
+def write(pages: Sequence[Page], *, title: str, author: str, language: str, at: datetime) -> bytes:
+    file = io.BytesIO()
+    # The default, Helvetica, would be listed in the file as a font that is not embedded.
+    first_font: Any = fonts.NAME
+    with _REPORTLAB:
+        font = _FONTS.covering("".join([text[0] for page in pages for text in page.texts]))
+        registerFont(font.embedded)
+        try:
+            canvas = Canvas(
+                file, A4, pageCompression=1, invariant=1, initialFontName=first_font, lang=language
+            )
+            canvas.setTitle(title)
+            canvas.setAuthor(author)
+            canvas.setSubject("")
+            canvas.setCreator("Daicho")
+            canvas.setDateFormatter(lambda *_: at.astimezone(UTC).strftime("D:%Y%m%d%H%M%SZ"))
+            for page in pages:
+                _paint(canvas, page, font.stand_ins)
+            canvas.save()
+        finally:
+            font.embedded.unregister()
+    return file.getvalue()
+
+
+def _paint(canvas: Canvas, page: Page, stand_ins: dict[int, int]) -> None:
+    for colour, boxes in groupby(page.boxes, key=lambda box: box[0]):
+        canvas.setFillColorRGB(*colour)
+        for _, x, y, length, height in boxes:
+            canvas.rect(_LEFT + x, A4[1] - y - height, length, height, stroke=0, fill=1)
+    for image, x, y, length, height in page.images:
+        canvas.drawImage(image, _LEFT + x, A4[1] - y - height, length, height, None, True, "ne")
+    canvas.setLineJoin(1)
+    for style, texts in groupby(page.texts, key=lambda text: text[1]):
+        canvas.setFont(fonts.NAME, style.size)
+        canvas.setFillColorRGB(*style.colour)
+        if style.bold:
+            canvas.setStrokeColorRGB(*style.colour)
+            canvas.setLineWidth(style.size * _BOLD_STROKE)
+        for text, _, x, y in texts:
+            _draw(canvas, text, style, _LEFT + x, A4[1] - y, stand_ins)
+    canvas.showPage()
+
+
+def _draw(canvas: Canvas, text: str, style: Style, x: float, y: float, stand_ins: dict[int, int]) -> None:
+    drawn = text.translate(stand_ins) if stand_ins else text
+    if drawn != text:
+        # Viewers copy and search this text in place of the stand-ins.
+        canvas.addLiteral(f"/Span <</ActualText <FEFF{text.encode('utf-16-be').hex()}>>> BDC")
+    writer = canvas.beginText(x, y)
+    if style.bold:
+        writer.setTextRenderMode(_FILL_AND_STROKE)
+    writer.textLine(drawn)
+    if style.bold:
+        writer.setTextRenderMode(_FILL)
+    canvas.drawText(writer)
+    if drawn != text:
+        canvas.addLiteral("EMC")

@@ -1,0 +1,21 @@
+"""What documents and mail both read from an order."""
+
+from shared.domain.orders import Line, Order
+
+
+def payment_kind(order: Order) -> str:
+    return order.payment.kind if order.payment else "charge"
+
+
+def is_paid_when_invoiced(order: Order) -> bool:
+    """An invoice follows the payment, unless that is on delivery or, for `external`, unknown."""
+    return bool(order.bill.total) and payment_kind(order) not in ("on_delivery", "external")
+
+
+def goods_lines(order: Order) -> dict[str, Line]:
+    """The line that speaks for each SKU of the goods: its first one with a description, if any has."""
+    lines: dict[str, Line] = {}
+    for line in order.lines:
+        if line.kind == "goods" and not (line.sku in lines and lines[line.sku].description):
+            lines[line.sku] = line
+    return lines
