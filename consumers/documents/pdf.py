@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, Final
 
 from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
@@ -20,7 +20,8 @@ from consumers.documents.text import Colour, Style
 Text = tuple[str, Style, float, float]
 
 _LEFT = 50
-_FILL, _FILL_AND_STROKE = 0, 2
+_FILL: Final = 0
+_FILL_AND_STROKE: Final = 2
 _BOLD_STROKE = 0.03
 """Of the size of the text. Bold is drawn by stroking the outlines, so that a document embeds one font."""
 
