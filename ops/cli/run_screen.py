@@ -1,11 +1,9 @@
 """What `run` and `submit` show: progress, then a summary for the shop's owner."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from typing import Self
 
 from rich import progress
@@ -13,18 +11,16 @@ from rich.console import Console
 
 from app.wiring import System
 from consumers.intake.admission import Admission
-from ops import worker
 from ops.cli import status_screen
 from ops.cli.screen import Screen, money, some
+from ops.cli.submitted import Submitted
 from ops.money import worth
-from ops.reading import Batch
 from ops.words import count
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.money import Bill
 from shared.domain.outcomes import Reason
-from shared.engine import register
 from shared.engine.overview import Overview
 from shared.engine.store.stored_order import StoredOrder
 
@@ -34,16 +30,6 @@ _WHY = {
     Reason.PAYMENT_NEEDS_CUSTOMER: "the payment needed the customer",
     Reason.REQUESTED: "on request",
     Reason.DISCARDED: "discarded by a person",
-}
-_NOUNS = {
-    Admission.ACCEPTED: "new order",
-    Admission.AMENDED: "amendment",
-    Admission.CANCELLATION: "cancellation",
-    Admission.COUNTED: "stock count",
-    Admission.CONFLICT: "conflict",
-    Admission.TOO_LATE: "late amendment",
-    Admission.INVALID: "invalid input",
-    Admission.DUPLICATE: "duplicate",
 }
 
 
@@ -88,35 +74,6 @@ class Progress(AbstractContextManager["Progress"]):
             self.screen.warn(
                 f"{task}: {example}. Retrying. It is safe to stop with Ctrl-C and run again later."
             )
-
-
-@dataclass(slots=True)
-class Submitted:
-    admissions: Counter[Admission] = field(default_factory=Counter)
-    orders: set[str] = field(default_factory=set)
-    """Those that this submission has changed."""
-    entries: set[str] = field(default_factory=set)
-
-    @classmethod
-    def of(cls, system: System, batches: Sequence[Batch], progress: Progress) -> Self:
-        for note in chain.from_iterable(batch.notes for batch in batches):
-            progress.screen.warn(note)
-        submitted, total = cls(), sum(map(len, batches))
-        for done, receipt in enumerate(worker.submit(system, chain.from_iterable(batches)), 1):
-            submitted.admissions[Admission.DUPLICATE if receipt.repeat else receipt.admission] += 1
-            if receipt.entry_id:
-                submitted.entries.add(receipt.entry_id)
-            elif receipt.order_id and not receipt.repeat:
-                submitted.orders.add(receipt.order_id)
-            progress.submitting(done, total)
-        return submitted
-
-    def open_entries(self, system: System) -> int:
-        return sum(entry.id in self.entries for entry in register.entries(system.ledger))
-
-    def show(self, screen: Screen) -> None:
-        counts = (count(self.admissions[it], noun) for it, noun in _NOUNS.items() if self.admissions[it])
-        screen.fact("Received", ", ".join(counts) or "nothing")
 
 
 def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[StoredOrder]:
