@@ -12,40 +12,17 @@ from consumers.intake.intake import Intake
 from shared.domain import paths
 from shared.domain.catalogue import Task
 from shared.domain.events import Event, InvalidInput, Problem, dump_json, load_json, read_event, unreadable
-from shared.domain.fields import Conventions, Count, Id, Model, Moment
+from shared.domain.fields import Conventions
 from shared.domain.messages import OUTBOUND
 from shared.domain.orders import Order
 from shared.domain.outcomes import Failure
+from shared.domain.postmark import Postmark
 from shared.engine.scan import TIME_BOX
 from shared.engine.step import Steps
 from shared.engine.store.ledger import Ledger
 from shared.ports import Files, Queues
 
 _BATCH = 50
-
-
-class _Postmark(Model):
-    """What Event Grid adds to an event that it gave up on. The two schemas differ only in case."""
-
-    dead_letter_reason: Id = "unknown"
-    delivery_attempts: Count = 0
-    last_delivery_outcome: Id | None = None
-    publish_time: Moment | None = None
-    last_delivery_attempt_time: Moment | None = None
-
-    def __str__(self) -> str:
-        facts = {
-            "attempts": self.delivery_attempts,
-            "last outcome": self.last_delivery_outcome,
-            "published": _to_the_second(self.publish_time),
-            "last attempt": _to_the_second(self.last_delivery_attempt_time),
-        }
-        stated = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
-        return f"Event Grid gave up: {self.dead_letter_reason}" + (f" ({stated})" if stated else "")
-
-
-def _to_the_second(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="seconds") if moment else None
 
 
 class Collector:
@@ -113,9 +90,9 @@ class Collector:
         if isinstance(element, dict) and element.get("type") in OUTBOUND:
             self._audit.record(dump_json(element))
             return
-        postmark = _Postmark()
+        postmark = Postmark()
         with suppress(ValidationError):
-            postmark = _Postmark.model_validate(element)
+            postmark = Postmark.model_validate(element)
         match item := self._intake.check(read_event(element, self._conventions)):
             case Event(envelope, Order() as order) if self._has_expired(
                 postmark.publish_time or envelope.time

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Any
 
 from app.wiring import System
-from ops.reading.headings import ORDERS
+from ops.reading.headings import AMOUNTS, ORDERS
+from ops.reading.profile import field_of
+from ops.reading.statuses import USUAL_WORDS
 from shared.domain.events import INBOUND, Envelope, load_json
 from shared.domain.fields import fold
 from shared.domain.money import is_currency
-from shared.domain.orders import Cancellation, Order, Party, Payment
+from shared.domain.orders import PARTS, Order
 from shared.engine.actor import Actor
 from shared.engine.store.rows import Entry
 from shared.engine.store.stored_order import StoredOrder
@@ -24,13 +26,16 @@ _FORMS = {
     **dict.fromkeys(("specversion", "version", "quantity", "unit_price", "tax_rate"), _NUMBER),
     **dict.fromkeys(("time", "eventtime", "placed_at"), _TIME),
     **dict.fromkeys(("type", "eventtype"), "|".join(INBOUND)),
-    **dict.fromkeys(("kind", "payment_kind"), "goods|fee|discount|capture|charge|external"),
-    "expected_total": _NUMBER,
-    "prices_include_tax": "true|false",
+    **dict.fromkeys(
+        ("kind", "payment_kind"),
+        "goods|fee|discount|credit|capture|charge|paid|awaiting|on_delivery|external",
+    ),
+    **dict.fromkeys(("expected_total", "line_total", "discount_rate", *AMOUNTS), _NUMBER),
+    **dict.fromkeys(("prices_include_tax", "send_mail"), "true|false"),
 }
 _KNOWN_KEYS = {
     *_FORMS,
-    *(fold(name) for model in (Envelope, Order, Party, Payment, Cancellation) for name in model.model_fields),
+    *(fold(name) for model in (Envelope, *INBOUND.values(), *PARTS.values()) for name in model.model_fields),
     *("data", "database64", "datacontenttype", "dataversion", "metadataversion", "subject", "topic"),
 }
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/-]*")
@@ -48,6 +53,12 @@ def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = Non
         order = Order.from_stored(details, stored.order.bill)
         personal = {"customer_id": order.customer_id, "email": order.email}
         personal |= order.ship_to.model_dump() if order.ship_to else {}
+        if order.bill_to:
+            personal |= {
+                f"bill_to_{name}": it for name, it in order.bill_to.model_dump(exclude_none=True).items()
+            }
+        if order.delivery and order.delivery.note:
+            personal["delivery_note"] = order.delivery.note
     if stored.row.cancellation:
         personal["cancellation_remark"] = stored.row.cancellation.remark
     if unmasked_by:
@@ -84,7 +95,7 @@ class _Masker:
             return value if value in (None, "") or self._is_harmless(field, str(value)) else MASK
         shown = {}
         for number, (key, item) in enumerate(value.items(), 1):
-            field, _ = ORDERS.recognise(key) or (fold(key), 0)
+            field = field_of(key) or fold(key)
             is_known = field in ORDERS.headings or field in _KNOWN_KEYS
             shown[key if is_known else f"{MASK} {number}"] = self.masked(item, field)
         return shown
@@ -95,6 +106,8 @@ class _Masker:
                 return text == self._entry.order_id
             case "currency":
                 return len(text) == 3 and is_currency(text.upper())
+            case "status":
+                return USUAL_WORDS.meaning(text) is not None
             case "sku":
                 return text in self._skus
             case _:

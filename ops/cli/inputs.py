@@ -20,13 +20,24 @@ _PANEL = "Reading files"
 
 StockFile = Annotated[
     Path | None,
-    typer.Option("--stock", help="A stock count, with sku and quantity. The same one applies once."),
+    typer.Option(
+        "--stock", help="A stock count, with sku and quantity. A row that was seen before applies once."
+    ),
 ]
 AssumeStock = Annotated[bool, typer.Option("--assume-stock", help="Take SKUs never counted to be in stock.")]
 Currency = Annotated[str | None, typer.Option(help="For orders that state none.", rich_help_panel=_PANEL)]
 Map = Annotated[
     list[str] | None,
-    typer.Option("--map", metavar="FIELD=COLUMN", help="Name a field's column.", rich_help_panel=_PANEL),
+    typer.Option(
+        "--map",
+        metavar="FIELD=COLUMN",
+        help="Name a field's column. ignore=COLUMN leaves one out.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Profile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Your own profile of an export, or none.", rich_help_panel=_PANEL),
 ]
 DecimalMark = Annotated[str | None, typer.Option(help="'.' or ',', if ambiguous.", rich_help_panel=_PANEL)]
 DateOrder = Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if ambiguous.", rich_help_panel=_PANEL)]
@@ -42,12 +53,19 @@ class Choices:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    profile: str | None = None
 
     def read_orders(self, files: Sequence[Path]) -> list[Batch]:
         from ops.reading import read_orders
 
         with self._options() as options:
             return [read_orders(path, options) for path in files]
+
+    def read_shipments(self, path: Path) -> Batch:
+        from ops.reading import read_shipments
+
+        with self._options() as options:
+            return read_shipments(path, options)
 
     def read_stock(self, path: Path | None) -> dict[str, int] | None:
         from ops.reading import read_stock
@@ -61,9 +79,12 @@ class Choices:
 
         if wrong := [pair for pair in self.pairs or () if "=" not in pair]:
             raise UsageError(f"--map {wrong[0]} should be FIELD=COLUMN, such as --map sku=Item")
-        columns = {
-            field.strip(): column for field, _, column in (it.partition("=") for it in self.pairs or ())
-        }
+        pairs = [
+            (field.strip(), column) for field, _, column in (it.partition("=") for it in self.pairs or ())
+        ]
+        columns = {field: column for field, column in pairs if field != "ignore"}
+        if twice := [field for field, column in pairs if columns.get(field, column) != column]:
+            raise UsageError(f"--map names two columns for {twice[0]}. To add several up, write a --profile.")
         zone, rounding = Settings.load().conventions
         try:
             yield ReadOptions(
@@ -75,6 +96,8 @@ class Choices:
                 self.encoding,
                 self.sheet,
                 rounding,
+                self.profile,
+                [column for field, column in pairs if field == "ignore"],
             )
         except UnreadableFile as error:
             raise UsageError(str(error)) from None

@@ -1,17 +1,15 @@
 """`stock list` and `stock set`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec import json
 
 from app.wiring import System
 from ops.cli import inputs
 from ops.cli.context import ActorName, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
+from ops.cli.stock_files import count_afresh
 from ops.words import count
-from shared.domain.ids import digest
 from shared.ports.stock import OwnStock
 
 app = typer.Typer(help="Show stock, or count it afresh.", no_args_is_help=True)
@@ -45,21 +43,19 @@ def set_(
     home: Home = None,
 ) -> None:
     """Make a fresh count: the file says what is free to promise now. Other SKUs stay as they are."""
+    from ops.reading.source import storable_name
+
     choices = inputs.Choices(map_, decimal_mark=decimal_mark, encoding=encoding, sheet=sheet)
     counted = choices.read_stock(file) or {}
     with opened(home, create=True) as (system, screen):
         shelves, now = shelves_of(system), system.clock.now()
         by = signature(system, actor, reason or "a fresh count", ticket)
-        system.control.record(by.note("count", now, detail=f"{count(len(counted), 'SKU')} from {file.name}"))
-        first_counted(system, counted, now)
-        shelves.count(counted, now)
+        system.control.record(
+            by.note("count", now, detail=f"{count(len(counted), 'SKU')} from {storable_name(file)}")
+        )
+        count_afresh(system, shelves, counted, now)
         shelves.assume(False)
         screen.say(f"Counted {count(len(counted), 'SKU')}.")
-
-
-def first_counted(system: System, counted: dict[str, int], now: datetime) -> datetime:
-    """When this content was first applied. `--stock` counts as of then, so a rerun refills nothing."""
-    return system.control.first_seen(f"stock-{digest(json.encode(counted, order='sorted'))}", now)
 
 
 def shelves_of(system: System) -> OwnStock:

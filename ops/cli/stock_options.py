@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from app.wiring import System
 from ops.cli.context import UsageError
 from ops.cli.screen import Screen
-from ops.cli.stock import first_counted, shelves_of
+from ops.cli.stock import shelves_of
+from ops.cli.stock_files import count_changed_rows
 from ops.reading import Batch
+from ops.words import count
 from shared.domain.events import Event
 from shared.domain.orders import StockCount
 
@@ -16,11 +18,11 @@ def prepare(system: System, screen: Screen, counted: dict[str, int] | None, assu
         raise UsageError("Give --stock FILE or --assume-stock, not both.")
     if counted is not None:
         shelves = shelves_of(system)
-        counted_at = first_counted(system, counted, system.clock.now())
-        if not shelves.count(counted, counted_at):
+        if unchanged := len(counted) - count_changed_rows(system, shelves, counted):
             afresh = screen.command("stock", "set", "FILE")
             screen.warn(
-                f"This stock count was applied at {screen.time(counted_at)}. To count afresh: {afresh}"
+                f"The count of {count(unchanged, 'SKU')} was applied at an earlier run. "
+                f"To count afresh: {afresh}"
             )
         shelves.assume(False)
     elif assume:

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Self
 from app.wiring import System
 from consumers.intake.admission import Admission
 from ops import worker
+from ops.cli.exports import Exports, lacks_an_address, show_left_out, show_unaddressed
 from ops.cli.screen import Screen
-from ops.reading import Batch
+from ops.reading import Batch, LeftOut
+from ops.reading.batch import Reading
 from ops.words import count
+from shared.domain.events import Event, InvalidInput
+from shared.domain.orders import Order
 from shared.engine import register
 
 if TYPE_CHECKING:
@@ -35,24 +39,44 @@ class Submitted:
     orders: set[str] = field(default_factory=set)
     """Those that this submission has changed."""
     entries: set[str] = field(default_factory=set)
+    readings: list[Reading] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    unaddressed: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, system: System, batches: Sequence[Batch], progress: "Progress") -> Self:
         for note in chain.from_iterable(batch.notes for batch in batches):
             progress.screen.warn(note)
-        submitted, total = cls(), sum(map(len, batches))
-        for done, receipt in enumerate(worker.submit(system, chain.from_iterable(batches)), 1):
+        submitted = cls(readings=[batch.reading for batch in batches if batch.reading])
+        exports, total = Exports(batches), sum(map(len, batches))
+        # Two submissions, so that the ledger holds the files' orders before it is asked about those left out.
+        receipts = chain(
+            worker.submit(system, map(submitted._noting_address, exports.inputs())),
+            worker.submit(system, exports.consequences(system)),
+        )
+        for done, receipt in enumerate(receipts, 1):
             submitted.admissions[Admission.DUPLICATE if receipt.repeat else receipt.admission] += 1
             if receipt.entry_id:
                 submitted.entries.add(receipt.entry_id)
             elif receipt.order_id and not receipt.repeat:
                 submitted.orders.add(receipt.order_id)
-            progress.submitting(done, total)
+            progress.submitting(done, max(done, total))
+        submitted.left_out = list(exports.left_out.values())
         return submitted
+
+    def _noting_address(self, item: Event | InvalidInput) -> Event | InvalidInput:
+        if isinstance(item, Event) and isinstance(item.data, Order) and lacks_an_address(item.data):
+            self.unaddressed.append(item.data.order_id)
+        return item
 
     def open_entries(self, system: System) -> int:
         return sum(entry.id in self.entries for entry in register.entries(system.ledger))
 
     def show(self, screen: Screen) -> None:
+        for reading in self.readings:
+            if reading.profile:
+                screen.fact("Profile", f"{reading.profile}, for {reading.name}")
         counts = (count(self.admissions[it], noun) for it, noun in _NOUNS.items() if self.admissions[it])
         screen.fact("Received", ", ".join(counts) or "nothing")
+        show_left_out(screen, self.left_out)
+        show_unaddressed(screen, [it for it in dict.fromkeys(self.unaddressed) if it in self.orders])

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from datetime import UTC
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from ops.cli import inputs
 from ops.cli.context import DONE, NEEDS_A_PERSON, Home, UsageError, opened
+from ops.cli.screen import Screen
 
 app = typer.Typer()
 
@@ -19,9 +21,13 @@ _FILES = "Orders or events, as CSV, TSV, xlsx, JSON or JSON Lines."
 @app.command(rich_help_panel=_PANEL)
 def run(
     files: Annotated[list[Path] | None, typer.Argument(help=_FILES, show_default=False)] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the files would be read, and store nothing.")
+    ] = False,
     stock_file: inputs.StockFile = None,
     assume_stock: inputs.AssumeStock = False,
     currency: inputs.Currency = None,
+    profile: inputs.Profile = None,
     map_: inputs.Map = None,
     decimal_mark: inputs.DecimalMark = None,
     date_order: inputs.DateOrder = None,
@@ -35,8 +41,12 @@ def run(
     from ops.cli.submitted import Submitted
     from ops.worker import Worker
 
-    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
+    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet, profile)
     batches, counted = choices.read_orders(files or []), choices.read_stock(stock_file)
+    if dry_run:
+        from ops.cli.preview import preview
+
+        raise typer.Exit(NEEDS_A_PERSON if preview(Screen(UTC, home), batches, counted) else DONE)
     with opened(home, create=bool(files or counted or assume_stock)) as (system, screen):
         worker = Worker(system)
         stock_options.prepare(system, screen, counted, assume_stock)
@@ -56,6 +66,7 @@ def submit(
     stock_file: inputs.StockFile = None,
     assume_stock: inputs.AssumeStock = False,
     currency: inputs.Currency = None,
+    profile: inputs.Profile = None,
     map_: inputs.Map = None,
     decimal_mark: inputs.DecimalMark = None,
     date_order: inputs.DateOrder = None,
@@ -68,7 +79,7 @@ def submit(
     from ops.cli.run_screen import Progress
     from ops.cli.submitted import Submitted
 
-    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet)
+    choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet, profile)
     batches, counted = choices.read_orders(files), choices.read_stock(stock_file)
     with opened(home, create=True) as (system, screen):
         stock_options.prepare(system, screen, counted, assume_stock)

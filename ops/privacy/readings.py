@@ -8,16 +8,15 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_plus
 
-from ops.reading.headings import ORDERS
+from ops.reading.decoding import decodings
+from ops.reading.profile import field_of
 from shared.domain.events import load_json
-from shared.domain.fields import fold
+from shared.domain.orders import Order, Party
 
 Record = dict[str, str]
 """An object's texts, by the name of the order field that each key stands for, or else by the key."""
 
 _LAYERS = 3
-# A body that is not UTF-8 is rejected for that very reason, and then searched in each of these.
-_OTHER_ENCODINGS = ("cp932", "cp1252", "utf-16-le", "utf-16-be")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[\"\\/bfnrt]")
 _BASE64 = re.compile(r"(?:[\w+/-]{60,76}\r?\n)*[\w+/-]{2,}", re.ASCII)
 _SHORTEST_BASE64 = 12
@@ -29,9 +28,9 @@ def normal(text: str) -> str:
 
 def texts(content: bytes, layers: int = _LAYERS) -> Iterator[str]:
     """The content as text, with JSON's escapes, percent-encoding and base64 undone."""
-    plain = content.decode(errors="replace")
-    if "\ufffd" in plain or "\0" in plain:
-        yield from (normal(content.decode(encoding, "replace")) for encoding in _OTHER_ENCODINGS)
+    plain = content.decode(errors="replace").replace("\0", "")  # which leaves the ASCII of UTF-16
+    if "\ufffd" in plain:  # a body that is not UTF-8 is rejected for that very reason
+        yield from (normal(str(match)) for match in decodings(content))
     for _ in range(_LAYERS):
         plain = _ESCAPES.sub(lambda escape: load_json(f'"{escape[0]}"'), plain)
     yield from map(normal, {plain, unquote_plus(plain)})
@@ -41,13 +40,20 @@ def texts(content: bytes, layers: int = _LAYERS) -> Iterator[str]:
 
 
 def records(content: bytes) -> list[Record]:
-    """Each JSON object, however it is wrapped. A `ship_to` is part of the object that holds it."""
+    """Each JSON object, however it is wrapped. A `ship_to` is part of the object that holds it.
+
+    An object with a buyer comes twice, the second time with the buyer in the recipient's place.
+    """
     found: list[Record] = []
     waiting: list[Any] = [_parsed(content)]
     while waiting:
         value = waiting.pop()
         if isinstance(value, dict):
-            found.append(dict(_fields(value)))
+            found.append(record := dict(_fields(value)))
+            if buyer := {
+                key.replace("bill_to_", "ship_to_"): it for key, it in record.items() if "bill_to_" in key
+            }:
+                found.append(record | buyer)
             waiting += value.values()
         elif isinstance(value, list):
             waiting += value
@@ -58,11 +64,16 @@ def records(content: bytes) -> list[Record]:
 
 def _fields(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, item in value.items():
-        if isinstance(item, dict) and not prefix and fold(key) == "shipto":
-            yield from _fields(item, "ship_to_")
+        if (
+            isinstance(item, dict)
+            and not prefix
+            and (party := Order.field_named(key)) in ("ship_to", "bill_to")
+        ):
+            yield from _fields(
+                {Party.field_named(name) or name: it for name, it in item.items()}, f"{party}_"
+            )
         elif item is not None and not isinstance(item, dict | list):
-            field, _ = ORDERS.recognise(prefix + key) or (key, 0)
-            yield field, normal(str(item)).strip()
+            yield field_of(prefix + key) or key, normal(str(item)).strip()
 
 
 def _parsed(text: bytes | str) -> Any:

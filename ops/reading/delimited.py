@@ -4,10 +4,11 @@ import csv
 import re
 from collections.abc import Iterator
 
+from ops.reading.cells import Row
 from ops.reading.headings import Layout
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import MAX_FILE_BYTES
-from ops.reading.table import Row, Table, find_heading, make_table
+from ops.reading.table import Table, find_heading, make_table
 from shared.domain.fields import tidy
 
 # io.StringIO would copy the text, at four bytes a character.
@@ -24,7 +25,7 @@ def read_delimited(name: str, text: str, layout: Layout, options: ReadOptions) -
         for delimiter in ",;\t|"
     }
     delimiter = max(found, key=lambda it: (found[it].required_fields, len(found[it].row.cells)))
-    heading = found[delimiter].row
+    heading = found[delimiter]
     if not all(it.row.cells for it in found.values()):
         raise UnreadableFile(f"{name} has only empty cells. Export it again.")
     return make_table(name, heading, _rows(name, text, delimiter, strict=True), delimiter, layout, options)

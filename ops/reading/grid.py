@@ -12,8 +12,8 @@ OVERFLOW = (
 
 def read_table(name: str, content: str | bytes, layout: Layout, options: ReadOptions) -> Table:
     for field in options.columns:
-        if not ORDERS.recognise(field):
-            raise UnreadableFile(f"--map names {field}, which is no field. Use {', '.join(ORDERS.headings)}.")
+        if not (ORDERS.recognise(field) or layout.recognise(field)):
+            raise UnreadableFile(f"--map names {field}, which is no field. Use {', '.join(layout.headings)}.")
     if isinstance(content, str):
         return read_delimited(name, content, layout, options)
     from ops.reading.workbook import read_workbook

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import groupby, pairwise
 
+from ops.reading.cells import Cell, Row, id_of, is_absent
 from ops.reading.options import UnreadableFile
-from ops.reading.table import Cell, Row, Table
-from ops.reading.values import id_of, is_absent
+from ops.reading.table import Table
 
 _BUYER = ("customer_id", "email", "ship_to_name")
 
@@ -16,24 +16,24 @@ def by_order(table: Table) -> list[list[Row]]:
     A line that seems to have lost its order's id goes with that order and makes it invalid, or the order
     would be charged and shipped without it. Any other row with no id stands alone, but for its exact copies.
     """
-    at = table.columns["order_id"]
+    order_id = table.columns["order_id"].cell
     _refuse_ids_on_first_rows_only(table)
     orders: dict[str | tuple[Cell, ...], list[Row]] = defaultdict(list)
-    runs = [list(run) for _, run in groupby(table.rows, key=lambda row: is_absent(row.cells[at]))]
+    runs = [list(run) for _, run in groupby(table.rows, key=lambda row: is_absent(order_id(row)))]
     for position, run in enumerate(runs):
         above = runs[position - 1][-1] if position else None
         below = runs[position + 1][0] if position + 1 < len(runs) else None
         for row in run:
-            named = _row_of_same_order(table, row, above, below) if is_absent(row.cells[at]) else row
-            orders[id_of(named.cells[at]) if named else row.cells].append(row)
+            named = _row_of_same_order(table, row, above, below) if is_absent(order_id(row)) else row
+            orders[id_of(order_id(named)) if named else row.cells].append(row)
     return list(orders.values())
 
 
 def _row_of_same_order(table: Table, row: Row, above: Row | None, below: Row | None) -> Row | None:
-    at = table.columns["order_id"]
-    if is_absent(row.cells[table.columns["sku"]]):
+    order_id = table.columns["order_id"].cell
+    if is_absent(table.cell(row, "sku")):
         return None
-    if above and below and id_of(above.cells[at]) == id_of(below.cells[at]):
+    if above and below and id_of(order_id(above)) == id_of(order_id(below)):
         return above
     buyer = _buyer(table, row)
     # Some exports name the buyer on an order's first row only.
@@ -43,21 +43,21 @@ def _row_of_same_order(table: Table, row: Row, above: Row | None, below: Row | N
 
 
 def _buyer(table: Table, row: Row) -> set[tuple[str, str]]:
-    cells = {field: row.cells[table.columns[field]] for field in _BUYER if field in table.columns}
+    cells = {field: table.cell(row, field) for field in _BUYER}
     return {(field, id_of(cell)) for field, cell in cells.items() if not is_absent(cell)}
 
 
 def _refuse_ids_on_first_rows_only(table: Table) -> None:
     """Read row by row, such a file would ship and charge the first line of each order."""
-    at, sku = table.columns["order_id"], table.columns["sku"]
+    order_id, sku = table.columns["order_id"].cell, table.columns["sku"].cell
     followers = [
         row
         for above, row in pairwise(table.rows)
-        if row.cells[at] == "" and above.cells[at] != "" and row.cells[sku] != ""
+        if order_id(row) == "" and order_id(above) != "" and sku(row) != ""
     ]
     if len(followers) < 2:
         return
-    ids = [id_of(row.cells[at]) for row in table.rows if not is_absent(row.cells[at])]
+    ids = [id_of(order_id(row)) for row in table.rows if not is_absent(order_id(row))]
     if len(set(ids)) == len(ids):
         raise UnreadableFile(
             f"{table.place(followers[0], 'order_id')}: is missing, and the file seems to give the id on each "

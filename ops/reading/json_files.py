@@ -9,6 +9,7 @@ import msgspec
 
 from ops.reading.batch import Batch
 from ops.reading.options import ReadOptions, UnreadableFile
+from ops.reading.source import storable_name
 from shared.domain import events
 from shared.domain.events import Event, InvalidInput, Problem, dotted, load_json, read_event, unreadable
 from shared.domain.orders import MAX_EVENT_BYTES
@@ -31,17 +32,17 @@ def holds_json(path: Path, text: str) -> bool:
 
 
 def json_events(path: Path, text: str, options: ReadOptions) -> Batch:
-    data = text.encode(errors="backslashreplace")
+    name, data = storable_name(path), text.encode(errors="backslashreplace")
     try:
-        items = _items(path.name, data)
+        items = _items(name, data)
     except ValueError as error:
         lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
         # Lines of a broken, indented document can be JSON too, but they do not start at the margin.
         whole = (line for _, line in lines if line.startswith((b"{", b"[")) and _is_json(line))
         if not (any(whole) if path.suffix.lower() in _LINES else _is_json(lines[0][1])):
-            raise UnreadableFile(f"{path.name}: {error}. Correct it, or export it again.") from None
-        items = [item for number, line in lines for item in _line(f"{path.name}, line {number}", line)]
-    return Batch(items, partial(_read, options), [] if items else [f"{path.name} holds no orders."])
+            raise UnreadableFile(f"{name}: {error}. Correct it, or export it again.") from None
+        items = [item for number, line in lines for item in _line(f"{name}, line {number}", line)]
+    return Batch(items, partial(_read, options), [] if items else [f"{name} holds no orders."])
 
 
 def _items(place: str, data: bytes) -> list[_Item]:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 from string import ascii_uppercase
 
-from ops.reading.table import Cell
+from ops.reading.cells import Cell
 
 _PLAIN = re.compile(r"[0-9]+(\.[0-9][0-9]?)?")  # most cells, which need none of the work below
 _PARTS = re.compile(

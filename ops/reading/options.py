@@ -1,6 +1,6 @@
 """What a person can say about a file, and the error for a file that cannot be read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
@@ -25,6 +25,10 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     tax_rounding: TaxRounding | None = None
+    profile: str | None = None
+    """The path of the user's own profile, or `none`. Otherwise the headings choose a built-in one."""
+    ignored: Sequence[str] = ()
+    """The headings of columns to leave out."""
 
     @property
     def conventions(self) -> Conventions:

@@ -1,17 +1,30 @@
 """A file's content: text, or the bytes of a workbook."""
 
-import math
+import re
+from contextlib import suppress
 from pathlib import Path
 
+from ops.reading.decoding import decodings
 from ops.reading.options import ReadOptions, UnreadableFile
+from shared.domain.foreign import DATA_CONTRACT, DATA_CONTRACT_REMEDY
 
 MAX_FILE_BYTES = 200 * 1024 * 1024
 
-# With ascii among them, charset-normalizer takes clean UTF-8 without weighing the rest.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp932", "cp1252"]
 _LEGACY = {"cp932": "Shift_JIS", "cp1252": "Windows-1252"}
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+def storable_name(path: Path) -> str:
+    """Without any mail address, since the name goes into reasons and the journal, which outlive erasure."""
+    return re.sub(r"[^\s@]+@[^\s@]+", "•••", path.stem) + path.suffix
+
+
+def read_text(path: Path) -> str:
+    content, _ = load(path, ReadOptions())
+    if isinstance(content, bytes):
+        raise UnreadableFile(f"{path.name} is not text. Save it as UTF-8.")
+    return content
 
 
 def load(path: Path, options: ReadOptions) -> tuple[str | bytes, list[str]]:
@@ -23,6 +36,8 @@ def load(path: Path, options: ReadOptions) -> tuple[str | bytes, list[str]]:
         raise UnreadableFile(
             f"{path.name} is an old Excel file (xls), or has a password. Save it as xlsx without one."
         )
+    if data.startswith(DATA_CONTRACT):
+        raise UnreadableFile(f"{path.name}: {DATA_CONTRACT_REMEDY}.")
     text, encoding = _decode(path.name, data, options)
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     if not text or text.isspace():
@@ -47,8 +62,6 @@ def _bytes(path: Path) -> bytes:
 
 
 def _decode(name: str, data: bytes, options: ReadOptions) -> tuple[str, str]:
-    from charset_normalizer import from_bytes
-
     if encoding := options.encoding:
         try:
             return data.decode(encoding), encoding
@@ -56,19 +69,12 @@ def _decode(name: str, data: bytes, options: ReadOptions) -> tuple[str, str]:
             raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
         except UnicodeError:
             raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
-    # A table of codes and figures is messier than prose, so there is no threshold.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # The ranking is by looks, where English headings outvote a few kanji.
-    likely = "cp932" if _is_in_yen(data, options) else None
-    match = min(matches, key=lambda it: (it.encoding != "utf_8", it.encoding != likely), default=None)
-    if match is None:
-        raise UnreadableFile(
-            f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
-            "Save it as CSV UTF-8 or xlsx, or name its --encoding."
-        )
-    return str(match), match.encoding
-
-
-def _is_in_yen(data: bytes, options: ReadOptions) -> bool:
-    stated = {code for code in ("JPY", "EUR", "GBP", "USD") if code.encode() in data}
-    return options.currency == "JPY" or stated == {"JPY"}
+    # Valid UTF-8 is never put to the library, which judges by looks and can prefer its garbled twin.
+    with suppress(UnicodeDecodeError):
+        return data.decode(), "utf_8"
+    if (match := decodings(data).best()) is not None:
+        return str(match), match.encoding
+    raise UnreadableFile(
+        f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
+        "Save it as CSV UTF-8 or xlsx, or name its --encoding."
+    )

@@ -2,10 +2,11 @@
 
 from pydantic import ValidationError
 
+from ops.reading.cells import Row
 from ops.reading.grid import OVERFLOW, read_table
 from ops.reading.headings import STOCK
 from ops.reading.options import ReadOptions, UnreadableFile
-from ops.reading.table import Row, Table
+from ops.reading.table import Table
 from ops.reading.values import Values
 from shared.domain.events import problems_of
 from shared.domain.orders import StockCount
@@ -31,9 +32,9 @@ def _count(table: Table, values: Values, row: Row) -> StockCount:
     if row.number in table.overflowing:
         raise _bad_row(table.place(row), OVERFLOW)
     fields: dict[str, object] = {"version": 0}
-    for field, at in table.columns.items():
+    for field, column in table.columns.items():
         try:
-            fields[field] = values.read(field, row.cells[at]) if row.cells[at] != "" else None
+            fields[field] = values.read(field, cell) if (cell := column.cell(row)) != "" else None
         except ValueError as error:
             raise _bad_row(table.place(row, field), str(error)) from None
     try:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
-from ops.reading.table import Cell
+from ops.reading.cells import Cell
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -5,46 +5,36 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
-from ops.reading.headings import split_unit
+from ops.reading.cells import Cell, id_of, text_of
+from ops.reading.columns import field_in
+from ops.reading.headings import AMOUNTS, split_unit
 from ops.reading.numbers import Number, is_sign_of, parse_number
 from ops.reading.options import ReadOptions, UnreadableFile
-from ops.reading.table import Cell, Table
+from ops.reading.table import Table
 from ops.reading.times import DATE_ORDERS, parse_time
 from ops.reading.xlsx_parts import UNCALCULATED
+from shared.domain.fields import as_number
 from shared.domain.money import EXACT, is_currency
 
 Value = TypeVar("Value")
 
-_MONEY = ("unit_price", "expected_total")
-_NUMBERS = (*_MONEY, "quantity", "tax_rate", "version")
+_MONEY = ("unit_price", "expected_total", "line_total", *AMOUNTS)
+_RATES = ("tax_rate", "discount_rate")
+_NUMBERS = (*_MONEY, *_RATES, "quantity", "version")
+_TIMES = ("placed_at", "payment_due_at", "delivery_date")
 _IDS = ("order_id", "sku", "customer_id", "payment_id", "payment_customer", "payment_method")
+_DIGITS = ("shipment_id", "tracking_number", "ship_to_phone", "bill_to_phone")
 
-_WHOLE_AS_FLOAT = re.compile(r"(0|[1-9][0-9]*)\.0")
 _THREE_PLACES = re.compile(r"[.．]\d{3}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
-# How databases and data frames write an absent value.
-_NULLS = {"NULL", "null", "\\N", "NaN", "nan", "NaT", "N/A", "n/a", "-"}
 _CURRENCIES = {"円": "JPY", "£": "GBP", "€": "EUR"}
+_NO_WISH = ("指定なし", "希望なし", "なし", "最短")
 _PIECES = ("", "個", "点", "PCS")
 _WORDS = {"税込": "true", "内税": "true", "税抜": "false", "外税": "false"}
-
-
-def text_of(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else str(cell)
-
-
-def is_absent(cell: Cell) -> bool:
-    return cell == "" or cell in _NULLS
-
-
-def id_of(cell: Cell) -> str:
-    """Ids are text, but `17850.0` is how a column of numbers with gaps is exported."""
-    text = text_of(cell)
-    return text[:-2] if text.endswith(".0") and _WHOLE_AS_FLOAT.fullmatch(text) else text
 
 
 class Values:
@@ -52,27 +42,33 @@ class Values:
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table, self._options = table, options
-        self._units = {name: split_unit(table.headings[at])[1] for name, at in table.columns.items()}
+        self._units = {key: split_unit(column.heading)[1] for key, column in table.columns.items()}
         self._spellings = {
-            name: {cell: parse_number(cell) for cell in self._cells(name)} for name in _NUMBERS
+            key: {cell: parse_number(cell) for cell in self._cells(key)} for key in table.keys_of(*_NUMBERS)
         }
-        self._numbers = {name: self._settle_numbers(name) for name in _NUMBERS}
-        self._times = self._settle_times()
-        # No fraction is above 1, so a column of 10 and 8 holds percentages.
-        if min(filter(None, self._numbers["tax_rate"].values()), default=0) > 1:
-            self._units["tax_rate"] = "%"
+        self._numbers = {key: self._settle_numbers(key) for key in self._spellings}
+        self._times = {key: self._settle_times(key) for key in table.keys_of(*_TIMES)}
+        for key in table.keys_of(*_RATES):
+            # No fraction is above 1, so a column of 10 and 8 holds percentages.
+            if min(filter(None, self._numbers[key].values()), default=0) > 1:
+                self._units[key] = "%"
+        self.read = lru_cache(maxsize=65_536)(self._read)
 
-    def read(self, field: str, cell: Cell, currency: str = "") -> object:
+    def _read(self, field: str, cell: Cell, currency: str = "") -> object:
         """The value of a cell that is not blank. Raises ValueError, with no quotation from the cell."""
         if isinstance(cell, str) and cell.startswith("#"):
             _refuse_failed_formula(cell)
-        if field in _NUMBERS:
-            return self._number(field, cell, currency)
-        if field in _IDS:
+        if field in self._numbers:
+            return as_number(self._number(field, cell, currency))
+        if field in _IDS or field in _DIGITS:
             return _checked_id(cell)
-        if field == "placed_at":
-            if (moment := self._times.get(cell)) is None:
+        if field == "delivery_date" and cell in _NO_WISH:
+            return None
+        if field in _TIMES:
+            if (moment := self._times[field].get(cell)) is None:
                 raise ValueError("must be a date or time, such as 2026-03-01 09:00")
+            if field == "delivery_date":
+                return moment.date()
             return moment if moment.tzinfo else moment.replace(tzinfo=self._options.zone)
         text = text_of(cell)
         if field == "prices_include_tax":
@@ -83,11 +79,11 @@ class Values:
         if (number := self._numbers[field].get(cell)) is None:
             raise ValueError(_not_a_number(field))
         unit = self._spellings[field][cell].unit or self._units[field]
-        if field == "tax_rate" and unit == "%":
+        if field in _RATES and unit == "%":
             # A workbook keeps the 10% that it shows as 0.1.
             is_fraction = isinstance(cell, Decimal) and cell < 1
             return number if is_fraction or number.adjusted() > 9 else number.scaleb(-2, EXACT)
-        if field in _MONEY and unit:
+        if field_in(field) in _MONEY and unit:
             if is_currency(currency) and not is_sign_of(unit, currency):
                 raise ValueError(f"has a sign or word that is not the order's currency, {currency}")
         elif unit not in _PIECES:
@@ -96,10 +92,10 @@ class Values:
 
     def _cells(self, field: str) -> list[Cell]:
         """Each spelling in the field's column, in the order of the rows."""
-        if (at := self._table.columns.get(field)) is None:
+        if (column := self._table.columns.get(field)) is None:
             return []
         table = self._table
-        cells = dict.fromkeys(row.cells[at] for row in table.rows if row.number not in table.overflowing)
+        cells = dict.fromkeys(column.cell(row) for row in table.rows if row.number not in table.overflowing)
         return [cell for cell in cells if cell != ""]
 
     def _settle_numbers(self, field: str) -> dict[Cell, Decimal]:
@@ -140,22 +136,24 @@ class Values:
         codes = stated or {self._options.currency or ""}
         return codes == {"JPY"} and self._table.delimiter != ";"
 
-    def _settle_times(self) -> dict[Cell, datetime]:
-        readings = {cell: parse_time(cell) for cell in self._cells("placed_at")}
+    def _settle_times(self, field: str) -> dict[Cell, datetime]:
+        readings = {cell: parse_time(cell) for cell in self._cells(field)}
 
         def refuse(cell: Cell) -> UnreadableFile:
             days = " or ".join(f"{moment:%Y-%m-%d} ({order})" for order, moment in readings[cell].items())
             return UnreadableFile(
-                f"{self._first_place('placed_at', cell)}: {cell} may mean {days}. "
+                f"{self._first_place(field, cell)}: {cell} may mean {days}. "
                 f"Say which, for example: --date-order {next(iter(readings[cell]))}"
             )
 
         orders = _shown_by(readings.values(), DATE_ORDERS)
+        if (profile := self._table.profile) and profile.date_order and profile.date_order in orders:
+            orders = {profile.date_order}
         return _settle(readings, self._options.date_order, orders, refuse)
 
     def _first_place(self, field: str, cell: Cell) -> str:
-        at = self._table.columns[field]
-        return self._table.place(next(row for row in self._table.rows if row.cells[at] == cell), field)
+        column = self._table.columns[field]
+        return self._table.place(next(row for row in self._table.rows if column.cell(row) == cell), field)
 
 
 def _shown_by(readings: Iterable[Mapping[str, object]], conventions: Iterable[str]) -> set[str]:
@@ -205,7 +203,7 @@ def _checked_id(cell: Cell) -> str:
 
 
 def _not_a_number(field: str) -> str:
-    example = "4.50" if field in _MONEY else "10%" if field == "tax_rate" else "2"
+    example = "4.50" if field_in(field) in _MONEY else "10%" if field in _RATES else "2"
     return f"must be a number, such as {example}"
 
 

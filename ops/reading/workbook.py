@@ -17,9 +17,10 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from ops.reading.cells import Cell, Row, listed
 from ops.reading.headings import Layout
 from ops.reading.options import ReadOptions, UnreadableFile
-from ops.reading.table import Cell, Row, Table, find_heading, listed, make_table
+from ops.reading.table import Table, find_heading, make_table
 from ops.reading.xlsx_parts import prepared
 from shared.domain.fields import tidy
 
@@ -50,7 +51,7 @@ def _table(name: str, book: CalamineWorkbook, layout: Layout, options: ReadOptio
     if best is None:
         raise UnreadableFile(f"{name} has only empty cells. Export it again.")
     sheet, heading = best
-    table = make_table(name, heading.row, _rows(sheet), None, layout, options)
+    table = make_table(name, heading, _rows(sheet), None, layout, options)
     if others := [other for other in sheet_names if other != sheet.name]:
         table.notes.append(f"{name}: read the sheet {sheet.name}, and not {listed(others)}.")
     _fill_merged(table, sheet)
@@ -90,9 +91,10 @@ def _fill_merged(table: Table, sheet: CalamineSheet) -> None:
     """An order id merged down its rows belongs to each of them, though only the first holds it."""
     merged = sheet.merged_cell_ranges or []
     positions = {row.number: at for at, row in enumerate(table.rows)} if merged else {}
+    ids = [table.columns[key].positions for key in table.keys_of("order_id")]
     for (top, left), (bottom, _) in merged:
         column = left - (sheet.start or (0, 0))[1]
-        if top + 1 not in positions or column != table.columns.get("order_id"):
+        if top + 1 not in positions or (column,) not in ids:
             continue
         first = positions[top + 1]
         for at in range(first + 1, len(table.rows)):

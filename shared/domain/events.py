@@ -3,9 +3,11 @@
 import base64
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -24,8 +26,11 @@ from shared.domain.fields import (
     fold,
     is_blank,
 )
+from shared.domain.foreign import DATA_CONTRACT, DATA_CONTRACT_REMEDY, foreign_format
 from shared.domain.ids import digest
 from shared.domain.orders import MAX_EVENT_BYTES, Cancellation, Order, StockCount
+from shared.domain.postmark import Postmark
+from shared.domain.unread import unread_fields
 
 ORDER_PLACED = "OrderPlaced"
 ORDER_AMENDED = "OrderAmended"
@@ -49,6 +54,7 @@ INBOUND: dict[str, type[Data]] = {
 
 # More valid events than this cannot fit in a body, though more rubbish can.
 MAX_BODY_ITEMS = 20_000
+_MOST_UNREAD_NAMED = 20
 
 Path = tuple[int | str, ...]
 
@@ -68,6 +74,8 @@ class Envelope(Model):
 class Event:
     envelope: Envelope
     data: Data
+    postmark: Postmark | None = None
+    """Set if Event Grid once gave up on the event, which may therefore be too old to run."""
 
     def as_cloud_event(self) -> bytes:
         attributes = {fold(k): v for k, v in self.envelope.model_dump(mode="json", exclude_none=True).items()}
@@ -122,6 +130,8 @@ def dotted(path: Path) -> str:
 
 def load_json(text: bytes | str) -> Any:
     """Parse JSON with exact numbers. Raises ValueError, with no quotation from the text."""
+    if isinstance(text, bytes) and text.startswith(DATA_CONTRACT):
+        raise ValueError(DATA_CONTRACT_REMEDY)
     try:
         return json.loads(text, parse_float=Decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
@@ -176,12 +186,18 @@ def read_event(
     try:
         attributes = _attributes(value)
         if "type" in attributes and "lines" not in attributes:
-            event_type, data = _salvage(Id, attributes["type"]) or "", _data(attributes)
+            event_type = _salvage(Id, attributes["type"]) or ""
+            try:
+                data = _data(attributes)
+            except ValueError:
+                if event_type in INBOUND:  # any other event is declined for its type, whatever it holds
+                    raise
             envelope = Envelope.model_validate(attributes, context=conventions)
-            model = _model(envelope.type)
-            return Event(envelope, model.model_validate(_with_currency(data, currency), context=conventions))
-        order = Order.model_validate(_with_currency(value, currency), context=conventions)
-        return Event(_envelope_for(order), order)
+        content, problems = _validated(
+            _model(event_type), _with_currency(data, currency), conventions, locate
+        )
+        if content and not problems:
+            return Event(envelope or _envelope_for(content), content, _postmark(attributes))
     except ValidationError as error:
         problems = problems_of(error, locate)
     except ValueError as error:
@@ -189,13 +205,33 @@ def read_event(
     return _rejected(problems, value, data, envelope, event_type)
 
 
+def _validated(
+    model: type[Data], data: dict[str, Any], conventions: Conventions, locate: Callable[[Path], str]
+) -> tuple[Data | None, tuple[Problem, ...]]:
+    if model is not Order:
+        return model.model_validate(data, context=conventions), ()
+    _refuse_foreign(data)
+    order, problems = None, tuple[Problem, ...]()
+    try:
+        order = Order.model_validate(data, context=conventions)
+    except ValidationError as error:
+        problems = problems_of(error, locate)
+    # An unread field may be why the order does not add up, but is no cause of another field's fault.
+    if any(problem.field for problem in problems):
+        return None, problems
+    unread = islice(unread_fields(data, order), _MOST_UNREAD_NAMED)
+    return order, (*(Problem(str(path[-1]), remedy, locate(path)) for path, remedy in unread), *problems)
+
+
 def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) -> tuple[Problem, ...]:
     return tuple(_problem(detail, locate) for detail in error.errors(include_url=False, include_input=False))
 
 
-def rejected(problems: tuple[Problem, ...], order: dict[str, Any]) -> InvalidInput:
-    """For faults that were found before the order could be validated."""
-    return _rejected(problems, order, order, None, ORDER_PLACED)
+def rejected(
+    problems: tuple[Problem, ...], data: dict[str, Any], event_type: str = ORDER_PLACED
+) -> InvalidInput:
+    """For faults that were found before the data could be validated."""
+    return _rejected(problems, data, data, None, event_type)
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -203,10 +239,22 @@ def _attributes(value: Any) -> dict[str, Any]:
         raise ValueError("this is a JSON string, not an object: the sender encoded the event twice")
     if not isinstance(value, dict):
         raise ValueError("expected a JSON object that holds an order or an event")
-    if "$content" in value:
-        raise ValueError("this is a Logic Apps wrapper ($content): send json(base64ToString(...)) of it")
+    _refuse_foreign(value)
     event_grid_names = {"eventtype": "type", "eventtime": "time", "topic": "source"}
     return {event_grid_names.get(fold(key), fold(key)): item for key, item in value.items()}
+
+
+def _refuse_foreign(value: dict[str, Any]) -> None:
+    if reason := foreign_format(value):
+        raise ValueError(reason)
+
+
+def _postmark(attributes: dict[str, Any]) -> Postmark | None:
+    if not any(map(Postmark.field_named, attributes)):
+        return None
+    with suppress(ValidationError):
+        return Postmark.model_validate(attributes)
+    return Postmark()
 
 
 def _data(attributes: dict[str, Any]) -> Any:
@@ -235,7 +283,8 @@ def _model(event_type: str) -> type[Data]:
     return INBOUND[event_type]
 
 
-def _envelope_for(order: Order) -> Envelope:
+def _envelope_for(order: Data) -> Envelope:
+    assert isinstance(order, Order)
     event_type = ORDER_PLACED if order.version == 1 else ORDER_AMENDED
     event_id = digest(order.content_hash, str(order.version), length=20)
     return Envelope(id=event_id, type=event_type, source="daicho", correlation_id=order.order_id)

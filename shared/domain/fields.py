@@ -5,7 +5,7 @@ import unicodedata
 from datetime import UTC, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
 from functools import cache, lru_cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -58,15 +58,22 @@ class Model(BaseModel):
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
 
+    other_names: ClassVar[dict[str, str]] = {}
+    """What senders also call a field, separated by spaces."""
+
+    @classmethod
+    def field_named(cls, key: str) -> str | None:
+        names = _folded_names(cls)
+        return names.get(key) or names.get(fold(key))
+
     @model_validator(mode="before")
     @classmethod
     def _by_folded_name(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        names = _folded_names(cls)
         fields: dict[str, Any] = {}
         for key, value in data.items():
-            name = names.get(key) or names.get(fold(key))
+            name = cls.field_named(key)
             if name is None or is_blank(value):
                 continue
             if fields.setdefault(name, value) is not value and fields[name] != value:
@@ -75,8 +82,12 @@ class Model(BaseModel):
 
 
 @cache
-def _folded_names(model: type[BaseModel]) -> dict[str, str]:
-    return {spelling: name for name in model.model_fields for spelling in (name, fold(name))}
+def _folded_names(model: type[Model]) -> dict[str, str]:
+    return {
+        spelling: name
+        for name in model.model_fields
+        for spelling in (name, fold(name), *map(fold, model.other_names.get(name, "").split()))
+    }
 
 
 def tidy(text: str) -> str:
@@ -103,7 +114,7 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _number(value: Any) -> Decimal:
+def as_number(value: Any) -> Decimal:
     """Bounded before any arithmetic, which on `1e999999` would take minutes."""
     try:
         number = Decimal(str(value)) if isinstance(value, str | int | float | Decimal) else Decimal("NaN")
@@ -122,7 +133,7 @@ def _number(value: Any) -> Decimal:
 def _whole_number(value: Any) -> int:
     if type(value) is int and abs(value) < 10**_MAX_WHOLE_DIGITS:
         return value
-    number = _number(value)
+    number = as_number(value)
     if number != int(number):
         raise ValueError("must be a whole number")
     return int(number)
@@ -132,7 +143,7 @@ def _not_a_bare_date(value: Any) -> Any:
     """Pydantic would take 20260301, or a spreadsheet's 46082, for seconds into 1970."""
     if isinstance(value, str | int | float | Decimal):
         try:
-            number = _number(value)
+            number = as_number(value)
         except ValueError:
             return value if isinstance(value, str) else ""
         if not (10**9 <= number < 10**10 or 10**12 <= number < 10**13):
@@ -154,7 +165,7 @@ Id = Annotated[
     AfterValidator(_one_line),
 ]
 Text = Annotated[str, StringConstraints(max_length=1000), BeforeValidator(_as_text)]
-Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(_number)]
+Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(as_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 LocalMoment = Annotated[datetime, BeforeValidator(_not_a_bare_date), AfterValidator(_with_zone)]

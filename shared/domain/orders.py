@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 from pydantic import (
@@ -70,6 +70,16 @@ class StatedTax(Model):
 class Party(Model):
     """A buyer or a recipient."""
 
+    other_names: ClassVar = {
+        "postcode": "zip zip_code postal_code",
+        "address": "address1 address_line1 line1 street",
+        "address2": "address_line2 line2",
+        "city": "town",
+        "region": "state province prefecture county",
+        "country": "country_code",
+        "phone": "phone_number telephone tel",
+    }
+
     name: Text | None = None
     company: Text | None = None
     postcode: Text | None = None
@@ -121,8 +131,14 @@ class Payment(Model):
         return self
 
 
+PARTS: dict[str, type[Model]] = {"ship_to": Party, "bill_to": Party, "payment": Payment, "delivery": Delivery}
+"""The fields of an order that are objects."""
+
+
 class Order(Model):
     """The data of `OrderPlaced` and `OrderAmended`: always the whole order."""
+
+    other_names: ClassVar = {"expected_total": "total"}
 
     order_id: Id
     currency: str = Field(description="An ISO 4217 code.")

@@ -109,3 +109,57 @@ def test_only_goods_take_stock_and_a_discount_subtracts():
 )
 def test_an_invalid_order_names_the_rule(change, reason):
     assert reason in read_event({**ORDER, **change}).reason
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        ({"status": "cancelled"}, "status"),
+        ({"isPaid": False}, "isPaid"),
+        ({"cancelled_at": "2026-03-01"}, "cancelled_at"),
+        ({"shipping": "4.50"}, "shipping"),
+        ({"shipping": "£4.50"}, "shipping"),
+        ({"shipping": 9}, "shipping"),
+        ({"shipping": 1, "total": "10.00"}, "shipping"),
+        ({"discount": {"amount": 1}}, "discount"),
+        ({"taxes_included": False}, "taxes_included"),
+        ({"grand_total": "9.01"}, "grand_total"),
+        ({"shipping_address": {"city": "Leeds"}}, "shipping_address"),
+        ({"customer": {"address": "1 High St"}}, "customer.address"),
+        ({"ship_to": {"first_name": "Sam"}}, "ship_to.first_name"),
+        ({"ship_to": {"line3": "Rear door"}}, "ship_to.line3"),
+        ({"bill_to": {"email": "a@example.com"}}, "bill_to.email"),
+        ({"payment": {"kind": "paid", "amount": 5}}, "payment.amount"),
+        ({"payment": {"kind": "paid", "status": "failed"}}, "payment.status"),
+        ({"lines": [{**LINE, "discount": 1}]}, "lines[0].discount"),
+        ({"lines": [LINE, {**LINE, "taxAmount": "0.90"}]}, "lines[1].taxAmount"),
+        ({"lines": [{**LINE, "total": "8.00"}]}, "lines[0].total"),
+        ({"lines": [{**LINE, "currency": "EUR"}]}, "lines[0].currency"),
+    ],
+)
+def test_money_a_status_or_an_address_that_is_not_read_makes_the_order_invalid_by_name(change, place):
+    assert read_event({**ORDER, **change}).reason.startswith(f"{place}: ")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"note": "ring first", "channel": "web", "gift": True, "metadata": {"status": "vip"}},
+        {"shipping": 0, "discount": "0.00", "cancelled": False, "cancelled_at": None},
+        {"shipping_method": "express", "coupon": "SAVE10", "ip_address": "192.0.2.1", "tax_id": 12345},
+        {"total": 9, "subtotal": "9.00", "lines": [{**LINE, "line_total": 9, "currency": "gbp"}]},
+    ],
+)
+def test_fields_that_change_nothing_leave_the_order_and_its_hash_alone(change):
+    assert read_event({**ORDER, **change}).data.content_hash == "09f332080055eabda2d4882625d9b585"
+
+
+def test_usual_names_for_a_total_and_an_address_are_read():
+    assert "the lines come to 9.00" in read_event({**ORDER, "total": 10}).reason
+    party = order(ship_to={"line1": "1 High St", "Line2": "Flat 2", "state": "MA", "zip": "01002"}).ship_to
+    assert (party.address, party.address2, party.region, party.postcode) == (
+        "1 High St",
+        "Flat 2",
+        "MA",
+        "01002",
+    )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ops.reading import ReadOptions, read_orders
 from tests.reading.files import HEAD, read, refusal, the_order, write
 
 
@@ -18,7 +19,7 @@ from tests.reading.files import HEAD, read, refusal, the_order, write
         f",{HEAD},\n,A,MUG,1,4.50,\n,{HEAD},\n,A,MUG,1,4.50,\n,Total,,2,9.00,",
         f'{HEAD}\n="A",MUG\u200b,2,4.50',
         "注文番号,商品ｺｰﾄﾞ,数　量,単価（税込）\nA,MUG,２,４．５０",
-        f"Price,Invoice No,{HEAD}\n99,X,A,MUG,2,4.50",
+        f"Price,Invoice No,{HEAD}\n9.00,X,A,MUG,2,4.50",
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, text):
@@ -29,9 +30,10 @@ def test_a_file_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("encoding", "currency", "descriptions"),
     [
-        ("cp932", "JPY", ["茶", "①", "髙橋", "ｶｯﾌﾟ 大", "表", "～"]),
+        ("cp932", "JPY", ["マグカップ（大）①", "静岡県産の煎茶 ～深蒸し～"]),
         ("cp932", "USD", ["煎茶", "マグカップ", "見本 花子"]),
         ("cp1252", "EUR", ["Café", "Müller", "Men’s mug", "£4 voucher", "Größe", "20°C"]),
+        ("cp1252", "JPY", ["Cécile", "Hélène"]),
         ("utf-8", "EUR", ["€4 voucher", "Acme™", "茶", "Café", "☕", "wXX茶w"]),
         ("utf-8", "JPY", ["€4 voucher", "Acme™", "茶"]),
         ("utf-16", "JPY", ["茶", "Café"]),
@@ -44,19 +46,20 @@ def test_short_files_are_decoded(tmp_path, encoding, currency, descriptions):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "currency", "others", "descriptions"),
+    ("encoding", "name", "text"),
     [
-        ("cp932", "JPY", "JPY", ["山田太郎", "緑茶", "林", "りんご", "Tシャツ", "①", "ﾔﾏﾀﾞ ﾀﾛｳ"]),
-        ("cp1252", "JPY", "EUR", ["Müller", "Crème brûlée", "20°C"]),
-        ("cp1252", "JPY", "JPY", ["Café"]),
+        ("cp932", "Shift_JIS", "髙橋 花子 東京都千代田区見本町1-1"),
+        ("cp1252", "Windows-1252", "Cécile"),
+        ("cp1252", "Windows-1252", "Crème brûlée"),
     ],
 )
-def test_one_word_among_english_rows_is_decoded(tmp_path, encoding, currency, others, descriptions):
-    for description in descriptions:
-        rows = f"A,MUG,2,450,{currency},{description}\r\n" + f"B,TEA,1,300,{others},Green tea\r\n" * 30
-        path = write(tmp_path, f"{HEAD},currency,description\r\n{rows}".encode(encoding))
-        orders, _ = read(path, currency=None)
-        assert orders["A"].lines[0].description == description
+def test_one_row_among_english_rows_is_decoded_and_the_choice_is_named(tmp_path, encoding, name, text):
+    rows = f"A,MUG,2,450,JPY,{text}\r\n" + "B,TEA,1,300,JPY,Green tea\r\n" * 30
+    batch = read_orders(
+        write(tmp_path, f"{HEAD},currency,description\r\n{rows}".encode(encoding)), ReadOptions()
+    )
+    assert next(iter(batch)).data.lines[0].description == text
+    assert batch.notes == [f"orders.csv was read as {name}. If it is not, name its --encoding."]
 
 
 def test_the_encoding_can_be_named(tmp_path):

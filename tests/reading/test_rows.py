@@ -138,3 +138,37 @@ def test_an_order_past_a_limit_is_refused_by_name(tmp_path, rows, reason):
     orders, (rejected,) = read(write(tmp_path, f"{HEAD},description\n{rows}B,MUG,1,2,"))
     assert list(orders) == ["B"]
     assert reason in rejected.reason
+
+
+def test_faults_in_two_rows_are_both_named(tmp_path):
+    assert the_rejection(write(tmp_path, f"{HEAD}\nA,MUG,two,2\nA,TEA,0,2")).reason == (
+        "orders.csv, row 2, quantity: must be a number, such as 2; "
+        "orders.csv, row 3, quantity: must be at least 1"
+    )
+
+
+@pytest.mark.parametrize(("suffix", "text"), [("csv", f"{HEAD}\nA,MUG,0,2"), ("json", '{"order_id": "A"}')])
+def test_a_mail_address_in_the_files_name_stays_out_of_the_reason(tmp_path, suffix, text):
+    reason = the_rejection(write(tmp_path, text, f"from hanako@example.com.{suffix}")).reason
+    assert reason.startswith(f"from •••.{suffix}, ")
+
+
+def test_a_table_can_state_every_part_of_an_order(tmp_path):
+    cells = {
+        "ship_to_address": "1 High St",
+        "ship_to_city": "Leeds",
+        "Country": "GB",
+        "bill_to_company": "Sample Ltd",
+        "delivery_date": "2026/3/5",
+        "payment_kind": "awaiting",
+        "payment_due_at": "2026-03-08 09:00",
+        "send_mail": "no",
+    }
+    order = the_order(write(tmp_path, f"{HEAD},{','.join(cells)}\nA,MUG,1,2,{','.join(cells.values())}"))
+    assert (order.ship_to.address, order.ship_to.city, order.ship_to.country) == ("1 High St", "Leeds", "GB")
+    assert (order.bill_to.company, str(order.delivery.date), order.send_mail) == (
+        "Sample Ltd",
+        "2026-03-05",
+        False,
+    )
+    assert order.payment.due_at == datetime(2026, 3, 8, 9, tzinfo=UTC)

@@ -4,7 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from tests.reading.files import read, the_order, the_rejection
+from ops.reading import ReadOptions, read_orders
+from shared.domain.events import read_body
+from tests.reading.files import read, refusal, the_order, the_rejection
 from tests.toolbox import ROOT, retail_day
 
 INPUTS = ROOT / "tests" / "inputs"
@@ -46,10 +48,38 @@ def test_japanese_excel():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("encoded-twice.json", "JSON string"), ("content-wrapper.json", "Logic Apps wrapper")]
+    ("name", "cause"),
+    [
+        ("encoded-twice.json", "JSON string"),
+        ("content-wrapper.json", "Logic Apps wrapper"),
+        ("masstransit.json", "MassTransit's envelope"),
+        ("foreign-event.json", "type must be one of"),
+        ("status-ignored.json", "status: is a status"),
+    ],
 )
 def test_wrapped_events_name_the_cause(name, cause):
     assert cause in the_rejection(INPUTS / name).reason
+    assert cause in read_body((INPUTS / name).read_bytes())[0].reason
+
+
+def test_a_data_contract_is_named_in_a_file_and_in_a_body():
+    assert "DataContract" in refusal(INPUTS / "datacontract.json")
+    assert "DataContract" in read_body((INPUTS / "datacontract.json").read_bytes())[0].reason
+
+
+def test_a_quoted_mail_address_is_the_address():
+    assert the_order(INPUTS / "quoted-mail.json").email == "ichiro..m@example.jp"
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "attempts"),
+    [("event-grid", "MaxDeliveryAttemptsExceeded", 9), ("cloudevents", "SomeUndocumentedReason", 1)],
+)
+def test_a_dead_letter_keeps_its_postmark(name, reason, attempts):
+    mark = next(iter(read_orders(INPUTS / f"dead-letter-{name}.json", ReadOptions()))).postmark
+    assert (mark.dead_letter_reason, mark.delivery_attempts) == (reason, attempts)
+    assert f"{mark.publish_time:%F %T}" == "2026-03-01 09:00:01"
+    assert {it.postmark for it in read_orders(INPUTS / "event-grid-array.json", ReadOptions())} == {None}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""Applies a stock file so that sending it again, whole or in part, refills no shelf."""
+
+from datetime import datetime
+from functools import partial
+
+from msgspec import json
+
+from app.wiring import System
+from shared.contention import until_no_conflict
+from shared.domain.ids import digest, key_part
+from shared.engine.control import SYSTEM
+from shared.engine.store.rows import Record, dump, load
+from shared.ports import MAX_WRITES, Write
+from shared.ports.stock import OwnStock
+
+_PREFIX = "stock-row|"
+
+
+class _LastRow(Record, kw_only=True):
+    """What the newest stock file said of one SKU."""
+
+    quantity: int
+    at: datetime
+
+
+def count_changed_rows(system: System, stock: OwnStock, counted: dict[str, int]) -> int:
+    """Returns how many rows were counts. A file is dated when first seen, so an old one is no news."""
+    at = _first_seen(system, counted, system.clock.now())
+    rows = system.control.table.query(SYSTEM, _PREFIX)
+    last = {row.key: load(row.body, _LastRow) for row in rows}
+    changed = {
+        sku: quantity
+        for sku, quantity in counted.items()
+        if not (before := last.get(_key(sku))) or (before.quantity != quantity and before.at < at)
+    }
+    applied = stock.count(changed, at)
+    _remember(system, changed, at)
+    return applied
+
+
+def count_afresh(system: System, stock: OwnStock, counted: dict[str, int], now: datetime) -> None:
+    _first_seen(system, counted, now)
+    stock.count(counted, now)
+    _remember(system, counted, now)
+
+
+def _first_seen(system: System, counted: dict[str, int], now: datetime) -> datetime:
+    return system.control.first_seen(f"stock-{digest(json.encode(counted, order='sorted'))}", now)
+
+
+def _remember(system: System, counted: dict[str, int], at: datetime) -> None:
+    writes = [Write(_key(sku), dump(_LastRow(quantity=units, at=at))) for sku, units in counted.items()]
+    for start in range(0, len(writes), MAX_WRITES):
+        commit = partial(system.control.table.commit, SYSTEM, writes[start : start + MAX_WRITES])
+        until_no_conflict(system.clock, commit)
+
+
+def _key(sku: str) -> str:
+    return _PREFIX + key_part(sku)

@@ -1,0 +1,112 @@
+"""An order's lines, from its rows."""
+
+from decimal import ROUND_DOWN, ROUND_HALF_UP, ROUND_UP, Decimal, localcontext
+from typing import Any, NamedTuple
+
+from ops.reading.cells import Row
+from ops.reading.order_cells import OrderCells
+from shared.domain.money import EXACT, rounded, smallest_unit
+from shared.domain.orders import Line
+
+LINE_FIELDS = (*Line.model_fields, "line_total", "discount_rate", "before_tax")
+
+
+class RowLine(NamedTuple):
+    row: Row
+    fields: dict[str, Any]
+    before_tax: bool = False
+
+    @property
+    def amount(self) -> Decimal:
+        amount = EXACT.multiply(self.fields["unit_price"], self.fields["quantity"])
+        return -amount if self.fields.get("kind", "").lower() in ("discount", "credit") else amount
+
+
+def read_lines(cells: OrderCells) -> list[RowLine]:
+    table, lines = cells.table, []
+    keys = [key for key in LINE_FIELDS if key in table.columns]
+    for row in cells.rows:
+        fields = {key: value for key in keys if (value := cells.value(row, key)) is not None}
+        before_tax = fields.pop("before_tax", None) == "yes"
+        if table.profile:
+            if not fields.keys() & {"sku", "description", "quantity", "unit_price", "line_total"}:
+                continue  # a row for a second coupon or payment
+            _complete_platform_line(fields)
+        if before_tax and "tax_rate" not in fields:
+            cells.fault(row, "tax_rate", "is missing, and the price is before tax")
+        lines += [RowLine(row, it, before_tax) for it in _priced(cells, row, fields)]
+    if table.profile:
+        _refuse_variants_under_one_sku(cells, lines)
+    return lines
+
+
+def with_tax_added(lines: list[RowLine], currency: str) -> list[list[RowLine]]:
+    """The lines under each way of rounding a unit's tax, which is a setting that exports do not show."""
+    if not any(line.before_tax for line in lines):
+        return [lines]
+
+    def taxed(line: RowLine, rounding: str) -> RowLine:
+        price = rounded(
+            EXACT.multiply(line.fields["unit_price"], 1 + line.fields["tax_rate"]), currency, rounding
+        )
+        return RowLine(line.row, {**line.fields, "unit_price": price})
+
+    roundings = (ROUND_HALF_UP, ROUND_DOWN, ROUND_UP)
+    return [[taxed(it, rounding) if it.before_tax else it for it in lines] for rounding in roundings]
+
+
+def _complete_platform_line(fields: dict[str, Any]) -> None:
+    """Platforms give postage and coupons no SKU, and write what subtracts as a negative price."""
+    if fields.get("kind", "goods") == "goods":
+        return
+    for name in fields.keys() & {"unit_price", "line_total"}:
+        if fields[name] < 0 and fields["kind"] == "fee":
+            fields.update(kind="discount", tax_rate=None)  # a coupon is spread over the order's rates
+        fields[name] = abs(fields[name])
+    if fields["kind"] == "credit" or (fields["kind"] == "discount" and not fields.get("tax_rate")):
+        fields.pop("tax_rate", None)  # their 0 stands for no rate
+    fields.setdefault("sku", fields["kind"].upper())
+    fields.setdefault("quantity", Decimal(1))
+    if "line_total" not in fields:
+        fields.setdefault("unit_price", Decimal())
+
+
+def _priced(cells: OrderCells, row: Row, fields: dict[str, Any]) -> list[dict[str, Any]]:
+    total, share = fields.pop("line_total", None), fields.pop("discount_rate", None)
+    quantity, price, currency = fields.get("quantity"), fields.get("unit_price"), cells.currency
+    if (total is None and not share) or (total is None and price is None):
+        return [fields]
+    if quantity is None or quantity < 1 or quantity % 1:
+        return [{"unit_price": total, **fields}]  # the model names the quantity's fault
+    with localcontext(EXACT):
+        gross = total if price is None else price * quantity
+        off = rounded(gross * (share or 0), currency)
+        if total is not None and rounded(total, currency) not in (
+            rounded(it, currency) for it in (gross, gross - off)
+        ):
+            cells.fault(row, "line_total", f"is {total}, but price times quantity is {gross}")
+        if share and not 0 < share <= 1:
+            cells.fault(row, "discount_rate", "must be a fraction: write 10% as 0.10")
+        shares = [{"unit_price": price}] if price is not None else _shared_out(total, quantity, currency)
+    discount = {**fields, "kind": "discount", "quantity": 1, "unit_price": off}
+    return [*({**fields, **it} for it in shares), *([discount] if off else [])]
+
+
+def _shared_out(total: Decimal, quantity: Decimal, currency: str) -> list[dict[str, Decimal]]:
+    """10.00 for three is two at 3.33 and one at 3.34, so that the invoice's own arithmetic holds."""
+    total, unit = rounded(total, currency), smallest_unit(currency)
+    price = rounded(total / quantity, currency, ROUND_DOWN)
+    dearer = (total - price * quantity) / unit
+    prices = {price: quantity - dearer, price + unit: dearer}
+    return [{"unit_price": it, "quantity": units} for it, units in prices.items() if units]
+
+
+def _refuse_variants_under_one_sku(cells: OrderCells, lines: list[RowLine]) -> None:
+    """The warehouse is told one quantity for each SKU, so it would pick two of the same."""
+    first: dict[str, RowLine] = {}
+    for line in lines:
+        if line.fields.get("kind", "goods") == "goods" and "sku" in line.fields:
+            other = first.setdefault(line.fields["sku"], line)
+            if other.fields.get("description") != line.fields.get("description"):
+                message = f"is also that of another product or variant, in row {other.row.number}"
+                cells.fault(line.row, "sku", f"{message}. Give each its own")

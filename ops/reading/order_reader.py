@@ -1,0 +1,135 @@
+"""One order from its rows."""
+
+from dataclasses import replace
+from typing import Any
+
+from ops.reading.addresses import mend_numbers
+from ops.reading.amounts import add_amounts
+from ops.reading.cells import Column, Row, id_of, is_absent
+from ops.reading.columns import field_in
+from ops.reading.grid import OVERFLOW
+from ops.reading.headings import AMOUNTS, SEVERAL
+from ops.reading.lines import LINE_FIELDS, RowLine, read_lines
+from ops.reading.options import ReadOptions
+from ops.reading.order_cells import OrderCells
+from ops.reading.rejects import with_rows
+from ops.reading.statuses import Verdict
+from ops.reading.table import Table
+from ops.reading.unread import is_an_amount
+from ops.reading.values import Values
+from shared.domain.events import Event, InvalidInput, Path, Problem, read_event, rejected
+from shared.domain.orders import MAX_LINES, PARTS
+
+_NESTED = {f"{part}_{name}": (part, name) for part, model in PARTS.items() for name in model.model_fields}
+
+
+def misshapen(table: Table, rows: list[Row]) -> list[Problem]:
+    """Faults that leave none of the order's cells to be trusted."""
+    if len(rows) > MAX_LINES:
+        message = f"there are {len(rows):,}, and the limit is {MAX_LINES:,} lines an order"
+        return [Problem("lines", message, table.place(rows[0], "lines"))]
+    if unnamed := [row for row in rows if is_absent(table.cell(row, "order_id"))]:
+        message = "is missing" if unnamed == rows else "is missing, and the row seems to be this order's"
+        return [Problem("order_id", message, table.place(row, "order_id")) for row in unnamed]
+    return [Problem("", OVERFLOW, table.place(row)) for row in rows if row.number in table.overflowing]
+
+
+class OrderReader:
+    def __init__(self, table: Table, options: ReadOptions, needing_a_total: list[Column]) -> None:
+        self._table, self._options, self._needing_a_total = table, options, needing_a_total
+        self._values = Values(table, options)
+        not_the_orders = {*LINE_FIELDS, *SEVERAL, "paid_by", "currency"}
+        self._order_keys = [key for key in table.columns if field_in(key) not in not_the_orders]
+        self._has_amounts = bool(table.profile or table.keys_of(*AMOUNTS))
+
+    def read(self, item: tuple[list[Row], Verdict]) -> Event | InvalidInput:
+        rows, verdict = item
+        problems = misshapen(self._table, rows)
+        result = self._refused(rows, problems) if problems else self._order(rows, verdict)
+        return with_rows(result, self._table.headings, rows) if isinstance(result, InvalidInput) else result
+
+    def _refused(self, rows: list[Row], problems: list[Problem]) -> InvalidInput:
+        table = self._table
+        first = next((row for row in rows if not is_absent(table.cell(row, "order_id"))), rows[0])
+        order = {
+            key: id_of(it) for key in ("order_id", "version") if not is_absent(it := table.cell(first, key))
+        }
+        if table.columns["order_id"].positions != (0,) and all(
+            row.number in table.overflowing for row in rows
+        ):
+            order.pop("order_id", None)  # part of an address may have slipped into its column
+        return rejected(tuple(problems), order)
+
+    def _order(self, rows: list[Row], verdict: Verdict) -> Event | InvalidInput:
+        table = self._table
+        cells = OrderCells(table, self._values, rows, self._options.currency or "")
+        cells.problems += [verdict.problem] if verdict.problem else []
+        order, sources = self._order_fields(cells)
+        self._settle_payment(cells, order, verdict)
+        self._require_total(cells, order)
+        lines = read_lines(cells)
+        if self._has_amounts and _can_be_added_up(lines):
+            lines = add_amounts(cells, order, lines, self._options.tax_rounding)
+
+        def locate(path: Path) -> str:
+            if len(path) > 1 and isinstance(path[1], int):
+                return table.place(lines[path[1]].row, "".join(map(str, path[2:])))
+            key = "_".join(map(str, path))
+            return table.place(sources.get(key, rows[0]), key)
+
+        data = {**self._nested(order), "lines": [line.fields for line in lines]}
+        result = read_event(data, self._options.conventions, locate)
+        if not cells.problems:
+            return result
+        if isinstance(result, Event):
+            return rejected(tuple(cells.problems), order)
+        # A faulty cell was left blank, so the model would call it missing, and the sum wrong.
+        named = {problem.place for problem in cells.problems}
+        others = (it for it in result.problems if it.field and it.place not in named)
+        return replace(result, problems=(*cells.problems, *others))
+
+    def _order_fields(self, cells: OrderCells) -> tuple[dict[str, Any], dict[str, Row]]:
+        """What the rows say about the whole order, and the row that says each thing."""
+        order: dict[str, Any] = {}
+        sources: dict[str, Row] = {}
+        for key in [*self._table.keys_of("currency"), *self._order_keys]:
+            for value, row in cells.stated(key):
+                if key not in order or (key == "placed_at" and value < order[key]):
+                    order[key], sources[key] = value, row
+                elif key != "placed_at" and value != order[key]:
+                    cells.fault(row, key, f"differs from row {sources[key].number} of the same order")
+            cells.currency = order.get("currency", cells.currency)
+        return {"currency": cells.currency, **order}, sources
+
+    def _settle_payment(self, cells: OrderCells, order: dict[str, Any], verdict: Verdict) -> None:
+        if self._table.profile:
+            order.setdefault("send_mail", False)
+        if kind := verdict.payment_kind or (self._table.profile and "paid"):
+            stated = order.setdefault("payment_kind", kind).lower()
+            if verdict.payment_kind == "paid" and stated not in ("paid", "external"):
+                cells.fault(cells.rows[0], "payment_kind", "must be paid, since the order's status is")
+
+    def _require_total(self, cells: OrderCells, order: dict[str, Any]) -> None:
+        if "expected_total" in order or "expected_total" not in self._table.columns or cells.problems:
+            return
+        amounts = (column.cell(row) for column in self._needing_a_total for row in cells.rows)
+        if self._table.profile or any(map(is_an_amount, amounts)):
+            cells.fault(
+                cells.rows[0], "expected_total", "is missing, so nothing confirms the order's amounts"
+            )
+
+    def _nested(self, order: dict[str, Any]) -> dict[str, Any]:
+        nested: dict[str, Any] = {}
+        for key, value in order.items():
+            if key in _NESTED:
+                part, name = _NESTED[key]
+                nested.setdefault(part, {})[name] = value
+            else:
+                nested[key] = value
+        for part in nested.keys() & {"ship_to", "bill_to"} if self._table.profile else ():
+            mend_numbers(nested[part])
+        return nested
+
+
+def _can_be_added_up(lines: list[RowLine]) -> bool:
+    return all("quantity" in line.fields and "unit_price" in line.fields for line in lines)

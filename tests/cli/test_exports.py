@@ -1,0 +1,110 @@
+"""Platforms' exports and stock files, through the command."""
+
+from tests.reading.exports import EXPORTS, edited
+
+SHOPIFY = EXPORTS / "shopify.csv"
+CANCELLED = {"Financial Status": "refunded", "Cancelled at": "2026-03-18 09:00:00 -0400"}
+SHIPPED = {"Fulfillment Status": "fulfilled", "Lineitem fulfillment status": "fulfilled"}
+OPEN = {
+    "Financial Status": "paid",
+    "Fulfillment Status": "unfulfilled",
+    "Lineitem fulfillment status": "pending",
+    "Cancelled at": "",
+    "Refunded Amount": "0.00",
+}
+
+
+def two_days(folder):
+    """Overnight #2102 is cancelled, #2103 shipped and #2104 paid. #2101 stays as it is."""
+    return (
+        edited(folder, "shopify.csv", {}, {}, OPEN, OPEN, {}, save_as="yesterday.csv"),
+        edited(folder, "shopify.csv", {}, {}, CANCELLED, SHIPPED, OPEN, save_as="today.csv"),
+    )
+
+
+def states(daicho):
+    return {it["id"]: it["state"] for it in daicho.json("orders")}
+
+
+def test_a_dry_run_shows_the_reading_and_stores_nothing(daicho):
+    shown = " ".join(daicho("run", SHOPIFY, "--dry-run").split())
+
+    for words in (
+        "Profile Shopify",
+        "sku Lineitem sku",
+        "#2101 USD 60.82 55.50 6.95 4.80 0.00 3.17 paid",
+        "1 order, worth USD 60.82",
+        "1 order, cancelled: #2102",
+        "1 order, shipped: #2103",
+        "1 order, unpaid: #2104",
+    ):
+        assert words in shown
+    assert "sku (Lineitem sku)" in daicho("run", EXPORTS / "shopify-payment-id.csv", "--dry-run", status=3)
+    assert list(daicho.folder.iterdir()) == []
+
+
+def test_a_platforms_order_is_fulfilled_and_neither_charged_nor_mailed(daicho):
+    summary = daicho("run", SHOPIFY, "--assume-stock")
+
+    assert "Shopify, for shopify.csv" in summary
+    assert "1 order, unpaid: #2104" in summary
+    assert states(daicho) == {"#2101": "completed"}
+    assert not daicho.json("reconcile")["charged"]
+    assert list(daicho.home.glob("mail/*")) == []
+
+
+def test_todays_export_may_overlap_yesterdays(daicho):
+    yesterday, today = two_days(daicho.folder)
+    daicho("submit", yesterday, "--assume-stock")
+
+    assert "1 new order, 1 cancellation, 1 duplicate" in daicho("submit", today)
+    daicho.start("run").communicate(timeout=300)
+
+    assert states(daicho) == {
+        "#2101": "completed",
+        "#2102": "cancelled",
+        "#2103": "completed",
+        "#2104": "completed",
+    }
+    assert "3 duplicates" in daicho("submit", today)
+    assert {it["order_id"] for it in daicho.json("dlq", "list")} <= {"#2102"}
+
+
+def test_exports_sent_together_ship_nothing_that_either_shows_as_over(daicho):
+    yesterday, today = two_days(daicho.folder)
+
+    assert "unpaid" not in daicho("submit", today, yesterday)
+    assert sorted(states(daicho)) == ["#2101", "#2104"]
+
+
+def test_a_refund_or_a_part_shipment_that_the_ledger_lacks_needs_a_person(daicho):
+    daicho("submit", SHOPIFY)
+    partly = OPEN | {"Fulfillment Status": "partial"}
+
+    daicho(
+        "submit", edited(daicho.folder, "shopify.csv", {"Financial Status": "refunded"}, {}, partly), status=3
+    )
+
+    reasons = {it["order_id"]: it["reason"] for it in daicho.json("dlq", "list")}
+    assert "has refunded this order" in reasons["#2101"]
+    assert "part of the order has left" in reasons["#2102"]
+
+
+def test_columns_are_left_out_by_name_and_goods_with_no_address_are_counted(daicho):
+    orders = daicho.write("a.csv", "order_id,sku,quantity,unit_price,currency,Cost,Fee\nA,MUG,1,2,GBP,1,1\n")
+
+    assert "--map ignore=Cost" in daicho("submit", orders, status=2)
+    assert "1 order with goods: A" in daicho("submit", orders, "--map", "ignore=Cost", "--map", "ignore=Fee")
+
+
+def test_only_the_new_or_changed_rows_of_a_stock_file_are_counts(daicho):
+    def available(rows, *orders):
+        daicho("run", *orders, "--stock", daicho.write("stock.csv", f"sku,quantity\n{rows}"))
+        return {it["sku"]: it["available"] for it in daicho.json("stock", "list")}
+
+    orders = daicho.write("a.csv", "order_id,sku,quantity,unit_price,currency\nA,MUG,5,2,GBP\n")
+
+    assert available("MUG,5", orders) == {"MUG": 0}
+    assert available("MUG,5\nTEA,3") == {"MUG": 0, "TEA": 3}
+    assert available("MUG,4\nTEA,3") == {"MUG": 4, "TEA": 3}
+    assert available("MUG,5") == {"MUG": 4, "TEA": 3}
