@@ -2,7 +2,7 @@
 
 import re
 
-from ops.reading.cells import Column, column_at, is_absent, joined, listed
+from ops.reading.cells import Column, column_at, id_of, is_absent, joined, listed
 from ops.reading.headings import plain
 from ops.reading.statuses import USUAL_WORDS
 from ops.reading.table import Table
@@ -56,7 +56,7 @@ def _joined(table: Table, positions: list[int]) -> Column:
 def mend_numbers(party: dict[str, str]) -> None:
     """Drop the apostrophe that guards leading zeros, and restore those that the country's format settles."""
     for name in party.keys() & {"postcode", "phone"}:
-        party[name] = party[name].removeprefix("'")
+        party[name] = id_of(party[name].removeprefix("'"))
     postcode = party.get("postcode", "")
     if party.get("country") in ("US", "USA", "United States") and re.fullmatch(r"[0-9]{3,4}", postcode):
         party["postcode"] = postcode.zfill(5)

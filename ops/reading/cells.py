@@ -40,7 +40,7 @@ def joined(parts: Sequence[tuple[str, Column]]) -> Column:
         text = ""
         for separator, column in parts:
             if not is_absent(part := column.cell(row)):
-                text += (separator if text else "") + text_of(part)
+                text += (separator if text else "") + id_of(part)
         return text
 
     return _of_several([column for _, column in parts], " + ", cell)

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from ops.privacy.person import Person
 from ops.reading import ReadOptions, read_orders
 from tests.reading.exports import EXPORTS, as_text, edited, outcomes, rows_of
 from tests.reading.files import read, refusal, workbook, write
@@ -185,7 +186,9 @@ def test_an_export_saved_again_gives_the_same_orders(tmp_path, name):
     right, rows = hashes(EXPORTS / name), rows_of(name)
     retyped = [list(map(as_excel_reads, row)) for row in rows]
     commas = [[it.replace(".", ",") if it.replace(".", "").isdigit() else it for it in row] for row in rows]
+    floats = [[f"{int(it)}.0" if it.isdigit() else it for it in row] for row in rows]
     for content in (
+        as_text(floats),
         as_text(retyped).encode("cp932"),
         as_text(commas, delimiter=";").encode("utf-8-sig"),
         as_text(rows, delimiter="\t").encode("utf-16"),
@@ -219,3 +222,15 @@ def test_a_faulty_profile_is_named(tmp_path, text, fault):
     message = refusal(EXPORTS / SHOPIFY, profile=str(write(tmp_path, text, "mine.toml")))
     assert message.startswith("mine.toml is no profile: ")
     assert fault in message
+
+
+def test_erasure_knows_the_buyer_and_the_recipient_in_an_exports_rejected_rows(tmp_path):
+    (rejected,) = read(edited(tmp_path, SHOPIFY, {"Total": "1.00"}, {}))[1]
+    person = Person()
+    person.learn({"email": "orla@example.com"})
+
+    person.learn_from(rejected.payload)
+
+    for text in ("Orla Fenwick", "4 Sample Row", "Piet Halloran", "18 Example Lane"):
+        assert person.is_in(f"ring {text} first".encode())
+    assert not person.is_in(b"ring Sam Sample first")
