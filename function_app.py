@@ -1,28 +1,37 @@
 """Daicho on Azure Functions: the triggers, and the settling of messages. Nothing is built at import."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
+
+# The worker forgets its own packages before it loads the app, and under some hash seeds it keeps this one
+# without its parent. Importing the Service Bus extension would then raise KeyError.
+if "azurefunctions" not in sys.modules:
+    sys.modules.pop("azurefunctions.extensions", None)
 
 import azure.functions as func
 from azurefunctions.extensions.bindings.servicebus import ServiceBusMessageActions, ServiceBusReceivedMessage
 from azurefunctions.extensions.bindings.servicebus.serviceBusMessageActions import SettlementError
 
-from app import api, timers, tracing
+from app import api, key_vault, smoke, timers, tracing
 from app.settings import Settings
 from app.wiring import System
 from shared.adapters.azure.amqp import message_from
 from shared.adapters.queue_limits import shortened
 from shared.domain.catalogue import Task
 from shared.domain.events import dump_json, read_body
-from shared.domain.outcomes import Failure
+from shared.domain.outcomes import Failure, Transient
 from shared.engine.step import DeadLetter, Verdict
-from shared.telemetry import log
+from shared.ports import Message
 
-# Flex Consumption takes only NCRONTAB, in UTC.
-_SCHEDULES = {timedelta(minutes=1): "0 * * * * *", timedelta(days=1): "0 0 3 * * *"}
+# Flex Consumption takes only NCRONTAB, in UTC. It bills each run for a second at least, so all the timers of
+# one interval share a function.
+_SCHEDULES = {timers.MINUTE: ("every_minute", "0 * * * * *"), timers.DAY: ("every_day", "0 0 3 * * *")}
 
 app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
 
@@ -31,6 +40,7 @@ _building = threading.Lock()
 
 @cache
 def _deployed() -> System:
+    key_vault.require_resolved(os.environ)
     return System.deployed(Settings.load())
 
 
@@ -41,7 +51,7 @@ def _system() -> System:
 
 @contextmanager
 def _invocation() -> Iterator[None]:
-    """The host records any error that escapes, with its message and causes."""
+    """The host records any error that escapes in AppExceptions, with its message and causes."""
     try:
         tracing.configure()
         yield
@@ -49,36 +59,36 @@ def _invocation() -> Iterator[None]:
         raise tracing.scrubbed(error) from None
 
 
-def _add_step(task: Task) -> None:
-    @app.function_name(task.function_name)
+def _add_consumer(queue: str, handle: Callable[[Message], Verdict]) -> None:
+    name = queue.replace("-", "_")
+
+    @app.function_name(name)
     @app.service_bus_queue_trigger(
-        "received", connection="ServiceBus", queue_name=task.value, auto_complete_messages=False
+        "received", connection="ServiceBus", queue_name=queue, auto_complete_messages=False
     )
-    def step(received: ServiceBusReceivedMessage, actions: ServiceBusMessageActions) -> None:
+    def consume(received: ServiceBusReceivedMessage, actions: ServiceBusMessageActions) -> None:
         with _invocation():
             message = message_from(received)
-            with tracing.span(task.function_name, message.traceparent):
-                try:
-                    verdict = _system().steps.handle(task, message)
-                except Exception as error:
-                    # The message waits for its lock to expire. Raising would abandon it, which delivers it
-                    # again at once, so a short outage would use up all its deliveries.
-                    tracing.report(task.function_name, error)
-                else:
-                    _settle(task, received, verdict, actions)
+            # After an error the message waits for its lock to expire. Raising would abandon it, which
+            # delivers it again at once, so a short outage would use up all its deliveries.
+            with tracing.span(name, message.traceparent), tracing.contained(name):
+                _settle(received, handle(message), actions)
 
 
-def _settle(
-    task: Task, received: ServiceBusReceivedMessage, verdict: Verdict, actions: ServiceBusMessageActions
-) -> None:
+def _add_task(task: Task) -> None:
+    _add_consumer(str(task), lambda message: _system().steps.handle(task, message))
+
+
+def _settle(received: ServiceBusReceivedMessage, verdict: Verdict, actions: ServiceBusMessageActions) -> None:
     try:
         if isinstance(verdict, DeadLetter):
             actions.deadletter(received, shortened(verdict.reason), shortened(verdict.description))
         else:
             actions.complete(received)
-    except SettlementError:
-        # The ledger has the outcome, so the next delivery is only acknowledged.
-        log.warning("%s: handled but not settled, so it will be delivered again", task)
+    except SettlementError as error:
+        # The alert unsettled-messages looks for this cause. The ledger has the outcome, so the next delivery
+        # repeats no work. The error quotes only the host's answer.
+        raise Transient("message not settled", str(error)) from None
 
 
 # Annotated `str`, an event arrives as its JSON. The library's event classes refuse a time with an offset,
@@ -116,6 +126,14 @@ def get_order(request: func.HttpRequest) -> func.HttpResponse:
         return _respond("get_order", lambda system: api.get_order(system, order_id))
 
 
+@app.function_name("smoke")
+@app.route("smoke/{id}", methods=["GET", "POST"], auth_level=func.AuthLevel.ADMIN, trigger_arg_name="request")
+def smoke_route(request: func.HttpRequest) -> func.HttpResponse:
+    answer = smoke.send if request.method == "POST" else smoke.observe
+    with _invocation():
+        return _respond("smoke", lambda system: answer(system, request.route_params["id"]))
+
+
 def _respond(name: str, answer: Callable[[System], api.Reply]) -> func.HttpResponse:
     headers = {"Content-Type": "application/json"}
     try:
@@ -127,16 +145,28 @@ def _respond(name: str, answer: Callable[[System], api.Reply]) -> func.HttpRespo
     return func.HttpResponse(dump_json(body), status_code=status.value, headers=headers)
 
 
-def _add_timer(run: Callable[[System], None], interval: timedelta) -> None:
+def _add_timers(interval: timedelta) -> None:
+    name, schedule = _SCHEDULES[interval]
+    due = [timer for timer, its_interval in timers.TIMERS.items() if its_interval == interval]
+
     # The monitor makes up for a run that was missed, which matters only if the next is far off.
-    @app.function_name(run.__name__)
-    @app.timer_trigger("timer", _SCHEDULES[interval], use_monitor=interval > timers.MINUTE)
+    @app.function_name(name)
+    @app.timer_trigger("timer", schedule, use_monitor=interval > timers.MINUTE)
     def tick(timer: func.TimerRequest) -> None:
-        with _invocation(), tracing.span(run.__name__):
-            run(_system())
+        # Side by side, so that a timer that waits on an outage leaves the others their minute.
+        with _invocation(), ThreadPoolExecutor(len(due)) as pool:
+            system = _system()
+            for run in due:
+                pool.submit(_run_timer, run, system)
+
+
+def _run_timer(run: Callable[[System], None], system: System) -> None:
+    with tracing.span(run.__name__), tracing.contained(run.__name__):
+        run(system)
 
 
 for _task in Task:
-    _add_step(_task)
-for _run, _interval in timers.TIMERS.items():
-    _add_timer(_run, _interval)
+    _add_task(_task)
+_add_consumer(smoke.QUEUE, smoke.handle)
+for _interval in dict.fromkeys(timers.TIMERS.values()):
+    _add_timers(_interval)

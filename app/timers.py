@@ -1,4 +1,4 @@
-"""The timers. The function app and `daicho serve` run the same five, and any may run twice at once."""
+"""The timers. The function app and `daicho serve` run the same ones, and any may run twice at once."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -16,6 +16,7 @@ from shared.engine.tally import fold_tallies
 from shared.telemetry import Signal, emit
 
 MINUTE = timedelta(minutes=1)
+DAY = timedelta(days=1)
 
 
 def relay(system: System, grace: timedelta = GRACE) -> None:
@@ -64,5 +65,5 @@ TIMERS: dict[Callable[[System], None], timedelta] = {
     collect: MINUTE,
     sweep: MINUTE,
     heartbeat: MINUTE,
-    purge: timedelta(days=1),
+    purge: DAY,
 }

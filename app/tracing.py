@@ -83,6 +83,8 @@ def _export() -> None:
         **options,
     )
     log.setLevel(logging.INFO)
+    # The Functions host copies whatever reaches the root logger into AppTraces.
+    log.propagate = False
 
 
 @contextmanager
@@ -107,6 +109,15 @@ def traceparent_in(event: bytes) -> str | None:
         return msgspec.json.decode(event.decode("utf-8-sig"), type=_Traced).traceparent
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
+
+
+@contextmanager
+def contained(function: str) -> Iterator[None]:
+    """An error is reported, and goes no further."""
+    try:
+        yield
+    except Exception as error:
+        report(function, error)
 
 
 def report(function: str, error: Exception) -> None:

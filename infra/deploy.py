@@ -34,12 +34,13 @@ def deploy(group: str, values: dict[str, Any]) -> None:
         "If the app lists no functions, it could not start: run the saved query Exceptions.",
     )
 
-    _announce("Smoke order")
+    _announce("Smoke test")
     keys = patiently(
         lambda: az("functionapp", "keys", "list", "--resource-group", group, "--name", outputs["appName"]),
         "The app's host is not running: run the saved query Exceptions.",
     )
-    print(f"{smoke.run(outputs['ordersUrl'], keys['functionKeys']['default'])} completed.")
+    order_id = smoke.run(outputs["ordersUrl"], outputs["smokeUrl"], keys["masterKey"])
+    print(f"{order_id} completed. Messages are settled, dead letters arrive, and events reach audit.")
 
     _summarise(outputs)
 

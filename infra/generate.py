@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+from app import smoke
 from infra.package import ROOT
 from shared.domain import catalogue
 from shared.domain.paths import DEAD_LETTERS, FOLDERS, SHIPPING
@@ -11,6 +12,9 @@ from shared.ports import TABLES
 
 GENERATED = ROOT / "infra" / "generated"
 KQL = ROOT / "shared" / "kql"
+
+TASKS = list(catalogue.Task)
+QUEUES = [*TASKS, smoke.QUEUE]
 
 EMULATOR_MAX_TIME_TO_LIVE = timedelta(hours=1)
 EMULATOR_MAX_DUPLICATE_WINDOW = timedelta(minutes=5)
@@ -27,7 +31,8 @@ def contents() -> dict[Path, str]:
 
 def _catalogue() -> dict[str, object]:
     return {
-        "queues": list(catalogue.Task),
+        "queues": QUEUES,
+        "smokeQueue": smoke.QUEUE,
         "queueLock": _iso(catalogue.QUEUE_LOCK),
         "queueDeliveryLimit": catalogue.QUEUE_DELIVERY_LIMIT,
         "queueTimeToLive": _iso(catalogue.QUEUE_TIME_TO_LIVE),
@@ -50,7 +55,7 @@ def _emulator() -> dict[str, object]:
             min(catalogue.QUEUE_DUPLICATE_WINDOW, EMULATOR_MAX_DUPLICATE_WINDOW)
         ),
     }
-    queues = [{"Name": task, "Properties": properties} for task in catalogue.Task]
+    queues = [{"Name": queue, "Properties": properties} for queue in QUEUES]
     namespace = {"Name": "sbemulatorns", "Queues": queues, "Topics": []}
     return {"UserConfig": {"Namespaces": [namespace], "Logging": {"Type": "Console"}}}
 

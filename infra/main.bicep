@@ -24,8 +24,7 @@ param warehouseIds string[] = []
 param settings object
 
 @description('The settings that the app takes from Key Vault.')
-@allowed(['DAICHO_STRIPE_KEY', 'DAICHO_SMTP_PASSWORD', 'DAICHO_STOCK_TOKEN'])
-param secrets array
+param secrets string[]
 
 @description('What the shop publishes. A topic keeps its schema for good.')
 @allowed(['CloudEventSchemaV1_0', 'EventGridSchema'])
@@ -44,6 +43,13 @@ param storageSku string = 'Standard_ZRS'
 @minValue(1)
 @maxValue(1000)
 param maximumInstances int = 40
+
+@description('What keeps one instance running, so that it has no cold start: http, and the names of tasks.')
+param alwaysReady string[] = []
+
+@description('Recreate ends running invocations at once, which leaves any mail that is being sent in doubt.')
+@allowed(['RollingUpdate', 'Recreate'])
+param updateStrategy string = 'RollingUpdate'
 
 @description('A region that offers Flex Consumption.')
 param location string = resourceGroup().location
@@ -147,6 +153,8 @@ module app 'modules/app.bicep' = {
     telemetry: logs.outputs.connectionString
     settings: union(settings, vaultReferences, connections)
     maximumInstances: maximumInstances
+    alwaysReady: alwaysReady
+    updateStrategy: updateStrategy
     workspaceId: logs.outputs.workspaceId
   }
 }
@@ -174,6 +182,7 @@ module alerts 'modules/alerts.bicep' = {
 output appName string = app.outputs.name
 output appId string = app.outputs.id
 output ordersUrl string = 'https://${app.outputs.host}/api/orders'
+output smokeUrl string = 'https://${app.outputs.host}/api/smoke'
 output inboundEndpoint string = inbound.outputs.endpoint
 output telemetry string = logs.outputs.connectionString
 output vaultId string = vault.outputs.id

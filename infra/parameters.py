@@ -2,15 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
+from pydantic import SecretStr
+
 from app.settings import SettingError, Settings, variable
+from infra.generate import TASKS
 from infra.tools import DeployError
 
 FIELDS = {variable(name): name for name in Settings.model_fields}
 SET_BY_TEMPLATE = ("DAICHO_STORAGE", "DAICHO_SERVICE_BUS", "DAICHO_EVENT_GRID")
-SECRETS = ("DAICHO_STRIPE_KEY", "DAICHO_SMTP_PASSWORD", "DAICHO_STOCK_TOKEN")
+SECRETS = tuple(
+    name
+    for name, field in FIELDS.items()
+    if SecretStr in get_args(Settings.model_fields[field].annotation) and name not in SET_BY_TEMPLATE
+)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -21,6 +28,7 @@ def read(path: Path) -> dict[str, Any]:
         _check_alert_emails(parameters.get("alertEmails"))
         _check_operators(parameters.get("operatorGroupId"))
         _check_settings(parameters.get("settings"), parameters.get("secrets"))
+        _check_always_ready(parameters.get("alwaysReady", []))
     except OSError as error:
         raise DeployError(f"{path}: {error.strerror}. Start from infra/parameters.sample.json.") from None
     except (ValueError, SettingError) as error:
@@ -42,6 +50,12 @@ def _check_operators(group: object) -> None:
         raise ValueError(
             "operatorGroupId must be a group's object id: az ad group show --group NAME --query id"
         )
+
+
+def _check_always_ready(names: object) -> None:
+    known = ["http", *TASKS]
+    if not isinstance(names, list) or any(name not in known for name in names):
+        raise ValueError(f"alwaysReady must be a list of names, out of {', '.join(known)}")
 
 
 def _check_settings(settings: object, secrets: object) -> None:

@@ -1,55 +1,81 @@
-"""Sends one order through every forward queue of a deployment."""
+"""Proves a deployment: an order completes, the host settles messages, and outbound events reach audit."""
 
+import secrets
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-import httpx
+import requests
 
+from app.smoke import REASON
 from infra.tools import DeployError, NotYet, patiently
-from shared.domain.machine import State
+
+_SEE_EXCEPTIONS = "Run the saved query Exceptions in the workspace, then daicho doctor."
 
 
 def harmless_order() -> dict[str, Any]:
     """A free fee, paid elsewhere, for nobody: it takes no stock, calls no gateway and sends no mail."""
     return {
-        "order_id": f"smoke-{datetime.now(UTC):%Y%m%d-%H%M%S}",
+        "order_id": f"smoke-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
         "currency": "USD",
         "lines": [{"sku": "SMOKE-TEST", "kind": "fee", "quantity": 1, "unit_price": "0"}],
         "payment": {"kind": "external"},
     }
 
 
-def run(orders_url: str, key: str) -> str:
-    """Returns the order's id once it has completed."""
+def run(orders_url: str, smoke_url: str, master_key: str) -> str:
+    """Returns the id of the order, once all is proved."""
     order = harmless_order()
     order_id: str = order["order_id"]
+    ask = partial(_ask, master_key)
+    observe = partial(ask, "GET", f"{smoke_url}/{order_id}")
 
-    def check() -> None:
-        state = _state(client, "GET", f"{orders_url}/{order_id}")
-        if state == State.CANCELLED:
-            raise DeployError(f"The smoke order was cancelled. See why: daicho trace {order_id}")
-        if state != State.COMPLETED:
-            raise NotYet(f"The smoke order is {state}.")
-
-    with httpx.Client(headers={"x-functions-key": key}, timeout=60) as client:
-        patiently(
-            lambda: _state(client, "POST", orders_url, order),
-            "Run the saved query Exceptions in the workspace, then daicho doctor.",
-        )
-        patiently(check, f"See what holds it up: daicho trace {order_id}")
+    patiently(lambda: ask("POST", orders_url, order), _SEE_EXCEPTIONS)
+    patiently(lambda: ask("POST", f"{smoke_url}/{order_id}"), _SEE_EXCEPTIONS)
+    patiently(
+        lambda: _check_completed(order_id, ask("GET", f"{orders_url}/{order_id}")["state"]),
+        f"See what holds it up: daicho trace {order_id}",
+    )
+    patiently(lambda: _check_settled(observe()), _SEE_EXCEPTIONS)
+    patiently(
+        lambda: _check_audited(observe()), "Run the saved query Undelivered events, then daicho doctor."
+    )
     return order_id
 
 
-def _state(client: httpx.Client, method: str, url: str, body: object = None) -> object:
+def _check_completed(order_id: str, state: str) -> None:
+    if state == "cancelled":
+        raise DeployError(f"The smoke order was cancelled. See why: daicho trace {order_id}")
+    if state != "completed":
+        raise NotYet(f"The smoke order is {state}.")
+
+
+def _check_settled(seen: dict[str, Any]) -> None:
+    if seen["unsettled"]:
+        raise NotYet(f"{seen['unsettled']} of the smoke test's messages are not settled.")
+    if (reasons := seen["dead_letter_reasons"]) != [REASON]:
+        raise NotYet(f"The smoke test's one dead letter has not arrived with its reason. Found: {reasons}.")
+
+
+def _check_audited(seen: dict[str, Any]) -> None:
+    if not seen["audited"]:
+        raise NotYet("No outbound event has reached audit.")
+
+
+def _ask(key: str, method: str, url: str, body: object = None) -> Any:
     try:
-        response = client.request(method, url, json=body)
-    except httpx.TransportError as error:
+        # A redirect would carry the key to another host.
+        response = requests.request(
+            method, url, json=body, headers={"x-functions-key": key}, timeout=60, allow_redirects=False
+        )
+    except requests.RequestException as error:
         raise NotYet(f"{method} {url} got no answer ({type(error).__name__}).") from None
     answer = f"{method} {url} answered {response.status_code}."
     # A host that is still starting knows neither its functions nor its keys.
-    if response.is_server_error or response.status_code in (401, 404, 408, 429):
+    if response.status_code >= 500 or response.status_code in (401, 404, 408, 429):
         raise NotYet(answer)
     try:
-        return response.raise_for_status().json()["state"]
-    except (httpx.HTTPStatusError, ValueError, KeyError):
+        response.raise_for_status()
+        return response.json()
+    except requests.RequestException:
         raise DeployError(f"{answer} It said: {response.text[:500]}") from None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from infra.tools import DeployError, NotYet, as_file, az, patiently
 
-_VAULT_API = "api-version=2023-07-01"
+_VAULT_API = "api-version=2026-02-01"
 _APP_API = "api-version=2022-03-01"
 
 

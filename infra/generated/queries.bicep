@@ -24,4 +24,5 @@ var alertQueries = {
   'outbox-age.kql': loadTextContent('../../shared/kql/alerts/outbox-age.kql')
   'overdue-orders.kql': loadTextContent('../../shared/kql/alerts/overdue-orders.kql')
   'pauses.kql': loadTextContent('../../shared/kql/alerts/pauses.kql')
+  'unsettled-messages.kql': loadTextContent('../../shared/kql/alerts/unsettled-messages.kql')
 }

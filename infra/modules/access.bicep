@@ -90,7 +90,9 @@ resource outbound 'Microsoft.EventGrid/topics@2022-06-15' existing = {
   name: names.outbound
 }
 
-resource vault 'Microsoft.KeyVault/vaults@2023-07-01' existing = {
+// Bicep 0.29 has no types for this version: see vault.bicep.
+#disable-next-line BCP081
+resource vault 'Microsoft.KeyVault/vaults@2026-02-01' existing = {
   name: names.vault
 }
 

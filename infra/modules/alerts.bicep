@@ -9,6 +9,7 @@ param workspaceId string
 param resourceIds object
 
 var alerts = loadJsonContent('../../shared/kql/alerts/alerts.json')
+var catalogue = loadJsonContent('../generated/catalogue.json')
 var notified = concat([team.id], actionGroupIds)
 
 resource team 'Microsoft.Insights/actionGroups@2023-01-01' = {
@@ -76,7 +77,10 @@ resource metricAlerts 'Microsoft.Insights/metricAlerts@2018-03-01' = [
             operator: alert.operator
             threshold: alert.threshold
             // Each queue on its own: the minimum over all of them is 0 while any one is empty.
-            dimensions: alert.resource == 'service-bus' ? [{ name: 'EntityName', operator: 'Include', values: ['*'] }] : []
+            // The smoke test leaves a dead letter in its queue on purpose.
+            dimensions: alert.resource == 'service-bus'
+              ? [{ name: 'EntityName', operator: 'Exclude', values: [catalogue.smokeQueue] }]
+              : []
           }
         ]
       }

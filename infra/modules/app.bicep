@@ -8,6 +8,8 @@ param serviceBusHost string
 param telemetry string
 param settings object
 param maximumInstances int
+param alwaysReady string[]
+param updateStrategy string
 param workspaceId string
 
 var hostSettings = {
@@ -20,10 +22,11 @@ var hostSettings = {
   ServiceBus__clientId: clientId
   APPLICATIONINSIGHTS_CONNECTION_STRING: telemetry
   APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'ClientId=${clientId};Authorization=AAD'
-  // As many as host.json lets messages in at once. Python's default on one core is five.
+  // At least as many as host.json lets messages in at once, so that none waits under its lock.
   PYTHON_THREADPOOL_THREAD_COUNT: '16'
-  // The app configures Azure Monitor itself. The default sampler would keep five traces a second.
-  PYTHON_ENABLE_OPENTELEMETRY: 'true'
+  // The app configures Azure Monitor itself. PYTHON_ENABLE_OPENTELEMETRY must stay unset: it crashes some
+  // releases of the worker, and makes the host drop its record of the errors that escape a function.
+  // The default sampler would keep five traces a second.
   OTEL_TRACES_SAMPLER: 'always_on'
 }
 
@@ -52,7 +55,10 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
       appSettings: [for it in items(union(settings, hostSettings)): { name: it.key, value: string(it.value) }]
     }
     functionAppConfig: {
-      runtime: { name: 'python', version: '3.12' }
+      runtime: { name: 'python', version: '3.13' }
+      // Azure takes this property from 2023-12-01 on, but that version's types were published without it.
+      #disable-next-line BCP037
+      siteUpdateStrategy: { type: updateStrategy }
       deployment: {
         storage: {
           type: 'blobContainer'
@@ -63,6 +69,10 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
       scaleAndConcurrency: {
         instanceMemoryMB: 2048
         maximumInstanceCount: maximumInstances
+        alwaysReady: map(alwaysReady, it => {
+          name: it == 'http' ? it : 'function:${replace(it, '-', '_')}'
+          instanceCount: 1
+        })
         // Python's default is one request an instance, which would start an instance for each buyer.
         triggers: { http: { perInstanceConcurrency: 16 } }
       }

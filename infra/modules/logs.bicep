@@ -2,13 +2,9 @@ param name string
 param location string
 param retentionDays int
 
-resource workspace 'Microsoft.OperationalInsights/workspaces@2022-10-01' = {
-  name: name
-  location: location
-  properties: {
-    sku: { name: 'PerGB2018' }
-    retentionInDays: retentionDays
-  }
+module workspace 'workspace.bicep' = {
+  name: 'daicho-workspace'
+  params: { name: name, location: location, retentionDays: retentionDays }
 }
 
 resource insights 'Microsoft.Insights/components@2020-02-02' = {
@@ -17,7 +13,7 @@ resource insights 'Microsoft.Insights/components@2020-02-02' = {
   kind: 'web'
   properties: {
     Application_Type: 'web'
-    WorkspaceResourceId: workspace.id
+    WorkspaceResourceId: workspace.outputs.id
     DisableLocalAuth: true
     SamplingPercentage: 100
   }
@@ -27,14 +23,33 @@ resource insights 'Microsoft.Insights/components@2020-02-02' = {
 @batchSize(1)
 resource tables 'Microsoft.OperationalInsights/workspaces/tables@2022-10-01' = [
   for table in ['AppEvents', 'AppExceptions', 'AppRequests', 'AppDependencies', 'AppTraces']: {
-    parent: workspace
-    name: table
+    name: '${name}/${table}'
     dependsOn: [insights]
     properties: { retentionInDays: retentionDays, totalRetentionInDays: retentionDays }
   }
 ]
 
-output workspaceId string = workspace.id
-output workspaceName string = workspace.name
+// Every instance of the host exports its runtime's metrics each minute, and no setting stops it. Nothing reads them.
+resource dropMetrics 'Microsoft.Insights/dataCollectionRules@2022-06-01' = {
+  name: name
+  location: location
+  kind: 'WorkspaceTransforms'
+  dependsOn: [tables]
+  properties: {
+    destinations: { logAnalytics: [{ name: 'workspace', workspaceResourceId: workspace.outputs.id }] }
+    dataFlows: [
+      { streams: ['Microsoft-Table-AppMetrics'], destinations: ['workspace'], transformKql: 'source | where 1 == 0' }
+    ]
+  }
+}
+
+// The rule and the workspace name each other, so the workspace is written again once the rule exists.
+module filteredWorkspace 'workspace.bicep' = {
+  name: 'daicho-filtered-workspace'
+  params: { name: name, location: location, retentionDays: retentionDays, filterId: dropMetrics.id }
+}
+
+output workspaceId string = workspace.outputs.id
+output workspaceName string = name
 output insightsName string = insights.name
 output connectionString string = insights.properties.ConnectionString

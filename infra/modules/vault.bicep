@@ -4,7 +4,9 @@ param name string
 param location string
 param workspaceId string
 
-resource vault 'Microsoft.KeyVault/vaults@2023-07-01' = {
+// Earlier versions retire on 27 February 2027. Bicep 0.29 has no types for this one.
+#disable-next-line BCP081
+resource vault 'Microsoft.KeyVault/vaults@2026-02-01' = {
   name: name
   location: location
   properties: {

@@ -3,6 +3,7 @@
 import socket
 import uuid
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from azure.servicebus import ServiceBusClient, ServiceBusMessage
@@ -101,6 +102,15 @@ def test_an_idle_connection_is_replaced_before_the_broker_drops_it(monkeypatch, 
     queues.send(QUEUE, a_message())
     queues.send(QUEUE, a_message())
     assert stand_in.connections_opened() == 2
+
+
+def test_a_receiver_that_only_peeks_each_minute_is_replaced_within_ten(monkeypatch, stand_in, queues):
+    opened = []
+    for minute in range(11):
+        monkeypatch.setattr(links, "time", SimpleNamespace(monotonic=lambda minute=minute: 60 * minute))
+        with queues.receive(QUEUE, 1, dead=True):
+            opened.append(stand_in.connections_opened())
+    assert (opened[5], opened[9], opened[10]) == (1, 2, 2)
 
 
 def test_settling_after_the_block_is_refused(queues):

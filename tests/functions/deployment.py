@@ -9,7 +9,6 @@ import trustme
 
 from app.settings import Settings
 from app.wiring import System
-from shared.domain.catalogue import Task
 from shared.domain.events import dump_json
 from shared.engine import register
 from tests.azure.loopback import Reply, forward, serving
@@ -30,6 +29,7 @@ class Deployment:
         self.ledger_is_down = False
         self.table_requests = []
         self.published = []
+        self.settings = {}
 
     def post(self, body, **headers):
         return self.host.post(dump_json(body), **headers)
@@ -52,11 +52,30 @@ class Deployment:
             )
 
     def fulfil(self):
-        self.work(Task.RESERVE_STOCK, Task.CHARGE_PAYMENT, Task.ISSUE_DOCUMENTS, Task.SEND_CONFIRMATION)
+        self.run_until_idle(subscribed=False)
+
+    def run_until_idle(self, *, refusal=None, keep_reasons=True, subscribed=True):
+        """Do the platform's work: deliver each queue's messages, settle them as told, and deliver events."""
+        while sum(self._deliver(queue, refusal, keep_reasons) for queue in self.host.consumers):
+            pass
+        if subscribed:
+            self.audit()
+
+    def _deliver(self, queue, refusal, keep_reasons):
+        with self.queues.receive(queue, 16) as deliveries:
+            for delivery in deliveries:
+                run = self.handle(queue, delivery.message, refusal=refusal)
+                assert run.error is None
+                match run.settlements:
+                    case [{"action": "complete"}]:
+                        delivery.complete()
+                    case [{"deadletterReason": reason, "deadletterErrorDescription": description}]:
+                        delivery.dead_letter(reason if keep_reasons else "", description)
+        return len(deliveries)
 
     def audit(self):
-        for event in self.published:
-            assert not self.host.event("audit", dump_json(event)).error
+        while self.published:
+            assert not self.host.event("audit", dump_json(self.published.pop(0))).error
 
     def order(self, order_id="A-1"):
         return self.system.ledger.read(order_id).row.order
@@ -88,13 +107,12 @@ def deployed(host, queues, storage, settings, folder):
         serving(answer_as_tables) as (proxy, app.table_requests),
     ):
         system.adapters.own_stock.count({"MUG": 100, "TEA": 100}, system.clock.now())
-        host.redeploy(
-            {
-                "DAICHO_STORAGE": storage.replace(f"//{tables}/", f"//{proxy}/"),
-                "DAICHO_EVENT_GRID": f"https://{topic}/api/events",
-                "REQUESTS_CA_BUNDLE": str(folder / "topic-ca.pem"),
-                **settings,
-            }
-        )
+        app.settings = {
+            "DAICHO_STORAGE": storage.replace(f"//{tables}/", f"//{proxy}/"),
+            "DAICHO_EVENT_GRID": f"https://{topic}/api/events",
+            "REQUESTS_CA_BUNDLE": str(folder / "topic-ca.pem"),
+            **settings,
+        }
+        host.redeploy(app.settings)
         yield app
         host.redeploy({})

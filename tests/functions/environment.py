@@ -1,48 +1,71 @@
-"""A Python environment made from requirements.txt alone, with Microsoft's worker runtime beside it."""
+"""What an Azure instance has: the template's Python, the worker's own packages, and requirements.txt."""
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
 from tests.toolbox import CACHE, ROOT, missing
 
-_AZURE_PYTHON = "3.12"
-# The second is here for the generated protocol classes, which only its wheel holds.
-_RUNTIME = ("azure-functions-runtime==1.3.0", "azure-functions-runtime-v1==1.2.0")
+# From the source, so that a machine without the compiler is still told which Python it lacks.
+[PYTHON_VERSION] = re.findall(
+    r"runtime: \{ name: 'python', version: '(.+)' \}", (ROOT / "infra/modules/app.bicep").read_text()
+)
+# What Microsoft's worker for that Python comes with. The protocol's classes are in the wheel of runtime-v1.
+_WORKER = (
+    "azure-functions==2.4.0",
+    "azure-functions-runtime==1.2.1",
+    "azure-functions-runtime-v1==1.1.0",
+    "azurefunctions-extensions-base==1.2.0",
+    "grpcio~=1.70.0",
+    "protobuf~=5.29.0",
+)
+
+
+class Environment(NamedTuple):
+    python: Path
+    """Of a virtual environment that holds `app_packages`."""
+    worker_packages: Path
+    app_packages: Path
 
 
 def prepared():
-    """The environment's interpreter, and the folder that holds the runtime."""
     requirements, base = ROOT / "requirements.txt", _base_python()
-    digest = hashlib.sha256(repr((requirements.read_bytes(), _RUNTIME, base)).encode()).hexdigest()
-    folder = CACHE / "functions" / digest[:16]
-    python = folder / "venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    runtime, installed = folder / "runtime", folder / "installed"
+    digest = hashlib.sha256(repr((requirements.read_bytes(), _WORKER, base)).encode()).hexdigest()
+    folder = CACHE.resolve() / "functions" / digest[:16]
+    venv, worker, installed = folder / "venv", folder / "worker", folder / "installed"
+    paths = sysconfig.get_paths("venv", {"base": venv, "py_version_short": PYTHON_VERSION})
+    python = Path(paths["scripts"]) / "python"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not installed.exists():
-            pip = (python, "-m", "pip", "install", "--quiet", "--no-deps")
-            _run(base, "-m", "venv", "--clear", folder / "venv")
-            _run(*pip, "--requirement", requirements)
-            _run(*pip, "--ignore-requires-python", "--upgrade", "--target", runtime, *_RUNTIME)
+            pip = (python, "-m", "pip", "install", "--quiet")
+            _run(base, "-m", "venv", "--clear", venv)
+            _run(*pip, "--upgrade", "--target", worker, *_WORKER)
+            _run(*pip, "--no-deps", "--requirement", requirements)
             installed.touch()
-    return python, runtime
+    return Environment(python, worker, Path(paths["purelib"]))
 
 
 def _base_python():
-    """The version that Azure runs, if this machine has it. The tests' own serves otherwise."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    candidates = shutil.which(f"python{_AZURE_PYTHON}"), *pyenv.glob(f"versions/{_AZURE_PYTHON}.*/bin/python")
-    for python in filter(None, candidates):
+    name = f"python{PYTHON_VERSION}"
+    running = sys.executable if sysconfig.get_python_version() == PYTHON_VERSION else None
+    installed = shutil.which(name, path=CACHE / f"python-{PYTHON_VERSION}" / "bin")
+    for python in filter(None, (installed, running, shutil.which(name))):
         # A pyenv shim is on the path even when it runs nothing, and Debian leaves ensurepip out.
         if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
-            return str(python)
-    return sys.executable
+            return os.path.realpath(python)
+    return missing(
+        f"Python {PYTHON_VERSION}, which Azure runs the function app on,",
+        f"Run .ci/install-python {PYTHON_VERSION}, or put {name} on the PATH.",
+    )
 
 
 def _run(*command):

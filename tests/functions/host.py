@@ -1,10 +1,10 @@
 """Plays the Functions host: it turns triggers into the requests that Microsoft's worker runtime takes."""
 
+import ast
 import json
 import os
 import subprocess
 import uuid
-from base64 import b64decode, b64encode
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +13,13 @@ from azure.servicebus._pyamqp._encode import encode_payload
 from azure.servicebus._pyamqp.message import Header, Properties
 from azure.servicebus._pyamqp.message import Message as Sections
 
-from tests.toolbox import ROOT
-
-_SAMPLE = json.loads((ROOT / "local.settings.sample.json").read_text())["Values"]
-_ENVIRONMENT = {
-    "PYTHON_THREADPOOL_THREAD_COUNT": _SAMPLE["PYTHON_THREADPOOL_THREAD_COUNT"],
-    "PYTHON_ENABLE_OPENTELEMETRY": "true",
-    "APPLICATIONINSIGHTS_CONNECTION_STRING": "never read: the worker exports to memory",
-    **{name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ},
+_INHERITED = {
+    name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ
 }
+
+
+class NotIndexed(Exception):
+    """The app did not load, so Azure would show no function."""
 
 
 class Run(NamedTuple):
@@ -39,6 +37,10 @@ class Run(NamedTuple):
         return next((it["result"]["exception"] for it in self.responses if "exception" in it["result"]), None)
 
     @property
+    def logged_errors(self):
+        return [it["text"] for it in self.logs if it["level"] == "ERROR"]
+
+    @property
     def status(self):
         return int(self._http["status_code"])
 
@@ -48,7 +50,7 @@ class Run(NamedTuple):
 
     @property
     def json(self):
-        return json.loads(b64decode(self._http["body"]["bytes"]))
+        return json.loads(self._http["body"]["bytes"])
 
     @property
     def _http(self):
@@ -57,29 +59,33 @@ class Run(NamedTuple):
 
 
 class Host:
-    def __init__(self, process):
+    def __init__(self, process, *mounting):
         self._process = process
         self.runs = []
-        index = self._command("index")
-        assert index["result"] == {"status": "Success"}, index["result"]
+        index = self._command("mount", *mounting)
+        if failure := index["result"].get("exception"):
+            raise NotIndexed(f"{failure['message']}\n{failure['stack_trace']}")
+        self.capabilities, self.metadata = index.get("capabilities", {}), index["worker_metadata"]
         self._ids = {it["name"]: it["function_id"] for it in index["function_metadata_results"]}
         self.triggers = {
             it["name"]: next(b for b in map(json.loads, it["raw_bindings"]) if b["direction"] == "IN")
             for it in index["function_metadata_results"]
         }
+        self.consumers = {it["queueName"]: name for name, it in self.triggers.items() if "queueName" in it}
 
     def redeploy(self, settings):
         self._command("redeploy", settings)
         self.runs = []
 
     def post(self, body, **headers):
-        request = {"method": "POST", "url": "https://shop.example/api/orders", "headers": headers}
-        return self._invoke("post_order", {"http": {**request, "body": {"bytes": _text(body)}}})
+        return self.http("post_order", "POST", body=body, headers=headers)
 
     def get(self, order_id, *, at_once=1):
-        request = {"method": "GET", "url": "https://shop.example/api/orders/"}
-        params = {"id": order_id} if order_id else {}
-        return self._invoke("get_order", {"http": {**request, "params": params}}, at_once=at_once)
+        return self.http("get_order", "GET", params={"id": order_id} if order_id else {}, at_once=at_once)
+
+    def http(self, function, method, *, body=b"", at_once=1, **fields):
+        request = {"method": method, "url": "https://shop.example/api/", "body": {"bytes": body}}
+        return self._invoke(function, {"http": request | fields}, at_once=at_once)
 
     def event(self, function, body):
         return self._invoke(function, {"json": body.decode()})
@@ -87,8 +93,11 @@ class Host:
     def timer(self, function):
         return self._invoke(function, {"json": json.dumps({"IsPastDue": False})})
 
-    def message(self, task, message_id, traceparent=None, *, lock_lost=False, **body):
-        """The body is an AMQP section: `data`, `value` or `sequence`."""
+    def message(self, queue, message_id, traceparent=None, *, refusal=None, **body):
+        """The body is an AMQP section: `data`, `value` or `sequence`.
+
+        `refusal` is the gRPC status with which the host answers a settlement.
+        """
         token = uuid.uuid4()
         # One at a time, because the SDK's encoder would put the delivery annotations last.
         sections = (
@@ -102,37 +111,34 @@ class Host:
             ),
         )
         content = token.bytes_le + b"".join(encode_payload(bytearray(), it) for it in sections)
-        data = {"version": "1.0", "source": "AzureServiceBusReceivedMessage", "content": _text(content)}
-        run = self._invoke(task.function_name, {"model_binding_data": data}, lock_lost=lock_lost)
+        data = {"version": "1.0", "source": "AzureServiceBusReceivedMessage", "content": content}
+        run = self._invoke(self.consumers[str(queue)], {"model_binding_data": data}, refusal=refusal)
         return run._replace(lock_token=str(token))
 
-    def _invoke(self, function, data, *, at_once=1, lock_lost=False):
+    def _invoke(self, function, data, *, at_once=1, refusal=None):
         request = {
             "invocation_id": str(uuid.uuid4()),
             "function_id": self._ids[function],
             "input_data": [{"name": self.triggers[function]["name"], "data": data}],
         }
-        self.runs.append(Run(**self._command("invoke", [request] * at_once, lock_lost)))
+        self.runs.append(Run(**self._command("invoke", [request] * at_once, refusal)))
         return self.runs[-1]
 
     def _command(self, name, *arguments):
-        print(json.dumps([name, arguments]), file=self._process.stdin, flush=True)
+        print(ascii([name, arguments]), file=self._process.stdin, flush=True)
         answer = self._process.stdout.readline()
         assert answer, "The worker has stopped. Its error is on standard error."
-        return json.loads(answer)
+        return ast.literal_eval(answer)
 
 
 @contextmanager
-def running_host(python, runtime, app):
-    # Isolated, so that nothing is imported from the checkout or from the tests' own environment.
-    command = [python, "-I", Path(__file__).with_name("worker.py"), runtime, app]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, cwd=app, env=_ENVIRONMENT, stdin=pipe, stdout=pipe, text=True) as process:
+def running_host(environment, app, settings, *, hash_seed=0, evict=True):
+    python, worker_packages, app_packages = environment
+    # Without site-packages or the script's folder, so that the worker imports only what it is given.
+    command = [python, "-S", "-P", Path(__file__).with_name("worker.py"), worker_packages]
+    variables, pipe = _INHERITED | {"PYTHONHASHSEED": str(hash_seed)}, subprocess.PIPE
+    with subprocess.Popen(command, cwd=app, env=variables, stdin=pipe, stdout=pipe, text=True) as process:
         try:
-            yield Host(process)
+            yield Host(process, str(app), str(app_packages), _INHERITED | settings, evict)
         finally:
             process.kill()
-
-
-def _text(content):
-    return b64encode(content).decode()

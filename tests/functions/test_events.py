@@ -109,7 +109,7 @@ def test_the_collector_takes_each_dead_letter_once(app, name):
     letters, files = paid(json.loads((INPUTS / f"{name}.json").read_bytes())), app.system.adapters.files
     files.create(f"{paths.DEAD_LETTERS}/INTAKE/2026/3/1/9/{name}.json", json.dumps(letters).encode())
     for _ in range(2):
-        assert app.host.timer("collect").error is None
+        assert app.host.timer("every_minute").logged_errors == []
     entries = app.entries()
     assert [(it.kind, it.failures) for it in entries] == [(Kind.DECISION, 1)] * len(letters)
     assert all("Event Grid gave up" in it.reason for it in entries)

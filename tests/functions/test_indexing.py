@@ -11,9 +11,10 @@ from packaging.requirements import Requirement
 
 from app import timers
 from app.settings import Settings, variable
-from shared.domain.catalogue import QUEUE_LOCK, Task
+from infra.generate import QUEUES
+from shared.domain.catalogue import QUEUE_LOCK
 from shared.domain.policy import Policy
-from tests.functions.environment import prepared
+from tests.functions.environment import PYTHON_VERSION
 from tests.toolbox import ROOT
 
 HOST = json.loads((ROOT / "host.json").read_text())
@@ -28,52 +29,49 @@ def duration(text):
 
 def test_every_function_is_indexed_without_any_setting(host):
     assert {name: trigger["type"] for name, trigger in host.triggers.items()} == {
-        **{task.function_name: "serviceBusTrigger" for task in Task},
-        **{timer.__name__: "timerTrigger" for timer in timers.TIMERS},
+        **{queue.replace("-", "_"): "serviceBusTrigger" for queue in QUEUES},
+        **dict.fromkeys(["every_minute", "every_day"], "timerTrigger"),
         **dict.fromkeys(["intake", "audit"], "eventGridTrigger"),
-        **dict.fromkeys(["post_order", "get_order"], "httpTrigger"),
+        **dict.fromkeys(["post_order", "get_order", "smoke"], "httpTrigger"),
     }
 
 
-@pytest.mark.parametrize("task", Task)
-def test_a_task_listens_to_its_queue_and_settles_for_itself(host, task):
-    trigger = host.triggers[task.function_name]
-    assert (trigger["queueName"], trigger["connection"]) == (task.value, "ServiceBus")
+@pytest.mark.parametrize("queue", QUEUES)
+def test_a_consumer_listens_to_its_queue_and_settles_for_itself(host, queue):
+    trigger = host.triggers[queue.replace("-", "_")]
+    assert (trigger["queueName"], trigger["connection"]) == (queue, "ServiceBus")
     assert trigger["autoCompleteMessages"] is False
     assert trigger["properties"] == {"SupportsDeferredBinding": True}
 
 
-def test_both_routes_need_a_function_key(host):
-    routes = [host.triggers[name] for name in ("post_order", "get_order")]
+def test_the_shops_routes_need_a_function_key_and_the_smoke_test_the_master_key(host):
+    routes = [host.triggers[name] for name in ("post_order", "get_order", "smoke")]
     assert [(it["methods"], it["route"], it["authLevel"]) for it in routes] == [
         (["POST"], "orders", "FUNCTION"),
         (["GET"], "orders/{*id}", "FUNCTION"),
+        (["GET", "POST"], "smoke/{id}", "ADMIN"),
     ]
 
 
-def test_the_timers_run_each_minute_and_the_purge_each_day(host):
+def test_the_timers_run_each_minute_and_each_day(host):
     timers = {
         name: (it["schedule"], it["useMonitor"]) for name, it in host.triggers.items() if "schedule" in it
     }
-    assert timers == {
-        **dict.fromkeys(["relay", "collect", "sweep", "heartbeat"], ("0 * * * * *", False)),
-        "purge": ("0 0 3 * * *", True),
-    }
+    assert timers == {"every_minute": ("0 * * * * *", False), "every_day": ("0 0 3 * * *", True)}
 
 
 def test_missing_settings_are_named(host):
     host.redeploy({"DAICHO_STRIPE_KEY": "made-up"})
-    assert host.timer("heartbeat").error["message"] == (
+    assert host.timer("every_minute").error["message"] == (
         "SettingError: The function app needs these settings: "
         "DAICHO_STORAGE, DAICHO_SERVICE_BUS, DAICHO_EVENT_GRID, DAICHO_SMTP_HOST"
     )
 
 
-def test_requirements_are_pinned_and_complete():
+def test_requirements_are_pinned_and_complete(environment):
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     assert [it for it in lines if not re.fullmatch(r"([a-z0-9-]+==[\w.]+|#.*)?", it)] == []
-    python, _ = prepared()
-    check = subprocess.run([python, "-m", "pip", "check"], capture_output=True, text=True)
+    check = subprocess.run([environment.python, "-m", "pip", "check"], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout
 
 
@@ -81,17 +79,21 @@ def test_the_app_is_deployed_with_the_releases_that_are_tested():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     deployed = dict(line.split("==") for line in lines if "==" in line)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    tested = map(Requirement, project["project"]["dependencies"] + project["dependency-groups"]["dev"])
+    declared = map(Requirement, project["project"]["dependencies"] + project["dependency-groups"]["dev"])
+    tested = [
+        it for it in declared if not it.marker or it.marker.evaluate({"python_version": PYTHON_VERSION})
+    ]
     assert [it.name for it in tested if it.name in deployed and deployed[it.name] not in it.specifier] == []
 
 
-def test_every_module_that_the_app_can_reach_imports(unpacked):
+def test_every_module_that_the_app_can_reach_imports(environment, unpacked):
     """Most are imported on first use, where a missing package would fail an order."""
     paths = (path.relative_to(unpacked).with_suffix("") for path in unpacked.rglob("*.py"))
     modules = {".".join(it.parts) for it in paths} - {"shared.adapters.embedded.presence"}
-    python, _ = prepared()
     code = f"import {', '.join(sorted(modules))}"
-    done = subprocess.run([python, "-E", "-c", code], cwd=unpacked, capture_output=True, text=True)
+    done = subprocess.run(
+        [environment.python, "-E", "-c", code], cwd=unpacked, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -101,9 +103,10 @@ def test_a_lock_outlasts_a_lease_and_is_not_renewed_for_a_step_that_hangs():
     assert SERVICE_BUS["autoCompleteMessages"] is False
 
 
-def test_no_message_waits_under_its_lock_for_a_thread():
+def test_no_message_waits_under_its_lock_for_a_thread(platform_settings):
     assert SERVICE_BUS["prefetchCount"] == 0
-    assert SERVICE_BUS["maxConcurrentCalls"] <= int(SAMPLE["PYTHON_THREADPOOL_THREAD_COUNT"])
+    for settings in (platform_settings, SAMPLE):
+        assert SERVICE_BUS["maxConcurrentCalls"] <= int(settings["PYTHON_THREADPOOL_THREAD_COUNT"])
 
 
 def test_the_purge_ends_before_the_host_would_end_it(shop, monkeypatch):

@@ -18,6 +18,7 @@ from shared.engine.store import keys
 from shared.ports import Write
 from tests.functions.deployment import a_paid_order
 from tests.harness import a_cancellation, an_event
+from tests.infra.template import app_settings, main_with
 
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 TRACEPARENT = f"00-{TRACE}-{CALLER}-01"
@@ -51,8 +52,7 @@ def test_a_cancellation_runs_the_undoes(app, stripe_server):
     app.post(a_paid_order())
     app.work(Task.RESERVE_STOCK, Task.CHARGE_PAYMENT)
     assert not app.host.event("intake", dump_json(a_cancellation())).error
-    while due := [task for task in Task if app.queues.depth(task)]:
-        app.work(*due)
+    app.run_until_idle()
     assert (app.order().progress.state, stripe_server.account.money_held) == (State.CANCELLED, 0)
     assert [it.available for it in app.system.adapters.own_stock.levels()] == [100, 100]
 
@@ -124,14 +124,51 @@ def test_the_timers_mend_what_the_brokers_lost(app, stand_in):
     stand_in.age(timedelta(days=15))
     assert (app.queues.depth(Task.RESERVE_STOCK), app.queues.depth(Task.RESERVE_STOCK, dead=True)) == (0, 1)
 
-    for timer in timers.TIMERS:
-        run = app.host.timer(timer.__name__)
-        assert (run.error, [it["name"] for it in run.spans]) == (None, [timer.__name__])
+    runs = [app.host.timer(function) for function in ("every_minute", "every_day")]
+    assert [(run.error, run.logged_errors) for run in runs] == [(None, [])] * 2
+    assert sorted(it["name"] for run in runs for it in run.spans) == sorted(
+        it.__name__ for it in timers.TIMERS
+    )
 
     assert app.system.control.get(HEARTBEAT, Mark)
     assert app.queues.depth(Task.RESERVE_STOCK, dead=True) == 0
     app.fulfil()
     assert app.order().progress.state == State.COMPLETED
+
+
+def test_a_timer_that_fails_is_reported_and_stops_no_other(app, stand_in):
+    stand_in.refuse("amqp:not-found")
+    run = app.host.timer("every_minute")
+    assert run.error is None
+    [error] = run.logged_errors
+    assert error.startswith("collect: queue not found")
+    assert [it["name"] for it in run.spans if it["status"]["status_code"] == "ERROR"] == ["collect"]
+    assert app.system.control.get(HEARTBEAT, Mark)
+
+
+def test_each_event_and_error_is_recorded_once(app):
+    """Unless the worker declares OpenTelemetry, the host records what is logged to it and what escapes."""
+    assert "WorkerOpenTelemetryEnabled" not in app.host.capabilities
+    logs = app.post(a_paid_order()).logs
+    assert [(it["text"], it["to"]) for it in logs if it["logger"] == "daicho"] == [
+        ("daicho.accepted", "exporter")
+    ]
+    app.ledger_is_down = True
+    escaped = app.host.event("intake", dump_json(a_paid_order("A-2")))
+    assert escaped.error["message"].startswith("Transient: storage unavailable")
+    assert escaped.logged_errors == []
+
+
+def test_a_secret_that_azure_could_not_read_is_named_and_never_sent(app, stripe_server):
+    app.post(a_paid_order())
+    app.work(Task.RESERVE_STOCK)
+    reference = app_settings(main_with())["DAICHO_STRIPE_KEY"]
+    app.host.redeploy(app.settings | {"DAICHO_STRIPE_KEY": reference})
+    named = "Azure could not read DAICHO_STRIPE_KEY from Key Vault."
+    assert app.host.timer("every_minute").error["message"].startswith(f"SettingError: {named}")
+    run = app.handle(Task.CHARGE_PAYMENT, app.take(Task.CHARGE_PAYMENT))
+    assert named in run.logged_errors[0]
+    assert (run.settlements, app.entries(), stripe_server.exchanges) == ([], [], [])
 
 
 @pytest.mark.parametrize(

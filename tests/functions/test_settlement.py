@@ -1,13 +1,17 @@
 """What the extension tells the host's settlement service."""
 
+import re
+
 import pytest
 from azure.servicebus import ServiceBusClient
 from azure.servicebus.amqp import AmqpAnnotatedMessage
 
+from infra.generate import TASKS
 from shared.domain.catalogue import Task
 from shared.domain.machine import State
 from shared.domain.outcomes import Kind
 from tests.functions.deployment import a_paid_order
+from tests.toolbox import ROOT
 
 NOT_JSON = "the body is not a task message in JSON"
 
@@ -66,9 +70,9 @@ def test_a_message_needs_no_id_to_be_dead_lettered(app):
 
 
 def test_each_function_handles_its_own_task(app):
-    for task in Task:
+    for task in TASKS:
         app.host.message(task, "stray", data=[b""])
-    assert sorted(it.task for it in app.entries()) == sorted(Task)
+    assert sorted(it.task for it in app.entries()) == sorted(TASKS)
 
 
 def test_a_permanent_failure_is_dead_lettered_with_its_reason(app, stripe_server):
@@ -83,12 +87,19 @@ def test_a_permanent_failure_is_dead_lettered_with_its_reason(app, stripe_server
     )
 
 
-def test_a_lock_lost_after_the_work_is_no_error_and_the_work_is_not_repeated(app, stripe_server):
+@pytest.mark.parametrize("refusal", ["FAILED_PRECONDITION", "UNIMPLEMENTED"], ids=["lock lost", "no service"])
+def test_a_failure_to_settle_raises_the_alert_and_the_work_is_not_repeated(app, stripe_server, refusal):
     app.post(a_paid_order())
     app.work(Task.RESERVE_STOCK)
     message = app.take(Task.CHARGE_PAYMENT)
-    first = app.handle(Task.CHARGE_PAYMENT, message, lock_lost=True)
+    first = app.handle(Task.CHARGE_PAYMENT, message, refusal=refusal)
     assert (first.error, first.settlements, stripe_server.account.charges) == (None, [], [900])
+    [error] = first.logged_errors
+    [alerted_on] = re.findall(
+        r'contains "(.+)"', (ROOT / "shared/kql/alerts/unsettled-messages.kql").read_text()
+    )
+    assert error.startswith(f"charge_payment: {alerted_on}")
+    assert refusal in error
     again = app.handle(Task.CHARGE_PAYMENT, message)
     assert ([it["action"] for it in again.settlements], stripe_server.account.charges) == (
         ["complete"],
@@ -103,7 +114,7 @@ def test_without_the_ledger_a_message_is_left_under_its_lock(app):
     run = app.handle(Task.RESERVE_STOCK, message)
     # The host abandons the message of a function that raises.
     assert (run.error, run.settlements) == (None, [])
-    [logged] = [it["text"] for it in run.logs if it["level"] == "ERROR"]
+    [logged] = run.logged_errors
     assert "reserve_stock: storage unavailable: HTTP 503" in logged
     assert [it["status"]["status_code"] for it in run.spans] == ["ERROR"]
     app.ledger_is_down = False

@@ -35,6 +35,7 @@ def configured(monkeypatch, caplog):
     monkeypatch.setattr(azure.monitor.opentelemetry, "configure_azure_monitor", lambda **it: calls.append(it))
     monkeypatch.setattr(credentials, "credential", FakeCredential)
     monkeypatch.setattr(tracing, "_exporting", False)
+    monkeypatch.setattr(log, "propagate", True)
     monkeypatch.setattr(os, "environ", {"APPLICATIONINSIGHTS_CONNECTION_STRING": "made up"})
     for name in (log.name, "azure.eventgrid", *tracing._TALKATIVE):
         caplog.set_level(logging.NOTSET, name)  # and back again afterwards

@@ -1,90 +1,52 @@
-"""Runs Microsoft's worker runtime in the app's own environment: `worker.py RUNTIME APP`.
+"""Starts the app on Microsoft's runtime as the Python worker does on Azure, and invokes it.
 
-It obeys `host.py`, a line of JSON at a time. Only the credential and the Azure Monitor exporter are replaced.
+It obeys `host.py`, a Python literal at a time. Only the credential and the Azure Monitor exporter are
+replaced. Until `mount`, nothing can be imported but the worker's own packages.
 """
 
-# ruff: noqa: E402
+import ast
 import asyncio
-import json
+import importlib
 import logging
 import os
 import runpy
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-RUNTIME, APP = sys.argv[1:]
-sys.path[:0] = [APP, RUNTIME, f"{RUNTIME}/tests"]
-
-import azure.monitor.opentelemetry
-import azure_functions_runtime as runtime
-import grpc
-import protos
-from azurefunctions.extensions.bindings.protos import settlement_pb2_grpc
-from google.protobuf import empty_pb2, json_format
-from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-
-
-class Settlement(settlement_pb2_grpc.SettlementServicer):
-    """The host's side of the settlement extension."""
-
-    def __init__(self):
-        self.calls = []
-        self.lock_lost = False
-
-    def Complete(self, request, context):
-        return self._note("complete", request, context)
-
-    def Abandon(self, request, context):
-        return self._note("abandon", request, context)
-
-    def Deadletter(self, request, context):
-        return self._note("deadletter", request, context)
-
-    def _note(self, action, request, context):
-        if self.lock_lost:
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "MessageLockLost")
-        self.calls.append({"action": action, **json_format.MessageToDict(request)})
-        return empty_pb2.Empty()
-
-
-class Logs(logging.Handler):
-    """Everything that the worker would pass to the host."""
-
-    def __init__(self):
-        super().__init__()
-        self.records = []
-
-    def emit(self, record):
-        trace_id = trace.format_trace_id(trace.get_current_span().get_span_context().trace_id)
-        facts = {"logger": record.name, "level": record.levelname, "trace": trace_id}
-        self.records.append({**facts, "text": self.format(record), "all": repr(vars(record))})
+TESTS = Path(__file__).parents[1]
 
 
 class Worker:
-    def __init__(self):
-        self.settlement, self.logs, self.spans = Settlement(), Logs(), InMemorySpanExporter()
-        self.server = grpc.server(ThreadPoolExecutor())
-        settlement_pb2_grpc.add_SettlementServicer_to_server(self.settlement, self.server)
-        port = self.server.add_insecure_port("127.0.0.1:0")
-        self.server.start()
-        sys.argv[1:] = f"--host 127.0.0.1 --port {port} --functions-grpc-max-message-length 4000000".split()
-        logging.basicConfig(level=logging.INFO, handlers=[self.logs])
-        azure.monitor.opentelemetry.configure_azure_monitor = self._export_to_memory
+    def __init__(self, worker_packages):
+        """An instance waits like this, with no app, until Azure gives it one."""
+        self.worker_packages = worker_packages
+        sys.path[:0] = [worker_packages, f"{worker_packages}/tests"]
+        self.protos = importlib.import_module("protos")
+        for name in ("grpc", "azure_functions_runtime", "azurefunctions.extensions.base"):
+            importlib.import_module(name)
         self.settings = {}
-        runtime.start_threadpool_executor()
 
-    async def index(self):
-        started = await _ask("worker_init_request", {"function_app_directory": APP})
-        from shared.adapters.azure import credentials
-
-        fakes = runpy.run_path(Path(__file__).parents[1] / "azure/credential.py")
-        credentials.credential = fakes["FakeCredential"]
-        return await _ask("functions_metadata_request", {}) | {"result": started["result"]}
+    async def mount(self, app, app_packages, settings, evict):
+        if evict:
+            _evict(self.worker_packages)
+        sys.path.insert(0, app_packages)
+        self.runtime = importlib.import_module("azure_functions_runtime")
+        # The pool is made before the app's settings arrive. The host starts a worker with this size.
+        os.environ["PYTHON_THREADPOOL_THREAD_COUNT"] = "1000"
+        self.runtime.start_threadpool_executor()
+        reloaded = await self._ask(
+            "function_environment_reload_request",
+            {"function_app_directory": app, "environment_variables": settings},
+        )
+        if "exception" in reloaded["result"]:
+            return reloaded
+        self.recorder = runpy.run_path(TESTS / "functions/recorder.py")["Recorder"]()
+        credentials = importlib.import_module("shared.adapters.azure.credentials")
+        credentials.credential = runpy.run_path(TESTS / "azure/credential.py")["FakeCredential"]
+        return await self._ask("functions_metadata_request", {}) | reloaded
 
     async def redeploy(self, settings):
         """Much quicker than a new process for each test."""
@@ -97,36 +59,50 @@ class Worker:
         os.environ.update(settings)
         self.settings = settings
 
-    async def invoke(self, requests, lock_lost):
-        self.settlement.calls, self.settlement.lock_lost, self.logs.records = [], lock_lost, []
-        self.spans.clear()
-        responses = await asyncio.gather(*(_ask("invocation_request", it) for it in requests))
-        return {
-            "responses": responses,
-            "settlements": self.settlement.calls,
-            "logs": self.logs.records,
-            "spans": [json.loads(span.to_json()) for span in self.spans.get_finished_spans()],
-        }
+    async def invoke(self, requests, refusal):
+        self.recorder.begin(refusal)
+        responses = await asyncio.gather(*(self._ask("invocation_request", it) for it in requests))
+        return {"responses": responses, **self.recorder.recorded()}
 
-    def _export_to_memory(self, **_):
-        provider = TracerProvider()
-        provider.add_span_processor(SimpleSpanProcessor(self.spans))
-        trace.set_tracer_provider(provider)
+    async def _ask(self, name, fields):
+        message = self.protos.StreamingMessage(**{name: fields})
+        request = SimpleNamespace(request=message, properties={"protos": self.protos, "host": "127.0.0.1"})
+        return _plain(await getattr(self.runtime, name)(request))
 
 
-async def _ask(name, fields):
-    message = json_format.ParseDict({name: fields}, protos.StreamingMessage())
-    request = SimpleNamespace(request=message, properties={"protos": protos, "host": "127.0.0.1"})
-    response = await getattr(runtime, name)(request)
-    return json_format.MessageToDict(response, preserving_proto_field_name=True)
+def _plain(value):
+    """In place of protobuf's json_format, which crashes the interpreter once its package has been evicted."""
+    if hasattr(value, "ListFields"):
+        return {field.name: _plain(it) for field, it in value.ListFields()}
+    if isinstance(value, Mapping):
+        return {key: _plain(it) for key, it in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [_plain(it) for it in value]
+    return value
+
+
+def _evict(folder):
+    """Forget the modules that came from a folder, in a set's order as the worker does.
+
+    A namespace package cannot say where it came from once its parent has gone, and so stays. Which of them
+    stay depends on the hash seed.
+    """
+    sys.path_importer_cache.pop(folder, None)
+    for name in set(sys.modules):
+        module = sys.modules[name]
+        with suppress(KeyError):
+            places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None) or ""]
+            if any(place.startswith(folder) for place in places):
+                del sys.modules[name]
 
 
 async def main():
     answers, sys.stdout = sys.stdout, sys.stderr
-    worker = Worker()
+    logging.basicConfig(level=logging.INFO, handlers=[logging.NullHandler()])
+    worker = Worker(sys.argv[1])
     for line in sys.stdin:
-        name, arguments = json.loads(line)
-        print(json.dumps(await getattr(worker, name)(*arguments)), file=answers, flush=True)
+        name, arguments = ast.literal_eval(line)
+        print(ascii(await getattr(worker, name)(*arguments)), file=answers, flush=True)
 
 
 asyncio.run(main())

@@ -89,7 +89,7 @@ class Deployment:
         assert parameters.keys() <= declared.keys(), "the template has no such parameter"
         self._template, self._variables, self._modules = template, {}, {}
         self._parameters = {
-            name: parameters[name] if name in parameters else self._value(it["defaultValue"], {})
+            name: parameters[name] if name in parameters else self._default(it)
             for name, it in declared.items()
         }
         resources = template["resources"]
@@ -99,11 +99,15 @@ class Deployment:
             name: self._value(it["value"], {}) for name, it in template.get("outputs", {}).items()
         }
 
+    def _default(self, parameter):
+        return None if parameter.get("nullable") else self._value(parameter["defaultValue"], {})
+
     def all(self, kind):
         return [it for it in self.resources if it["type"] == f"Microsoft.{kind}"]
 
     def one(self, kind):
-        [resource] = self.all(kind)
+        """A resource that is written twice is what the last write made it."""
+        [resource] = {it["id"]: it for it in self.all(kind)}.values()
         return resource
 
     def _expand(self, symbol):
@@ -171,6 +175,10 @@ class Deployment:
         return _FUNCTIONS[function](*arguments)
 
     def _reference(self, target):
+        # A template without symbolic names refers to a module by its resource id.
+        for symbol, it in self._declared.items():
+            if it["type"] == _MODULE and resource_id(_MODULE, it["name"]) == target:
+                target = symbol
         if target not in self._declared:
             return _assigned_by_azure(target.rsplit("/", 1)[1])
         if self._declared[target]["type"] == _MODULE:

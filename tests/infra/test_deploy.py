@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="The stand-ins are shell
 
 MAIN, SUBSCRIPTIONS, PUBLISH = "--name daicho-main", "--name daicho-subscriptions", "functionapp publish"
 LIST_SECRETS, PUT_SECRET, REFERENCES = "/secrets?", "--method put", "configreferences/appsettings?"
+# tests/functions/test_smoke.py gets these answers, and those that must fail, from the app itself.
+PROVED = {"unsettled": 0, "dead_letter_reasons": ["smoke test"], "audited": ["OrderAccepted"]}
 
 
 def references(status):
@@ -26,11 +28,11 @@ class App(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path, self.headers["x-functions-key"], body))
-        answers = self.server.answers[self.command]
+        answers = self.server.answers[self.command] if "/orders" in self.path else [(200, None)]
         status, state = answers.pop(0) if len(answers) > 1 else answers[0]
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps({"id": "smoke", "state": state}).encode())
+        self.wfile.write(json.dumps({"id": "smoke", "state": state} | PROVED).encode())
 
     do_GET = do_POST = answer
 
@@ -41,7 +43,8 @@ class App(BaseHTTPRequestHandler):
 class Azure:
     def __init__(self, folder, app, outputs, parameters):
         self.folder, self.app, self.parameters = folder, app, parameters
-        outputs = outputs | {"ordersUrl": f"http://127.0.0.1:{app.server_port}/api/orders"}
+        api = f"http://127.0.0.1:{app.server_port}/api"
+        outputs = outputs | {"ordersUrl": f"{api}/orders", "smokeUrl": f"{api}/smoke"}
         self.script = {
             MAIN: [{"properties": {"outputs": {name: {"value": it} for name, it in outputs.items()}}}],
             SUBSCRIPTIONS: [{"properties": {"outputs": None}}],
@@ -101,17 +104,18 @@ def test_a_first_deployment_goes_in_order_and_ends_with_a_completed_order(azure,
     stored = [it["sent"]["properties"]["value"] for it in azure.calls(PUT_SECRET)]
     assert stored == ["stripe-secret", 'smtp "secret" é']
 
-    post, get = azure.app.requests
-    order_id = json.loads(post[3])["order_id"]
-    assert (post[:3], get[:3]) == (
-        ("POST", "/api/orders", "the-key"),
-        ("GET", f"/api/orders/{order_id}", "the-key"),
-    )
+    order_id = json.loads(azure.app.requests[0][3])["order_id"]
+    assert {it[:3] for it in azure.app.requests} == {
+        ("POST", "/api/orders", "the-master-key"),
+        ("GET", f"/api/orders/{order_id}", "the-master-key"),
+        ("POST", f"/api/smoke/{order_id}", "the-master-key"),
+        ("GET", f"/api/smoke/{order_id}", "the-master-key"),
+    }
     shown = capsys.readouterr().out
     assert f"{order_id} completed" in shown
     assert f"export DAICHO_STORAGE={main.outputs['subscriptions']['storageName']}\n" in shown
     visible = shown + "".join(it["command"] for it in azure.calls())
-    assert not any(secret in visible for secret in (*stored, "the-key"))
+    assert not any(secret in visible for secret in (*stored, "the-master-key"))
 
 
 def test_a_test_key_in_the_shell_does_not_replace_the_live_one(azure, monkeypatch):
@@ -144,7 +148,7 @@ def test_it_waits_for_new_roles_and_for_the_host_to_start(azure):
     azure.app.answers["POST"][:0] = [(404, None), (503, None)]
     azure.app.answers["GET"][:0] = [(200, "accepted"), (200, "billed")]
     assert azure.deploy() == 0
-    assert len({body for method, *_, body in azure.app.requests if method == "POST"}) == 1
+    assert len({body for *_, body in azure.app.requests if body}) == 1
 
 
 def test_it_warns_and_goes_on_when_azure_cannot_report_on_the_secrets(azure, capsys):

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.infra import kusto
-from tests.infra.arm import Deployment
 from tests.infra.bicep import compiled
+from tests.infra.template import main_with
 from tests.toolbox import ROOT
 
 KQL = ROOT / "shared/kql"
@@ -81,7 +81,7 @@ def test_the_parser_finds_a_wrong_table_column_type_or_syntax():
 
 
 def test_each_alert_is_deployed_as_defined_and_tells_everyone(sample):
-    main = Deployment(compiled("main"), sample | {"actionGroupIds": ["/pager"]})
+    main = main_with(actionGroupIds=["/pager"])
     group = main.one("Insights/actionGroups")
     assert [it["emailAddress"] for it in group["properties"]["emailReceivers"]] == sample["alertEmails"]
     deployed = {

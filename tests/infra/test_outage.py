@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from pydantic import TypeAdapter
 
+from app import tracing
 from app.settings import BROKERS, PROVIDERS
 from shared.domain.catalogue import Task
 from shared.domain.outcomes import Transient
@@ -178,3 +179,18 @@ def test_the_outbox_alert_fires_when_events_cannot_leave(shop):
         shop.submit(an_order())
         shop.wait(minutes=7)
     assert "outbox-age" in firing(workspace, shop.clock.now())
+
+
+def test_errors_are_listed_whoever_records_them_and_only_a_failure_to_settle_alerts(shop):
+    workspace, now, minute = Workspace(shop.clock), shop.clock.now(), timedelta(minutes=1)
+    for error in ("SettingError: one", "SettingError: one", "Transient: another"):
+        workspace.add_exception("intake", "Exception while executing function: Functions.intake", error)
+    assert "unsettled-messages" not in firing(workspace, now + minute)
+    with workspace.listening():
+        tracing.report("charge_payment", Transient("message not settled", "UNIMPLEMENTED"))
+    assert "unsettled-messages" in firing(workspace, now + minute)
+    assert columns(workspace.saved("exceptions", now - minute, now + minute), "Error", "Times") == [
+        ("SettingError: one", 2),
+        ("Transient: another", 1),
+        ("charge_payment: message not settled: UNIMPLEMENTED", 1),
+    ]

@@ -28,6 +28,11 @@ def test_a_file_is_read_however_an_editor_or_powershell_saved_it(tmp_path, sampl
         ({}, {"secrets": ["DAICHO_SMTP_PASSWORD"]}, "needs these settings: DAICHO_STRIPE_KEY"),
         ({}, {"secrets": ["DAICHO_STRIPE_KEY"]}, "needs DAICHO_SMTP_PASSWORD listed under secrets"),
         ({}, {"secrets": ["a-secret"]}, "secrets must be a list of names"),
+        (
+            {},
+            {"alwaysReady": ["http", "reserve_stock"]},
+            "alwaysReady must be .* out of http, .*reserve-stock",
+        ),
         ({}, {"alertEmails": []}, "alertEmails must be a list of real addresses"),
         ({}, {"operatorGroupId": "00000000-0000-0000-0000-000000000000"}, "operatorGroupId must be"),
         ({}, {"operatorGroupId": "Shop operators"}, "operatorGroupId must be a group's object id"),

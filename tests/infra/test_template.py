@@ -5,16 +5,16 @@ import re
 from datetime import timedelta
 
 import pytest
-from pydantic import SecretStr, TypeAdapter
+from pydantic import TypeAdapter
 
 from app.settings import Settings, variable
 from infra import generate, parameters
 from shared.domain import catalogue
-from shared.domain.catalogue import Task
 from shared.domain.paths import DEAD_LETTERS, FOLDERS
 from shared.ports import TABLES
 from tests.infra.arm import Deployment
 from tests.infra.bicep import build, compiled
+from tests.infra.template import app_settings, main_with
 from tests.toolbox import ROOT
 
 duration = TypeAdapter(timedelta).validate_python
@@ -24,9 +24,8 @@ def last_names(resources):
     return sorted(it["name"].rsplit("/", 1)[1] for it in resources)
 
 
-def app_settings(deployment):
-    settings = deployment.one("Web/sites")["properties"]["siteConfig"]["appSettings"]
-    return {it["name"]: it["value"] for it in settings}
+def app_config(deployment):
+    return deployment.one("Web/sites")["properties"]["functionAppConfig"]
 
 
 def test_the_generated_files_are_current():
@@ -36,7 +35,7 @@ def test_the_generated_files_are_current():
 
 def test_every_bicep_file_is_part_of_a_template_that_is_built():
     files = list((ROOT / "infra").rglob("*.bicep"))
-    named = {name for path in files for name in re.findall(r"/([\w-]+\.bicep)'", path.read_text())}
+    named = {name for path in files for name in re.findall(r"([\w-]+\.bicep)'", path.read_text())}
     assert {path.name for path in files} - named == {"main.bicep", "subscriptions.bicep"}
 
 
@@ -49,9 +48,41 @@ def test_a_misspelt_property_is_reported(tmp_path):
     assert "maxDeliveryCont" in build(source, [source])[1]
 
 
+def test_the_compiler_is_excused_only_for_what_its_types_lack():
+    source = "".join(path.read_text() for path in sorted((ROOT / "infra").rglob("*.bicep")))
+    assert set(re.findall(r"#disable-next-line (BCP.*)\n\s*(?:resource \w+ ')?([^':]+)", source)) == {
+        ("BCP081", "Microsoft.KeyVault/vaults@2026-02-01"),
+        ("BCP037", "siteUpdateStrategy"),
+    }
+
+
+def test_an_update_lets_running_invocations_finish(main):
+    assert app_config(main)["siteUpdateStrategy"] == {"type": "RollingUpdate"}
+
+
+def test_only_what_is_asked_for_is_always_ready(main):
+    assert app_config(main)["scaleAndConcurrency"]["alwaysReady"] == []
+    assert app_config(main_with(alwaysReady=["http", "reserve-stock"]))["scaleAndConcurrency"][
+        "alwaysReady"
+    ] == [
+        {"name": "http", "instanceCount": 1},
+        {"name": "function:reserve_stock", "instanceCount": 1},
+    ]
+
+
+def test_the_workspace_drops_the_hosts_metrics_which_no_query_reads(main):
+    rule, workspace = main.one("Insights/dataCollectionRules"), main.one("OperationalInsights/workspaces")
+    assert workspace["properties"]["defaultDataCollectionRuleResourceId"] == rule["id"]
+    [destination] = rule["properties"]["destinations"]["logAnalytics"]
+    assert destination["workspaceResourceId"] == workspace["id"]
+    [flow] = rule["properties"]["dataFlows"]
+    assert (flow["streams"], flow["destinations"]) == (["Microsoft-Table-AppMetrics"], [destination["name"]])
+    assert [it.name for it in generate.KQL.rglob("*.kql") if "AppMetrics" in it.read_text()] == []
+
+
 def test_each_task_has_a_queue_with_the_catalogues_limits(main):
     queues = main.all("ServiceBus/namespaces/queues")
-    assert last_names(queues) == sorted(Task)
+    assert last_names(queues) == sorted(generate.QUEUES)
     for queue in (it["properties"] for it in queues):
         assert duration(queue["lockDuration"]) == catalogue.QUEUE_LOCK
         assert duration(queue["defaultMessageTimeToLive"]) == catalogue.QUEUE_TIME_TO_LIVE
@@ -104,13 +135,9 @@ def test_the_app_settings_are_those_that_the_code_needs_in_production(main, monk
     assert settings.event_grid.startswith(f"https://{main.outputs['subscriptions']['outboundName']}.")
 
 
-def test_every_secret_setting_can_come_from_the_vault(sample):
-    secret = {
-        variable(name) for name, it in Settings.model_fields.items() if it.annotation == SecretStr | None
-    }
-    assert secret - set(parameters.SET_BY_TEMPLATE) == set(parameters.SECRETS)
-    assert set(compiled("main")["parameters"]["secrets"]["allowedValues"]) == set(parameters.SECRETS)
-    main = Deployment(compiled("main"), sample | {"secrets": list(parameters.SECRETS)})
+def test_every_secret_setting_can_come_from_the_vault():
+    assert {"DAICHO_STRIPE_KEY", "DAICHO_SMTP_PASSWORD", "DAICHO_STOCK_TOKEN"} <= set(parameters.SECRETS)
+    main = main_with(secrets=list(parameters.SECRETS))
     vault = main.one("KeyVault/vaults")["name"]
     for name in parameters.SECRETS:
         reference = f"@Microsoft.KeyVault(VaultName={vault};SecretName={name.replace('_', '-')})"
@@ -126,7 +153,7 @@ def test_the_app_uses_its_one_identity_everywhere_and_samples_nothing(main):
         assert settings[name] == client
     assert settings["APPLICATIONINSIGHTS_CONNECTION_STRING"] == main.outputs["telemetry"]
     assert settings["APPLICATIONINSIGHTS_AUTHENTICATION_STRING"] == f"ClientId={client};Authorization=AAD"
-    assert (settings["PYTHON_ENABLE_OPENTELEMETRY"], settings["OTEL_TRACES_SAMPLER"]) == ("true", "always_on")
+    assert settings["OTEL_TRACES_SAMPLER"] == "always_on"
     assert "PYTHON_APPLICATIONINSIGHTS_ENABLE_TELEMETRY" not in settings, "it would configure telemetry twice"
 
 
@@ -138,16 +165,16 @@ def test_each_service_sends_its_logs_to_the_workspace(main):
     assert kinds == ["blobServices", "namespaces", "sites", "tableServices", "topics", "topics", "vaults"]
 
 
-def test_the_retention_parameter_reaches_the_table_that_the_queries_read(sample):
-    main = Deployment(compiled("main"), sample | {"logRetentionDays": 400})
+def test_the_retention_parameter_reaches_the_table_that_the_queries_read():
+    main = main_with(logRetentionDays=400)
     tables = {it["name"].split("/")[1]: it for it in main.all("OperationalInsights/workspaces/tables")}
     assert tables["AppEvents"]["properties"]["retentionInDays"] == 400
     assert main.one("OperationalInsights/workspaces")["properties"]["retentionInDays"] == 400
 
 
 @pytest.mark.parametrize("schema", ["CloudEventSchemaV1_0", "EventGridSchema"])
-def test_subscriptions_come_later_and_keep_their_topics_schema_and_dead_letters(sample, schema):
-    main = Deployment(compiled("main"), sample | {"inboundSchema": schema})
+def test_subscriptions_come_later_and_keep_their_topics_schema_and_dead_letters(schema):
+    main = main_with(inboundSchema=schema)
     assert not main.all("EventGrid/topics/eventSubscriptions")
     topics = {it["name"]: it["properties"]["inputSchema"] for it in main.all("EventGrid/topics")}
     assert list(topics.values()) == [schema, "CloudEventSchemaV1_0"]
@@ -163,7 +190,7 @@ def test_subscriptions_come_later_and_keep_their_topics_schema_and_dead_letters(
 
 def test_the_emulator_has_the_same_queues_within_its_own_limits():
     [namespace] = json.loads((ROOT / "infra/generated/emulator.json").read_text())["UserConfig"]["Namespaces"]
-    assert [it["Name"] for it in namespace["Queues"]] == list(Task)
+    assert [it["Name"] for it in namespace["Queues"]] == generate.QUEUES
     for queue in (it["Properties"] for it in namespace["Queues"]):
         assert duration(queue["DefaultMessageTimeToLive"]) <= timedelta(hours=1)
         assert duration(queue["DuplicateDetectionHistoryTimeWindow"]) <= timedelta(minutes=5)

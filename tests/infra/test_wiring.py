@@ -11,7 +11,8 @@ import yaml
 from app import api
 from infra import package, smoke
 from shared.domain.events import dump_json
-from tests.infra.test_template import app_settings, last_names
+from tests.infra.template import app_settings
+from tests.infra.test_template import last_names
 from tests.toolbox import ROOT
 
 EXTENSION = "azurefunctions.extensions.bindings.servicebus"
@@ -53,8 +54,9 @@ def test_each_event_grid_function_is_subscribed_to_its_topic(main, subscriptions
     assert of_type(triggers, "eventGridTrigger").keys() == {"intake", "audit"}
 
 
-def test_the_printed_address_is_the_route_that_takes_orders(main, triggers):
+def test_the_printed_addresses_are_the_routes(main, triggers):
     assert main.outputs["ordersUrl"].endswith(f"/api/{triggers['post_order']['route']}")
+    assert f"{main.outputs['smokeUrl']}/{{id}}".endswith(f"/api/{triggers['smoke']['route']}")
 
 
 def test_the_smoke_order_completes_without_stock_money_or_mail(shop):

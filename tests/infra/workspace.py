@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -21,6 +22,7 @@ class Workspace(logging.Handler):
         super().__init__()
         self._clock = clock
         self._rows = []
+        self._exceptions = []
 
     def emit(self, record):
         if name := getattr(record, _EVENT_NAME, None):
@@ -28,6 +30,13 @@ class Workspace(logging.Handler):
             time = self._clock.now().replace(tzinfo=None) + timedelta(microseconds=len(self._rows))
             properties = {key: value for key, value in vars(record).items() if key not in _NOT_PROPERTIES}
             self._rows.append({"time": time.isoformat(), "name": name, "properties": properties})
+
+        elif record.exc_info:
+            self.add_exception(getattr(record, "ai.operation.name"), record.getMessage())
+
+    def add_exception(self, operation, outer_message, innermost_message=""):
+        time = self._clock.now().replace(tzinfo=None)
+        self._exceptions.append((time, operation, outer_message, innermost_message, 1))
 
     @contextmanager
     def listening(self):
@@ -55,7 +64,7 @@ class Workspace(logging.Handler):
         """Azure gives an alert's query only the rows of its window."""
         window = f"between (datetime({since:%Y-%m-%d %H:%M:%S}) .. datetime({until:%Y-%m-%d %H:%M:%S}))"
         query = (ROOT / "shared/kql/alerts" / name).read_text()
-        return self._run(query.replace("AppEvents\n", f"AppEvents | where TimeGenerated {window}\n"))
+        return self._run(re.sub(r"(?m)^App\w+$", rf"\g<0> | where TimeGenerated {window}", query))
 
     def _run(self, query):
         with duckdb_kql.connect() as database:
@@ -65,5 +74,11 @@ class Workspace(logging.Handler):
                 " FROM (SELECT unnest(?::JSON::JSON[]) AS it)",
                 [json.dumps(self._rows)],
             )
+            database.execute(
+                "CREATE TABLE AppExceptions (TimeGenerated TIMESTAMP, OperationName TEXT, OuterMessage TEXT,"
+                " InnermostMessage TEXT, ItemCount INT)"
+            )
+            for row in self._exceptions:
+                database.execute("INSERT INTO AppExceptions VALUES (?, ?, ?, ?, ?)", row)
             result = duckdb_kql.query(database, query)
             return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]

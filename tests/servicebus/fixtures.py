@@ -1,4 +1,4 @@
-"""A pytest plugin that gives a test Service Bus with the catalogue's queues, all empty.
+"""A pytest plugin that gives a test Service Bus with the queues that are deployed, all empty.
 
 By default that is the stand-in beside this file. DAICHO_TEST_SERVICE_BUS names the emulator or a namespace
 instead: only one kept for tests, because its queues are emptied. Tests that must steer the broker then skip.
@@ -13,13 +13,14 @@ from pathlib import Path
 
 import pytest
 
+from infra.generate import QUEUES
 from shared.domain import catalogue
 from shared.ports import MAX_MESSAGE_BYTES
 from tests.node import NODE, npm_install
 
 _MILLISECOND = timedelta(milliseconds=1)
 _RULES = {
-    "names": list(catalogue.Task),
+    "names": QUEUES,
     "maxBytes": MAX_MESSAGE_BYTES,
     "lock": catalogue.QUEUE_LOCK / _MILLISECOND,
     "timeToLive": catalogue.QUEUE_TIME_TO_LIVE / _MILLISECOND,
@@ -107,7 +108,7 @@ def stand_in(_broker, service_bus):
 def _empty(setting):
     from shared.adapters.azure.service_bus import ServiceBusQueues
 
-    for queue in catalogue.Task:
+    for queue in QUEUES:
         # The emulator allows ten connections, so each queue's are closed before the next.
         with closing(ServiceBusQueues(setting)) as queues:
             for dead in (False, True):

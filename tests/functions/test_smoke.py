@@ -1,0 +1,52 @@
+"""The deploy script's smoke test, against the function app itself."""
+
+import json
+from urllib.parse import urlsplit
+
+import pytest
+
+from infra import smoke, tools
+from infra.tools import DeployError
+from tests.azure.loopback import Reply, serving
+
+
+@pytest.fixture
+def run_smoke_test(app, monkeypatch):
+    monkeypatch.setattr(tools, "WAITS", (0,))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def run(**faults):
+        def answer(request):
+            route, _, order_id = urlsplit(request.path).path.removeprefix("/api/").partition("/")
+            function = "smoke" if route == "smoke" else "get_order" if order_id else "post_order"
+            reply = app.host.http(function, request.method, body=request.body, params={"id": order_id})
+            if (function, request.method) == ("smoke", "POST"):
+                app.run_until_idle(**faults)
+            return Reply(reply.status, {}, json.dumps(reply.json).encode())
+
+        with serving(answer) as (address, _):
+            return smoke.run(f"http://{address}/api/orders", f"http://{address}/api/smoke", "key")
+
+    return run
+
+
+def test_it_passes_each_time_and_leaves_no_entry(app, run_smoke_test, stripe_server, smtp_server):
+    for _ in range(2):
+        assert app.host.get(run_smoke_test()).json["state"] == "completed"
+    assert (app.entries(), stripe_server.account.charges, smtp_server.messages) == ([], [], [])
+    assert app.queues.depth("smoke-test", dead=True) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"refusal": "UNIMPLEMENTED"}, "2 of the smoke test's messages are not settled"),
+        ({"keep_reasons": False}, "dead letter has not arrived with its reason"),
+        ({"subscribed": False}, "No outbound event has reached audit"),
+    ],
+)
+def test_it_fails_where_the_order_completes_but_the_platform_does_not_do_its_part(
+    run_smoke_test, fault, message
+):
+    with pytest.raises(DeployError, match=message):
+        run_smoke_test(**fault)

@@ -1,0 +1,22 @@
+"""The templates, as they would be deployed with the sample parameters."""
+
+import json
+
+from tests.infra.arm import Deployment
+from tests.infra.bicep import compiled
+from tests.toolbox import ROOT
+
+# With the values that a team must fill in.
+SAMPLE = json.loads((ROOT / "infra/parameters.sample.json").read_text()) | {
+    "alertEmails": ["on-call@shop.invalid"],
+    "operatorGroupId": "11111111-1111-1111-1111-111111111111",
+}
+
+
+def main_with(**parameters):
+    return Deployment(compiled("main"), SAMPLE | parameters)
+
+
+def app_settings(deployment):
+    settings = deployment.one("Web/sites")["properties"]["siteConfig"]["appSettings"]
+    return {it["name"]: it["value"] for it in settings}
