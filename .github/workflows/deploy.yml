@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.13"
       - run: python -m pip install .
       - run: npm install --global azure-functions-core-tools@4
       # Last of the set-up, because the sign-in is good for an hour.
@@ -37,7 +37,7 @@ jobs:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
           subscription-id: ${{ vars.AZURE_SUBSCRIPTION_ID }}
-      - name: Deploy, and send a smoke order
+      - name: Deploy, and run the smoke test
         env:
           GROUP: ${{ vars.AZURE_RESOURCE_GROUP }}
           PARAMETERS: infra/parameters.${{ inputs.environment }}.json
