@@ -6,7 +6,7 @@ import pytest
 from tests.command import Command
 from tests.harness import Harness
 
-pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus.fixtures"]
+pytest_plugins = ["tests.azurite", "tests.providers.fixtures", "tests.servicebus.fixtures", "tests.slow"]
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

@@ -1,0 +1,39 @@
+"""A pytest plugin that marks the slow tests, so that `pytest -m "not slow"` is quick and needs no tool.
+
+A test that these rules miss takes `@pytest.mark.slow` itself.
+"""
+
+import pytest
+
+# They start Azurite, the broker's stand-in, Bicep, the worker's Python or a browser.
+_FIXTURES = {"azurite", "_broker", "main", "environment", "page"}
+# With one of these as a parameter, a fixture asks for one of those as it runs.
+_PARAMETERS = {"azure", "azurite", "sandbox on azure", "service bus"}
+# The starts of node ids under tests/.
+_TESTS = (
+    # They start processes, or call a tool themselves.
+    "cli/",
+    "infra/test_monitoring.py",
+    "infra/test_template.py",
+    "report/test_files.py::test_users_text_stays_text",
+    "test_docs.py::test_the_asyncapi_document_passes",
+    # They wait out timeouts, or work through many orders.
+    "azure/test_storage.py",
+    "engine/test_round_trips.py::test_status_reads",
+    "recovery/test_cancelling.py::test_every_order_of_arrival",
+    "recovery/test_pauses.py::test_an_hours_outage",
+    "recovery/test_replay.py::test_10000_entries",
+    "simulation/test_simulation.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if (
+            _FIXTURES.intersection(item.fixturenames)
+            or _PARAMETERS.intersection(it for it in parameters if isinstance(it, str))
+            or item.nodeid.removeprefix("tests/").startswith(_TESTS)
+        ):
+            item.add_marker(pytest.mark.slow)
