@@ -62,7 +62,7 @@ def _check_audited(seen: dict[str, Any]) -> None:
         raise NotYet("No outbound event has reached audit.")
 
 
-def _ask(key: str, method: str, url: str, body: object = None) -> Any:
+def _ask(key: str, method: str, url: str, body: dict[str, Any] | None = None) -> Any:
     try:
         # A redirect would carry the key to another host.
         response = requests.request(
