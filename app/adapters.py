@@ -16,7 +16,7 @@ from shared.adapters.embedded.table import SqliteTable
 from shared.adapters.table_stock import TableStock
 from shared.ports import Clock, Files, Presence, Queues, Table, Topic
 from shared.ports.mail import Mail
-from shared.ports.payments import Payments
+from shared.ports.payments import SANDBOX, Payments
 from shared.ports.stock import OwnStock, Stock
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Adapters:
         self.clock = clock or SystemClock()
         self.building = threading.RLock()
         self._opened = ExitStack()
+        self._earlier_gateways: dict[str, Payments] = {}
 
     def close(self) -> None:
         self._opened.close()
@@ -135,13 +136,27 @@ class Adapters:
 
     @_once
     def payments(self) -> Payments:
-        if key := self.settings.stripe_key:
-            from shared.adapters.stripe_payments import StripePayments
+        """The gateway that takes new orders."""
+        return self._connect(self._newest_gateway)
 
-            return StripePayments(key.get_secret_value(), api_base=self.settings.stripe_url)
+    def gateway(self, name: str) -> Payments:
+        if name == self._newest_gateway:
+            return self.payments
+        with self.building:
+            if name not in self._earlier_gateways:
+                self._earlier_gateways[name] = self._connect(name)
+            return self._earlier_gateways[name]
+
+    @property
+    def _newest_gateway(self) -> str:
+        return next((it.name for it in reversed(self.settings.gateways)), SANDBOX)
+
+    def _connect(self, name: str) -> Payments:
+        if gateway := next((it for it in self.settings.gateways if it.name == name), None):
+            return gateway.connect(self.settings.values_for(gateway), self.clock)
         from shared.adapters.embedded.payments import SandboxPayments
 
-        return SandboxPayments(self.table("sandbox"))
+        return SandboxPayments(self.table(SANDBOX), self.clock)
 
     @_once
     def mail(self) -> Mail:

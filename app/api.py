@@ -1,13 +1,19 @@
 """The shop's HTTP interface, whichever server it stands behind. Each function returns a status and a body."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+from app import payment_news
 from app.wiring import System
-from consumers.intake.admission import Admission
+from consumers import shipments
+from consumers.billing import give_back
+from consumers.intake.receipt import Admission
 from shared.domain.events import Event, InvalidInput, read_body
+from shared.domain.fields import tidy
 from shared.domain.outcomes import Failure
 from shared.engine.store.rows import Status
+from shared.ports.payments import ForgedWebhook
 
 Reply = tuple[HTTPStatus, Any]
 
@@ -20,6 +26,9 @@ _STATUS = {
     Admission.AMENDED: HTTPStatus.ACCEPTED,
     Admission.CANCELLATION: HTTPStatus.ACCEPTED,
     Admission.COUNTED: HTTPStatus.ACCEPTED,
+    Admission.PAYMENT: HTTPStatus.ACCEPTED,
+    Admission.SHIPMENT: HTTPStatus.ACCEPTED,
+    Admission.REFUND: HTTPStatus.ACCEPTED,
     Admission.CONFLICT: HTTPStatus.CONFLICT,
     Admission.TOO_LATE: HTTPStatus.CONFLICT,
     Admission.INVALID: HTTPStatus.UNPROCESSABLE_ENTITY,
@@ -35,6 +44,17 @@ def post_orders(system: System, body: bytes, traceparent: str | None = None) -> 
     bodies = [reply for _, reply in replies]
     status = max(status for status, _ in replies)
     return status, bodies if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[") else bodies[0]
+
+
+def post_webhook(system: System, gateway: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+    """It needs no key: the gateway's signature stands for one."""
+    if gateway not in (it.name for it in system.gateways.configured):
+        return HTTPStatus.NOT_FOUND, {"error": "no such gateway"}
+    try:
+        payment_news.hear_webhook(system, gateway, body, headers)
+    except ForgedWebhook as forged:
+        return HTTPStatus.BAD_REQUEST, {"error": str(forged)}
+    return HTTPStatus.OK, {}
 
 
 def unavailable(failure: Failure) -> Reply:
@@ -59,12 +79,13 @@ def _post(system: System, item: Event | InvalidInput) -> Reply:
         fields = [{"field": it.place or it.field, "message": it.message} for it in item.problems[:100]]
         return _STATUS[receipt.admission], {**reply, "fields": fields}
     if receipt.order_id:
-        reply |= _status_of(system, receipt.order_id)
+        with system.ledger.isolating(receipt.order_id):
+            reply |= _status_of(system, receipt.order_id)
     return _STATUS[receipt.admission], reply
 
 
 def get_order(system: System, order_id: str) -> Reply:
-    status = _status_of(system, order_id)
+    status = _status_of(system, tidy(order_id))
     return (HTTPStatus.OK, status) if status else (HTTPStatus.NOT_FOUND, {"error": "no such order"})
 
 
@@ -73,14 +94,16 @@ def _status_of(system: System, order_id: str) -> dict[str, Any]:
     stored = system.ledger.read(order_id)
     if not (order := stored.row.order):
         return {}
-    operation = stored.outstanding
+    running = [it for it in stored.open_operations if not it.side and it.status is not Status.WAITING]
     return {
         "id": order_id,
-        "state": order.progress.state.value,
-        "version": order.progress.version,
+        "state": order.state.value,
+        "version": order.version,
         "total": str(order.bill.total),
         "currency": order.bill.currency,
-        "cancelled_because": order.progress.reason,
+        "cancelled_because": order.reason,
         "cancellation_requested": stored.row.cancellation is not None,
-        "delayed": bool(operation and (operation.status is Status.DEAD or order.overdue_at <= stored.now)),
+        "delayed": any(it.status is Status.DEAD or order.overdue_at <= stored.now for it in running),
+        "shipped": shipments.shipped(stored),
+        "refunded": str(give_back.refunded(stored)),
     }

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -17,21 +18,26 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
+    create_model,
+    field_validator,
     model_validator,
 )
 
-from shared.domain.catalogue import CATALOGUE, Task
+from app.gateways import GATEWAYS
+from consumers.flow import FLOW
 from shared.domain.fields import Conventions
 from shared.domain.money import TaxRounding
 from shared.domain.policy import Policy
 from shared.domain.shop import Language, Shop
+from shared.engine.flow import Flow
+from shared.ports.payments import Gateway
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DEFAULT = Policy()
 
 # The settings that each put a real part in the place of an embedded one.
 BROKERS = ("service_bus", "event_grid")
-PROVIDERS = ("stripe_key", "stock_url", "smtp_host")
+PROVIDERS = (*(it.key for it in GATEWAYS), "stock_url", "smtp_host")
 
 
 class SettingError(Exception):
@@ -58,7 +64,24 @@ Duration = Annotated[timedelta, Field(gt=timedelta()), BeforeValidator(parse_dur
 Pairs = BeforeValidator(_pairs)
 
 
-class Settings(BaseModel):
+def _gateway_fields() -> dict[str, Any]:
+    return {
+        name: (kind | None, Field(None, description=description))
+        for it in GATEWAYS
+        for kind, described in ((SecretStr, it.secrets), (str, it.settings))
+        for name, description in described.items()
+    }
+
+
+if TYPE_CHECKING:
+    _GatewaySettings = BaseModel
+else:
+    _GatewaySettings = create_model(
+        "GatewaySettings", __config__=ConfigDict(defer_build=True), **_gateway_fields()
+    )
+
+
+class Settings(_GatewaySettings):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     home: Path = Field(Path(".daicho"), description="The folder that holds whatever is embedded.")
@@ -72,12 +95,10 @@ class Settings(BaseModel):
     )
     event_grid: str | None = Field(None, description="The endpoint of the outbound Event Grid topic.")
 
-    stripe_key: SecretStr | None = Field(None, description="Stripe's secret key. Without it: the sandbox.")
-    stripe_url: str | None = Field(None, description="Another address for Stripe's API, such as a stand-in.")
     stock_url: str | None = Field(None, description="The shop's stock service. Without it: Daicho's table.")
     stock_token: SecretStr | None = Field(None, description="A bearer token for the stock service.")
     smtp_host: str | None = Field(None, description="The mail relay. Without it: .eml files in the home.")
-    smtp_port: int = Field(587, description="The relay's STARTTLS port.")
+    smtp_port: int = Field(587, description="The relay's port: 465 for TLS, else STARTTLS.")
     smtp_user: str | None = Field(None, description="The user name at the relay.")
     smtp_password: SecretStr | None = Field(None, description="The password at the relay.")
     mail_from: str | None = Field(None, description="The sender of mail. Required with a relay.")
@@ -100,18 +121,34 @@ class Settings(BaseModel):
     retry_window: Duration | None = Field(
         None, description="How long after its first attempt a task retries."
     )
-    rates: Annotated[dict[Task, Annotated[float, Field(gt=0)]], Pairs] = Field(
+    rates: Annotated[dict[str, Annotated[float, Field(gt=0)]], Pairs] = Field(
         {}, description="Messages a second in a replay or resume, such as charge-payment=5,reserve-stock=50."
     )
     overdue: Duration = Field(_DEFAULT.overdue, description="When an unfinished order is shown and alerted.")
     expiry: Duration = Field(_DEFAULT.expiry, description="When forward work waits for a person instead.")
     retention: Duration = Field(_DEFAULT.retention, description="How long a closed order's details stay.")
+    hold: Duration | None = Field(
+        None, description="How long documents wait, for early changes and cancellations."
+    )
+    pay_within: Duration = Field(
+        _DEFAULT.pay_within, description="The deadline of an awaited payment with no due_at."
+    )
+    ship_within: Duration | None = Field(
+        None, description="When a completed order that is not shipped is overdue."
+    )
     breaker_threshold: int = Field(
         _DEFAULT.breaker_threshold, ge=1, description="Orders that must fail in a row to pause their task."
     )
     refund_approval_above: Annotated[dict[str, Decimal], Pairs] = Field(
         {}, description="Refunds above these amounts need approval, such as GBP=500,JPY=100000."
     )
+
+    @field_validator("rates")
+    @classmethod
+    def _names_tasks(cls, by_task: dict[str, float]) -> dict[str, float]:
+        if unknown := by_task.keys() - FLOW.tasks.keys():
+            raise ValueError(f"there is no task {min(unknown)}. The tasks are {', '.join(FLOW.tasks)}")
+        return by_task
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -154,32 +191,48 @@ class Settings(BaseModel):
 
     def require_production(self) -> None:
         """The function app never falls back to an embedded or sandbox part."""
-        needed = ("storage", *BROKERS, "stripe_key", "smtp_host")
+        needed = ("storage", *BROKERS, "smtp_host")
         if missing := [variable(name) for name in needed if getattr(self, name) is None]:
             raise SettingError(f"The function app needs these settings: {', '.join(missing)}")
 
     @property
+    def gateways(self) -> list[Gateway]:
+        """Those whose key is set. The last takes new orders."""
+        return [it for it in GATEWAYS if getattr(self, it.key)]
+
+    def values_for(self, gateway: Gateway) -> dict[str, str]:
+        values = {name: getattr(self, name) for name in self.given(*gateway.secrets, *gateway.settings)}
+        return {name: it.get_secret_value() if name in gateway.secrets else it for name, it in values.items()}
+
+    @property
     def policy(self) -> Policy:
+        return self.policy_for(FLOW)
+
+    def policy_for(self, flow: Flow) -> Policy:
         retry = {
-            task: replace(
-                spec.retry,
-                attempts=self.retry_attempts or spec.retry.attempts,
-                first_delay=self.retry_delay or spec.retry.first_delay,
-                window=self.retry_window or spec.retry.window,
+            name: replace(
+                task.retry,
+                attempts=self.retry_attempts or task.retry.attempts,
+                first_delay=self.retry_delay or task.retry.first_delay,
+                window=self.retry_window or task.retry.window,
             )
-            for task, spec in CATALOGUE.items()
+            for name, task in flow.tasks.items()
         }
         return Policy(
             retry=retry,
-            rates={**_DEFAULT.rates, **self.rates},
+            rates={name: task.rate for name, task in flow.tasks.items()} | self.rates,
             overdue=self.overdue,
             expiry=self.expiry,
             retention=self.retention,
+            hold=self.hold or timedelta(),
+            pay_within=self.pay_within,
+            ship_within=self.ship_within,
+            tax_rounding=self.tax_rounding,
             breaker_threshold=self.breaker_threshold,
             refund_approval_above={code.upper(): n for code, n in self.refund_approval_above.items()},
         )
 
-    @property
+    @cached_property
     def shop(self) -> Shop:
         return Shop(
             self.issuer,

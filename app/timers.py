@@ -1,21 +1,24 @@
-"""The timers. The function app and `daicho serve` run the same five, and any may run twice at once."""
+"""The timers. The function app and `daicho serve` run the same ones, and any may run twice at once."""
 
 from collections.abc import Callable
 from datetime import timedelta
 
+from app import payment_news
 from app.wiring import System
+from shared.engine import isolation, register
 from shared.engine.actor import Actor
 from shared.engine.control import HEARTBEAT, Mark
 from shared.engine.relay import GRACE
 from shared.engine.relay import relay as relay_outbox
 from shared.engine.scan import ResumableScan
 from shared.engine.store import keys
-from shared.engine.store.rows import AwaitingPurge, load
+from shared.engine.store.rows import LEDGER, AwaitingPurge
 from shared.engine.sweep import sweep as sweep_orders
 from shared.engine.tally import fold_tallies
 from shared.telemetry import Signal, emit
 
 MINUTE = timedelta(minutes=1)
+DAY = timedelta(days=1)
 
 
 def relay(system: System, grace: timedelta = GRACE) -> None:
@@ -34,6 +37,9 @@ def heartbeat(system: System) -> None:
     """The alerts watch these figures, and their absence."""
     fold_tallies(system.ledger)
     view = system.overview()
+    if any(group.task == LEDGER for group in view.groups):
+        for entry in list(register.entries(system.ledger, register.Filter(LEDGER))):
+            isolation.close_if_mended(system.ledger, entry)
     system.control.put(HEARTBEAT, Mark(at=view.at))
     emit(
         Signal.HEARTBEAT,
@@ -51,12 +57,20 @@ def purge(system: System) -> None:
     by = Actor("purge", f"closed for {ledger.policy.retention.days} days")
     cutoff = keys.instant(ledger.clock.now() - ledger.policy.retention)
     scan = ResumableScan(ledger, system.control, "purge", time_box=20 * MINUTE)
-    erased = sum(
-        bool(system.eraser.erase(load(row.body, AwaitingPurge).order_id, by, "purge"))
-        for row in scan.rows(keys.AWAITING_PURGE, cutoff)
-    )
+    erased = False
+    for _, due in ledger.readable(scan.rows(keys.AWAITING_PURGE, cutoff), AwaitingPurge):
+        with ledger.isolating(due.order_id):
+            erased |= bool(system.eraser.erase(due.order_id, by, "purge"))
     if erased:
         system.adapters.scrub()
+
+
+def watch_payments(system: System) -> None:
+    """A worker runs every timer as it starts, and this one reads months of a gateway's books."""
+    last, now = system.control.hint("payments-watched", Mark), system.clock.now()
+    if system.gateways.configured and (last is None or now - last.at >= timedelta(hours=20)):
+        payment_news.look_for_news(system)
+        system.control.put("payments-watched", Mark(at=now))
 
 
 TIMERS: dict[Callable[[System], None], timedelta] = {
@@ -64,5 +78,6 @@ TIMERS: dict[Callable[[System], None], timedelta] = {
     collect: MINUTE,
     sweep: MINUTE,
     heartbeat: MINUTE,
-    purge: timedelta(days=1),
+    purge: DAY,
+    watch_payments: DAY,
 }

@@ -2,41 +2,55 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+import inspect
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
 from app.adapters import Adapters
+from app.erasure import Eraser
+from app.gateway_choice import GatewayChoice
 from app.settings import BROKERS, PROVIDERS, SettingError, Settings, variable
-from shared.domain.catalogue import Task
+from consumers.flow import FLOW
+from consumers.notification import tasks as notification
+from shared.domain.outcomes import Outcome
 from shared.engine.actor import Actor
 from shared.engine.audit import AuditTrail
 from shared.engine.control import DEPLOYMENT, WORKED_WITH, Control, Deployment
-from shared.engine.erasure import Eraser
+from shared.engine.flow import Flow
+from shared.engine.job import Job, Perform
 from shared.engine.outbox import Outbox
 from shared.engine.overview import Overview, overview
 from shared.engine.pauses import Pauses
-from shared.engine.quarantine import Quarantine
 from shared.engine.store.keys import SHARDS
 from shared.engine.store.ledger import Ledger
+from shared.engine.view import OrderView
 
 if TYPE_CHECKING:
     from app.collector import Collector
     from consumers.audit import Audit
     from consumers.intake.intake import Intake
     from shared.engine.actions import Operator
-    from shared.engine.job import Effect
     from shared.engine.step import Steps
+
+T = TypeVar("T")
 
 
 class System:
-    def __init__(self, settings: Settings, adapters: Adapters | None = None, shards: int = SHARDS) -> None:
+    def __init__(
+        self, settings: Settings, adapters: Adapters | None = None, shards: int = SHARDS, flow: Flow = FLOW
+    ) -> None:
         self.settings = settings
+        self.flow = flow
         self.adapters = adapters = adapters or Adapters(settings)
         self.clock = adapters.clock
         table = adapters.table("ledger")
-        self.ledger = Ledger(table, Outbox(table, adapters), self.clock, settings.policy, shards)
+        self.ledger = Ledger(
+            table, Outbox(table, adapters), self.clock, flow, settings.policy_for(flow), shards
+        )
         self.control = Control(adapters.table("control"))
         self.pauses = Pauses(self.control, self.clock)
+        self.gateways = GatewayChoice(adapters, self.control)
 
     @classmethod
     def deployed(cls, settings: Settings) -> System:
@@ -48,11 +62,11 @@ class System:
 
     def lacks(self, *names: str) -> list[str]:
         """Those of the settings that this ledger is worked with, and this process does not have."""
-        real = self._real_parts
+        real = self.control.real_parts()
         return [name for name in names if name in real and not getattr(self.settings, name)]
 
     def require(self, *names: str) -> None:
-        """Keeps a half-configured shell from, say, refunding a Stripe payment in the sandbox."""
+        """Keeps a half-configured shell from, say, charging an order in the sandbox."""
         if missing := ", ".join(map(variable, self.lacks(*names))):
             raise SettingError(
                 f"This ledger is worked with real parts, and no embedded one may stand in. Set {missing}."
@@ -62,26 +76,24 @@ class System:
         """From now on, every other worker needs the providers that this one has."""
         self.require(*BROKERS, *PROVIDERS)
         real = self.settings.given(*PROVIDERS)
-        if not set(real) <= set(self._real_parts):
+        if not set(real) <= set(self.control.real_parts()):
             self.control.put(WORKED_WITH, Deployment(settings=real))
 
-    @property
-    def _real_parts(self) -> tuple[str, ...]:
-        """A function app has the last word, so that a deployment can give up a provider."""
-        known = self.control.get(DEPLOYMENT, Deployment) or self.control.get(WORKED_WITH, Deployment)
-        return known.settings if known else ()
+    def call(self, function: Callable[..., T], subject: object, **given: object) -> T:
+        """Call a task's function. Its further parameters name what it needs: an adapter, or one of these."""
+        own = {"shop": self.settings.shop, "gateways": self.gateways, **given}
+        needs = {
+            name: own[name] if name in own else getattr(self.adapters, name) for name in _needs(function)
+        }
+        return function(subject, **needs)
 
     def overview(self) -> Overview:
         return overview(self.ledger, self.control, self.pauses)
 
-    def operator(self, by: Actor) -> Operator:
+    def operator(self, by: Actor, *, rehearsal: bool = False) -> Operator:
         from shared.engine.actions import Operator
 
-        return Operator(self.ledger, self.control, self.pauses, self.quarantine, by)
-
-    @cached_property
-    def quarantine(self) -> Quarantine:
-        return Quarantine(self.adapters.files)
+        return Operator(self.ledger, self.control, self.pauses, self.intake.readmit, by, rehearsal=rehearsal)
 
     @cached_property
     def trail(self) -> AuditTrail:
@@ -89,49 +101,33 @@ class System:
 
     @cached_property
     def eraser(self) -> Eraser:
-        return Eraser(self.ledger, self.adapters.files, self.adapters.mail_folder)
+        return Eraser(self.ledger, self.adapters.files, self._erase_files, self._erase_letters)
 
     @cached_property
     def intake(self) -> Intake:
         from consumers.intake.intake import Intake
 
-        elsewhere = self.lacks(*PROVIDERS)
-        sandbox = not self.settings.stripe_key and "stripe_key" not in elsewhere
-        own_stock = None if "stock_url" in elsewhere else self.adapters.own_stock
-        return Intake(self.ledger, self.control, self.quarantine, own_stock, sandbox=sandbox)
+        adapters, conventions = self.adapters, self.settings.conventions
+        own_stock = None if self.lacks("stock_url") else adapters.own_stock
+        return Intake(
+            self.ledger, self.control, adapters.files, own_stock, conventions, self.gateways.for_new_orders()
+        )
 
     @cached_property
     def audit(self) -> Audit:
         from consumers.audit import Audit
 
-        return Audit(self.ledger, self.trail, self.quarantine)
+        return Audit(self.ledger, self.trail)
 
     @cached_property
-    def effects(self) -> dict[Task, Effect]:
-        from consumers import inventory
-        from consumers.billing import tasks as billing
-        from consumers.documents import tasks as documents
-        from consumers.notification import tasks as notification
-
-        adapters, shop, limits = self.adapters, self.settings.shop, self.ledger.policy.refund_approval_above
-        return {
-            Task.RESERVE_STOCK: lambda job: inventory.reserve(job, adapters.stock),
-            Task.CHARGE_PAYMENT: lambda job: billing.charge(job, adapters.payments),
-            Task.ISSUE_DOCUMENTS: lambda job: documents.issue(job, adapters.files, shop),
-            Task.SEND_CONFIRMATION: lambda job: notification.confirm(
-                job, adapters.mail, adapters.files, shop
-            ),
-            Task.VOID_DOCUMENTS: lambda job: documents.void(job, adapters.files, shop),
-            Task.RELEASE_STOCK: lambda job: inventory.release(job, adapters.stock),
-            Task.REFUND_PAYMENT: lambda job: billing.refund(job, adapters.payments, limits),
-            Task.SEND_CORRECTION: lambda job: notification.correct(job, adapters.mail, adapters.files, shop),
-        }
+    def effects(self) -> dict[str, Perform]:
+        return {name: partial(self.call, task.effect) for name, task in self.flow.tasks.items()}
 
     @cached_property
     def steps(self) -> Steps:
         from shared.engine.step import Steps
 
-        return Steps(self.ledger, self.pauses, self.quarantine, self.effects, self.adapters.presence)
+        return Steps(self.ledger, self.pauses, self._perform, self.adapters.presence)
 
     @cached_property
     def collector(self) -> Collector:
@@ -141,3 +137,20 @@ class System:
         return Collector(
             self.ledger, adapters.queues, adapters.files, self.steps, self.intake, self.audit, conventions
         )
+
+    def _perform(self, job: Job) -> Outcome:
+        return self.effects[job.operation.task](job)
+
+    def _erase_files(self, order: OrderView) -> Iterator[str]:
+        for task in self.flow.tasks.values():
+            yield from self.call(task.erase, order) if task.erase else ()
+
+    def _erase_letters(self, order: OrderView) -> int:
+        sent = (it for it in notification.letters_of(order) if it in order.operations)
+        ids = (notification.message_id(order, it, self.settings.shop) for it in sent)
+        return sum(map(self.adapters.mail_folder.erase, ids))
+
+
+@cache
+def _needs(function: Callable[..., object]) -> list[str]:
+    return list(inspect.signature(function).parameters)[1:]

@@ -29,12 +29,12 @@ from consumers.notification import letters
 from ops.reading import ReadOptions, read_orders
 from ops.worker import Worker, submit
 from shared.domain import paths
-from shared.domain.catalogue import Task
 from shared.domain.events import Event, read_event
 from shared.domain.orders import Order
 from shared.domain.outcomes import Done
 from shared.ports.mail import Letter
 from shared.ports.payments import Charge
+from tests.tasks import Task
 
 RETAIL = (
     Path(os.environ.get("RETAIL_DATA", Path(__file__).parents[2] / "shared" / "retail")) / "2010-12-01.csv"

@@ -6,26 +6,23 @@ from shared.domain.ids import digest, key_part
 from shared.domain.messages import OutboundEvent
 from shared.domain.outcomes import Kind
 from shared.engine.audit import AuditTrail
-from shared.engine.quarantine import Quarantine, Quarantined
+from shared.engine.quarantine import Quarantined, quarantine
 from shared.engine.store import keys
 from shared.engine.store.ledger import Ledger
 
 
 class Audit:
-    def __init__(self, ledger: Ledger, trail: AuditTrail, quarantine: Quarantine) -> None:
+    def __init__(self, ledger: Ledger, trail: AuditTrail) -> None:
         self._ledger = ledger
         self._trail = trail
-        self._quarantine = quarantine
 
     def record(self, body: bytes) -> None:
         if event := _read(body):
             self._trail.add(event, self._ledger.clock.now())
             return
         reason = "the outbound topic delivered an event that Daicho did not publish"
-        reject = Quarantined("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
-        self._ledger.change(
-            keys.anonymous(reject.fingerprint), lambda stored: self._quarantine.file(stored, reject)
-        )
+        held = Quarantined("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
+        self._ledger.change(keys.anonymous(held.fingerprint), lambda stored: quarantine(stored, held))
 
 
 def _read(body: bytes) -> OutboundEvent | None:

@@ -1,19 +1,128 @@
 """Holds an order's goods, and gives them back."""
 
+from collections import Counter
+
+from consumers.billing import refunds
+from consumers.evidence import Evidence
+from shared.domain.ids import key_part
 from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped, first_ten
+from shared.domain.states import State
+from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
-from shared.ports.stock import Stock
+from shared.engine.view import OrderView
+from shared.ports.stock import OwnStock, Stock
 
 
-def reserve(job: Job, stock: Stock) -> Outcome:
-    goods = job.details.goods
+def reservations(order: OrderView) -> list[str]:
+    """One for the version that last changed the goods."""
+    return [f"v{order.terms.goods_version}"]
+
+
+def reservation_key(order_id: str, instance: str) -> str:
+    return f"{key_part(order_id)}:{instance}"
+
+
+def reserve(job: Job, stock: Stock, own_stock: OwnStock | None) -> Outcome:
+    goods, key = job.details.goods, reservation_key(job.order.id, job.instance)
     if not goods:
         return Skipped("no goods")
-    if short := stock.reserve(job.reservation_key, goods):
+    earlier, held = _earlier_reservation(job, stock)
+    short = own_stock.replace(earlier, key, goods) if held and own_stock else stock.reserve(key, goods)
+    if short and not own_stock and held.keys() >= set(short):
+        # A shop's service cannot pass goods on, and may be short only of what this order holds.
+        stock.release(earlier)
+        short = stock.reserve(key, goods)
+    if short:
         return Declined(Reason.OUT_OF_STOCK, first_ten(short))
     return Done(f"reserved {sum(goods.values()):,} units")
 
 
+def _earlier_reservation(job: Job, stock: Stock) -> tuple[str, dict[str, int]]:
+    """The latest that an amendment has superseded and that still holds goods, with those goods."""
+    for operation in reversed(job.order.operations_of(RESERVE)):
+        if operation.started_at and operation.instance != job.instance:
+            key = reservation_key(job.order.id, operation.instance)
+            if held := stock.held(key):
+                return key, held
+    return "", {}
+
+
 def release(job: Job, stock: Stock) -> Outcome:
-    stock.release(job.reservation_key)
+    stock.release(reservation_key(job.order.id, job.instance))
     return Done("released")
+
+
+def restock(job: Job, stock: Stock) -> Outcome:
+    goods = job.fact.data(refunds.Request).restock
+    stock.restock(_own_key(job.order), refunds.tag(job.fact), goods)
+    return Done(f"restocked {sum(goods.values()):,} units")
+
+
+def short_skus(order: OrderView) -> list[str]:
+    """What an order that is cancelled as out of stock was short of, up to ten."""
+    results = (it.result or "" for it in order.operations_of(RESERVE))
+    named = next((it.partition(": ")[2] for it in results if it.startswith(Reason.OUT_OF_STOCK)), "")
+    skus = order.details.goods if order.details else ()
+    return [sku for sku in skus if f", {sku}, " in f", {named}, " or f", {sku} and " in f", {named}"]
+
+
+def _own_key(order: OrderView) -> str:
+    return reservation_key(order.id, *reservations(order))
+
+
+def check(order: OrderView, evidence: Evidence) -> Problems:
+    attempted = {it.instance for it in order.operations_of(RESERVE) if it.started_at}
+    for key in evidence.held:
+        instance = key.rpartition(":")[2]
+        if instance not in attempted:
+            yield Invariant.BALANCED, "it holds stock that it never reserved"
+        elif order.is_done(RELEASE, instance) and not order.by_hand(RELEASE, instance):
+            if order.state is State.CANCELLED:
+                yield Invariant.BALANCED, "it is cancelled, and still holds stock"
+            else:
+                yield Invariant.ONCE, "it still holds the stock of an earlier version"
+    restocks = order.operations_of(RESTOCK)
+    if order.reason or not order.took_effect(RESERVE, *reservations(order)):
+        return
+    held = evidence.held.get(_own_key(order), {})
+    if not held and not restocks:
+        charged = any(payment.taken for payment in evidence.payments)
+        yield (
+            Invariant.IN_ORDER,
+            "it was charged, and holds no stock" if charged else "its reservation is gone",
+        )
+    elif order.details and all(it.took_effect and not it.reference for it in restocks):
+        left = Counter(order.details.goods)
+        for it in restocks:
+            left -= Counter(order.facts[it.instance].data(refunds.Request).restock)
+        if held != left:
+            yield Invariant.BALANCED, "the stock that it holds differs from its lines"
+
+
+RESERVE = Task(
+    "reserve-stock",
+    reserve,
+    event="StockReserved",
+    words=("stock reservation", "在庫引当"),
+    so_far=("reserved", "在庫引当"),
+    owner="inventory",
+    rate=200,
+    check=check,
+    system="stock",
+)
+RELEASE = Task(
+    "release-stock",
+    release,
+    event="StockReleased",
+    words=("stock release", "在庫引当解除"),
+    owner="inventory",
+    rate=200,
+)
+RESTOCK = Task(
+    "restock-goods",
+    restock,
+    event="GoodsRestocked",
+    words=("restocking returns", "返品の在庫戻し"),
+    owner="inventory",
+    rate=200,
+)

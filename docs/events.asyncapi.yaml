@@ -214,6 +214,13 @@ channels:
           - properties:
               type:
                 const: AmendmentAccepted
+      OrderWaiting:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: OrderWaiting
       CancellationStarted:
         payload:
           allOf:
@@ -249,13 +256,55 @@ channels:
           - properties:
               type:
                 const: ConfirmationSent
-      DocumentsVoided:
+      PaymentRequested:
         payload:
           allOf:
           - $ref: '#/components/schemas/OutboundEvent'
           - properties:
               type:
-                const: DocumentsVoided
+                const: PaymentRequested
+      InstructionReplaced:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: InstructionReplaced
+      ShipmentNotified:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: ShipmentNotified
+      RefundMade:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: RefundMade
+      GoodsRestocked:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: GoodsRestocked
+      ReturnInvoiceIssued:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: ReturnInvoiceIssued
+      RefundNotified:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: RefundNotified
       StockReleased:
         payload:
           allOf:
@@ -270,6 +319,13 @@ channels:
           - properties:
               type:
                 const: PaymentRefunded
+      DocumentsVoided:
+        payload:
+          allOf:
+          - $ref: '#/components/schemas/OutboundEvent'
+          - properties:
+              type:
+                const: DocumentsVoided
       CorrectionSent:
         payload:
           allOf:
@@ -676,7 +732,7 @@ components:
           default: []
           items:
             $ref: '#/components/schemas/RefundedLine'
-          maxItems: 5000
+          maxItems: 2000
           title: Lines
           type: array
         amount:
@@ -757,7 +813,7 @@ components:
           description: Without them, all that remained has left.
           items:
             $ref: '#/components/schemas/ShippedLine'
-          maxItems: 5000
+          maxItems: 2000
           title: Lines
           type: array
       required:
@@ -876,6 +932,8 @@ components:
         skipped:
           type: boolean
           default: false
+        about:
+          type: string
       required:
       - order_id
       - version
@@ -884,6 +942,7 @@ components:
       title: State
       enum:
       - accepted
+      - awaiting_payment
       - billed
       - cancelled
       - cancelling

@@ -9,9 +9,9 @@ import yaml
 from pydantic.json_schema import models_json_schema
 
 from app.settings import Settings, variable
-from shared.domain.catalogue import CATALOGUE, UNDOES
+from consumers.flow import FLOW
 from shared.domain.events import INBOUND
-from shared.domain.messages import OUTBOUND, OutboundEvent
+from shared.domain.messages import OutboundEvent
 from shared.domain.retry import RetryPolicy
 
 FOLDER = Path(__file__).parent
@@ -27,7 +27,8 @@ this page from the code.
 {settings}
 
 The command line puts an embedded part in the place of any that is not set. The function app never does: it
-needs `DAICHO_STORAGE`, `DAICHO_SERVICE_BUS`, `DAICHO_EVENT_GRID`, `DAICHO_STRIPE_KEY` and `DAICHO_SMTP_HOST`.
+needs `DAICHO_STORAGE`, `DAICHO_SERVICE_BUS`, `DAICHO_EVENT_GRID` and `DAICHO_SMTP_HOST`.
+Without a gateway, it takes only orders that need none.
 
 A ledger remembers the function app's parts, or without one, the providers that it has been worked with. A
 command that needs one of those and lacks its setting refuses to run. To go back to the sandbox, use another
@@ -37,8 +38,8 @@ home.
 
 {tasks}
 
-A task's rate applies to each replay or resume, not to new orders. The tasks are declared in
-`shared/domain/catalogue.py`.
+A task's rate applies to each replay or resume, not to new orders. [Extending](extending.md) says how
+tasks are declared.
 """
 
 
@@ -56,12 +57,12 @@ def settings_page() -> str:
     tasks = [
         (
             f"`{task}`",
-            _spell(UNDOES.get(task)),
+            _spell(FLOW.undoes.get(task)),
             f"`{spec.event}`",
             f"{spec.rate:g}",
             "yes" if spec.repeat_is_safe else "no",
         )
-        for task, spec in CATALOGUE.items()
+        for task, spec in FLOW.tasks.items()
     ]
     return _SETTINGS.format(
         settings=_table(("Variable", "Default", "Meaning"), settings),
@@ -92,7 +93,7 @@ def asyncapi() -> dict[str, Any]:
     messages = {
         "inbound": {name: _cloud_event(name, model.__name__) for name, model in INBOUND.items()},
         "outbound": {
-            name: {"allOf": [published, {"properties": {"type": {"const": name}}}]} for name in OUTBOUND
+            name: {"allOf": [published, {"properties": {"type": {"const": name}}}]} for name in FLOW.events
         },
     }
     return {

@@ -4,13 +4,18 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+from app import smoke
+from consumers.flow import FLOW
 from infra.package import ROOT
-from shared.domain import catalogue
-from shared.domain.paths import DEAD_LETTERS, FOLDERS, SHIPPING
+from shared.domain import queues as limits
+from shared.domain.paths import DEAD_LETTERS, OWN_FOLDERS, SHIPPING
 from shared.ports import TABLES
 
 GENERATED = ROOT / "infra" / "generated"
 KQL = ROOT / "shared" / "kql"
+
+TASKS = list(FLOW.tasks)
+QUEUES = [*TASKS, smoke.QUEUE]
 
 EMULATOR_MAX_TIME_TO_LIVE = timedelta(hours=1)
 EMULATOR_MAX_DUPLICATE_WINDOW = timedelta(minutes=5)
@@ -27,13 +32,14 @@ def contents() -> dict[Path, str]:
 
 def _catalogue() -> dict[str, object]:
     return {
-        "queues": list(catalogue.Task),
-        "queueLock": _iso(catalogue.QUEUE_LOCK),
-        "queueDeliveryLimit": catalogue.QUEUE_DELIVERY_LIMIT,
-        "queueTimeToLive": _iso(catalogue.QUEUE_TIME_TO_LIVE),
-        "queueDuplicateWindow": _iso(catalogue.QUEUE_DUPLICATE_WINDOW),
+        "queues": QUEUES,
+        "smokeQueue": smoke.QUEUE,
+        "queueLock": _iso(limits.QUEUE_LOCK),
+        "queueDeliveryLimit": limits.QUEUE_DELIVERY_LIMIT,
+        "queueTimeToLive": _iso(limits.QUEUE_TIME_TO_LIVE),
+        "queueDuplicateWindow": _iso(limits.QUEUE_DUPLICATE_WINDOW),
         "tables": TABLES,
-        "containers": FOLDERS,
+        "containers": (*FLOW.folders, *OWN_FOLDERS),
         "deadLetterContainer": DEAD_LETTERS,
         "shippingContainer": SHIPPING,
     }
@@ -41,16 +47,16 @@ def _catalogue() -> dict[str, object]:
 
 def _emulator() -> dict[str, object]:
     properties = {
-        "LockDuration": _iso(catalogue.QUEUE_LOCK),
-        "MaxDeliveryCount": min(catalogue.QUEUE_DELIVERY_LIMIT, EMULATOR_MAX_DELIVERY_LIMIT),
-        "DefaultMessageTimeToLive": _iso(min(catalogue.QUEUE_TIME_TO_LIVE, EMULATOR_MAX_TIME_TO_LIVE)),
+        "LockDuration": _iso(limits.QUEUE_LOCK),
+        "MaxDeliveryCount": min(limits.QUEUE_DELIVERY_LIMIT, EMULATOR_MAX_DELIVERY_LIMIT),
+        "DefaultMessageTimeToLive": _iso(min(limits.QUEUE_TIME_TO_LIVE, EMULATOR_MAX_TIME_TO_LIVE)),
         "DeadLetteringOnMessageExpiration": True,
         "RequiresDuplicateDetection": True,
         "DuplicateDetectionHistoryTimeWindow": _iso(
-            min(catalogue.QUEUE_DUPLICATE_WINDOW, EMULATOR_MAX_DUPLICATE_WINDOW)
+            min(limits.QUEUE_DUPLICATE_WINDOW, EMULATOR_MAX_DUPLICATE_WINDOW)
         ),
     }
-    queues = [{"Name": task, "Properties": properties} for task in catalogue.Task]
+    queues = [{"Name": queue, "Properties": properties} for queue in QUEUES]
     namespace = {"Name": "sbemulatorns", "Queues": queues, "Topics": []}
     return {"UserConfig": {"Namespaces": [namespace], "Logging": {"Type": "Console"}}}
 

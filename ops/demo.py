@@ -53,6 +53,9 @@ class StockService:
     def held(self, key: str) -> dict[str, int]:
         return self._reach().held(key)
 
+    def restock(self, key: str, refund_key: str, goods: Mapping[str, int]) -> None:
+        self._reach().restock(key, refund_key, goods)
+
     def _reach(self) -> Stock:
         if self.is_down:
             raise Transient("stock service unavailable", "HTTP 503")

@@ -7,8 +7,8 @@ from msgspec import json
 
 from app.settings import BROKERS
 from app.wiring import System
+from consumers.flow import FLOW
 from ops.worker import Worker
-from shared.domain.catalogue import Task
 from shared.domain.messages import TaskMessage
 from shared.domain.outcomes import Transient
 from shared.engine.actor import Actor
@@ -16,7 +16,7 @@ from shared.engine.step import owner_of_unusable
 from shared.engine.store.rows import Entry
 from shared.ports import Message
 
-_TASK = Task.RESERVE_STOCK
+_TASK = FLOW.steps[0].task.name
 _WAIT = timedelta(minutes=2)
 
 

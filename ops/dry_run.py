@@ -1,4 +1,4 @@
-"""What a replay or a discard would do to each order, worked out without changing anything."""
+"""What a replay or a discard would do to each order. It takes the real action, and commits nothing."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -6,15 +6,16 @@ from functools import cached_property
 from typing import Self
 
 from app.wiring import System
-from shared.domain import machine
-from shared.domain.catalogue import CATALOGUE, Task
-from shared.domain.machine import Progress
-from shared.domain.orders import Order
-from shared.domain.outcomes import UNKNOWN_SKU, Done, Kind, Reason
-from shared.engine import workflow
-from shared.engine.remedies import Action, advice, failed_task, remedies
+from shared.domain.outcomes import UNKNOWN_SKU, Action, Kind
+from shared.engine.actor import Actor, Refused
+from shared.engine.flow import Step
+from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import OUTBOX, Entry, Status
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
+from shared.engine.workflow import foresee
+
+_NOBODY = Actor("dry run", "nothing is stored")
 
 
 class Safety(StrEnum):
@@ -31,7 +32,7 @@ class SoFar(StrEnum):
     UNDONE = "undone"
 
 
-class Plan(StrEnum):
+class Effect(StrEnum):
     NOTHING = "nothing"
     """The action does not apply."""
     RUN = "run"
@@ -39,7 +40,7 @@ class Plan(StrEnum):
     SEND = "send"
     CANCEL = "cancel"
     ASK_APPROVAL = "ask_approval"
-    SKIP_MAIL = "skip_mail"
+    SKIP = "skip"
     KEEP_ORDER = "keep_order"
     CLOSE = "close"
 
@@ -48,82 +49,73 @@ class Plan(StrEnum):
 class Forecast:
     entry: Entry
     safety: Safety
-    reserved: SoFar
-    charged: SoFar
-    documents: SoFar
-    mailed: SoFar
-    plan: Plan
-    tasks: tuple[Task, ...] = ()
+    so_far: dict[str, SoFar]
+    """By the English heading of each task that has one."""
+    effect: Effect
+    tasks: tuple[str, ...] = ()
     """What would run, if all goes well."""
     stale: bool = False
     """The order is past its expiry, so the customer may no longer expect it."""
+    refusal: str | None = None
 
     def left_alone(self) -> Self:
-        return replace(self, plan=Plan.NOTHING, tasks=())
+        return replace(self, effect=Effect.NOTHING, tasks=())
 
     @property
     def will(self) -> str:
         tasks = ", ".join(self.tasks)
         return {
-            Plan.NOTHING: f"nothing. {advice(self.entry)}",
-            Plan.RUN: f"run {tasks}" + (" (the order is past its expiry)" if self.stale else ""),
-            Plan.ADMIT: "take the order in, and fulfil it",
-            Plan.SEND: "send the message that is stuck",
-            Plan.CANCEL: f"cancel the order: {tasks}",
-            Plan.ASK_APPROVAL: "ask for approval to cancel the order",
-            Plan.SKIP_MAIL: "finish the order without this mail",
-            Plan.KEEP_ORDER: "turn the cancellation down, and let the order stand",
-            Plan.CLOSE: "close the entry, and do nothing with its input",
-        }[self.plan]
+            Effect.NOTHING: f"nothing. {self.refusal or advice(self.entry)}",
+            Effect.RUN: f"run {tasks}" + (" (the order is past its expiry)" if self.stale else ""),
+            Effect.ADMIT: "take the order in, and fulfil it",
+            Effect.SEND: "send the message that is stuck",
+            Effect.CANCEL: f"cancel the order: {tasks}",
+            Effect.ASK_APPROVAL: "ask for approval to cancel the order",
+            Effect.SKIP: f"go on without {self.entry.task}",
+            Effect.KEEP_ORDER: "turn the cancellation down, and let the order stand",
+            Effect.CLOSE: "close the entry, and do nothing with its input",
+        }[self.effect]
 
 
 class DryRun:
     def __init__(self, system: System, action: Action) -> None:
         self._system = system
         self._action = action
+        operator = system.operator(_NOBODY, rehearsal=True)
+        self._rehearse = operator.replay if action is Action.REPLAY else operator.discard
 
     def of(self, entry: Entry) -> Forecast:
-        stored = self._system.ledger.read(entry.owner)
-        reserved, charged, documents, mailed = (_so_far(stored, task) for task in machine.FORWARD)
-        plan, tasks = self._plan(stored, entry)
-        stale = (
-            plan is Plan.RUN and not stored.order.progress.reason and stored.order.expires_at <= stored.now
-        )
-        return Forecast(entry, self._safety(entry), reserved, charged, documents, mailed, plan, tasks, stale)
-
-    def _plan(self, stored: StoredOrder, entry: Entry) -> tuple[Plan, tuple[Task, ...]]:
-        task = failed_task(entry)
+        before = self._system.ledger.read(entry.owner)
+        so_far = {it.task.so_far[0]: _so_far(before, it) for it in before.flow.steps if it.task.so_far}
+        forecast = Forecast(entry, self._safety(before, entry), so_far, Effect.NOTHING)
         if self._action not in remedies(entry):
-            return Plan.NOTHING, ()
-        if self._action is Action.REPLAY:
-            if task:
-                return Plan.RUN, tasks_from(stored.order.progress)
-            return Plan.SEND if entry.task == OUTBOX else Plan.ADMIT, ()
-        if task is None:
-            return Plan.KEEP_ORDER if entry.subject == workflow.APPROVAL else Plan.CLOSE, ()
-        if CATALOGUE[task].skippable:
-            return Plan.SKIP_MAIL, ()
-        if stored.order.progress.cancelling_needs_approval:
-            return Plan.ASK_APPROVAL, ()
-        return Plan.CANCEL, tasks_from(machine.cancel(stored.order.progress, Reason.DISCARDED))
+            return forecast
+        try:
+            after = self._rehearse(entry)
+        except Refused as refusal:
+            return replace(forecast, refusal=str(refusal))
+        effect = _effect(entry, before, after)
+        stale = (
+            effect is Effect.RUN
+            and before.flow.moves_forward(entry.task)
+            and before.order.expires_at <= before.now
+        )
+        tasks = tuple(foresee(after)) if effect in (Effect.RUN, Effect.CANCEL) else ()
+        return replace(forecast, effect=effect, tasks=tasks, stale=stale)
 
-    def _safety(self, entry: Entry) -> Safety:
+    def _safety(self, order: OrderView, entry: Entry) -> Safety:
         if entry.kind in (Kind.DECISION, Kind.IN_DOUBT):
             return Safety.NEEDS_DECISION
-        return Safety.SAFE if entry.kind is Kind.TRANSIENT or self._is_mended(entry) else Safety.NEEDS_FIX
+        return (
+            Safety.SAFE if entry.kind is Kind.TRANSIENT or self._is_mended(order, entry) else Safety.NEEDS_FIX
+        )
 
-    def _is_mended(self, entry: Entry) -> bool:
+    def _is_mended(self, order: OrderView, entry: Entry) -> bool:
         """Of the permanent causes, only an unknown SKU can be checked without trying again."""
         own_stock = self._system.adapters.own_stock
-        if entry.cause != UNKNOWN_SKU or not own_stock:
+        if entry.cause != UNKNOWN_SKU or not own_stock or not order.details:
             return False
-        if not (details := self._system.ledger.details(entry.owner)):
-            return False
-        return (
-            Order.from_stored(details, self._system.ledger.read(entry.owner).order.bill).goods.keys()
-            <= self._counted
-            or own_stock.is_assumed()
-        )
+        return order.details.goods.keys() <= self._counted or own_stock.is_assumed()
 
     @cached_property
     def _counted(self) -> set[str]:
@@ -131,24 +123,29 @@ class DryRun:
         return {level.sku for level in own_stock.levels() if level.counted} if own_stock else set()
 
 
-def _so_far(stored: StoredOrder, task: Task) -> SoFar:
-    operation, undo = stored.row.order and stored.operation(task), CATALOGUE[task].undo
-    if not operation or not operation.attempts:
+def _effect(entry: Entry, before: OrderView, after: StoredOrder) -> Effect:
+    """Names the difference that the action made."""
+    changed = after.entries[entry.id]
+    if changed.replaying:
+        return Effect.RUN
+    if changed.closed and changed.closed.how == "replayed":
+        return Effect.SEND if entry.task == OUTBOX else Effect.ADMIT
+    if bool(before.row.cancellation) != bool(after.row.cancellation):
+        if not after.row.cancellation:
+            return Effect.KEEP_ORDER
+        return Effect.ASK_APPROVAL if after.awaits_approval else Effect.CANCEL
+    return Effect.SKIP if entry.holds_up_a_task else Effect.CLOSE
+
+
+def _so_far(order: OrderView, step: Step) -> SoFar:
+    task = step.task
+    operation = next((it for it in reversed(order.operations_of(task)) if it.started_at), None)
+    if not operation:
         return SoFar.NO
-    undoing = stored.operation(undo) if undo and task is not Task.SEND_CONFIRMATION else None
-    if undoing and undoing.status is Status.DONE:
+    # What cannot be repeated, such as a mail, cannot be taken back either.
+    if step.undo and task.repeat_is_safe and order.is_done(step.undo, operation.instance):
         return SoFar.UNDONE
     if operation.status is Status.DONE:
         return SoFar.YES if operation.took_effect else SoFar.NO
-    if task is Task.CHARGE_PAYMENT and not stored.order.payment_id:
-        return SoFar.NO
-    return SoFar.NO if task is Task.SEND_CONFIRMATION and not operation.unsure else SoFar.UNCONFIRMED
-
-
-def tasks_from(progress: Progress) -> tuple[Task, ...]:
-    """What is still to run, if all goes well."""
-    tasks = []
-    while progress.task:
-        tasks.append(progress.task)
-        progress = machine.advance(machine.attempt(progress), Done())
-    return tuple(tasks)
+    may_have_happened = task.may_have_happened(operation) if task.repeat_is_safe else operation.unsure
+    return SoFar.UNCONFIRMED if may_have_happened and operation.status is not Status.WAITING else SoFar.NO

@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from app.wiring import System
-from ops.reading.headings import ORDERS
+from ops.reading.headings import AMOUNTS, ORDERS
+from ops.reading.profile import field_of
+from ops.reading.statuses import USUAL_WORDS
 from shared.domain.events import INBOUND, Envelope, load_json
 from shared.domain.fields import fold
 from shared.domain.money import is_currency
-from shared.domain.orders import Cancellation, Order, Party, Payment
+from shared.domain.orders import PARTS
+from shared.engine import quarantine
 from shared.engine.actor import Actor
 from shared.engine.store.rows import Entry
 from shared.engine.store.stored_order import StoredOrder
@@ -24,13 +27,16 @@ _FORMS = {
     **dict.fromkeys(("specversion", "version", "quantity", "unit_price", "tax_rate"), _NUMBER),
     **dict.fromkeys(("time", "eventtime", "placed_at"), _TIME),
     **dict.fromkeys(("type", "eventtype"), "|".join(INBOUND)),
-    **dict.fromkeys(("kind", "payment_kind"), "goods|fee|discount|capture|charge|external"),
-    "expected_total": _NUMBER,
-    "prices_include_tax": "true|false",
+    **dict.fromkeys(
+        ("kind", "payment_kind"),
+        "goods|fee|discount|credit|capture|charge|paid|awaiting|on_delivery|external",
+    ),
+    **dict.fromkeys(("expected_total", "line_total", "discount_rate", *AMOUNTS), _NUMBER),
+    **dict.fromkeys(("prices_include_tax", "send_mail"), "true|false"),
 }
 _KNOWN_KEYS = {
     *_FORMS,
-    *(fold(name) for model in (Envelope, Order, Party, Payment, Cancellation) for name in model.model_fields),
+    *(fold(name) for model in (Envelope, *INBOUND.values(), *PARTS.values()) for name in model.model_fields),
     *("data", "database64", "datacontenttype", "dataversion", "metadataversion", "subject", "topic"),
 }
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/-]*")
@@ -44,10 +50,15 @@ def mask(text: str | None) -> str | None:
 def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = None) -> dict[str, str | None]:
     """Who the order is for. Empty once that is erased."""
     personal: dict[str, str | None] = {}
-    if details := system.ledger.details(stored.id):
-        order = Order.from_stored(details, stored.order.bill)
+    if order := stored.details:
         personal = {"customer_id": order.customer_id, "email": order.email}
         personal |= order.ship_to.model_dump() if order.ship_to else {}
+        if order.bill_to:
+            personal |= {
+                f"bill_to_{name}": it for name, it in order.bill_to.model_dump(exclude_none=True).items()
+            }
+        if order.delivery and order.delivery.note:
+            personal["delivery_note"] = order.delivery.note
     if stored.row.cancellation:
         personal["cancellation_remark"] = stored.row.cancellation.remark
     if unmasked_by:
@@ -65,7 +76,10 @@ def payloads(system: System, entry: Entry, unmasked_by: Actor | None = None) -> 
     if unmasked_by:
         _journal(system, entry.owner, unmasked_by)
     masker = None if unmasked_by else _Masker(system, entry)
-    return {name: _readable(payload, masker) for name, payload in system.quarantine.payloads(entry).items()}
+    return {
+        name: _readable(payload, masker)
+        for name, payload in quarantine.payloads(system.adapters.files, entry).items()
+    }
 
 
 def _journal(system: System, owner_id: str, by: Actor) -> None:
@@ -84,7 +98,7 @@ class _Masker:
             return value if value in (None, "") or self._is_harmless(field, str(value)) else MASK
         shown = {}
         for number, (key, item) in enumerate(value.items(), 1):
-            field, _ = ORDERS.recognise(key) or (fold(key), 0)
+            field = field_of(key) or fold(key)
             is_known = field in ORDERS.headings or field in _KNOWN_KEYS
             shown[key if is_known else f"{MASK} {number}"] = self.masked(item, field)
         return shown
@@ -95,6 +109,8 @@ class _Masker:
                 return text == self._entry.order_id
             case "currency":
                 return len(text) == 3 and is_currency(text.upper())
+            case "status":
+                return USUAL_WORDS.meaning(text) is not None
             case "sku":
                 return text in self._skus
             case _:

@@ -8,15 +8,14 @@ from enum import StrEnum
 from app.settings import BROKERS, PROVIDERS
 from app.wiring import System
 from ops.worker import Worker, last_progress
-from shared.domain.machine import State
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
+from shared.domain.states import State
 from shared.engine import register
 from shared.engine.actions import Operator
 from shared.engine.actor import Actor, NotFound, Refused
 from shared.engine.register import Filter
-from shared.engine.remedies import Action, remedies
-from shared.engine.store import keys
-from shared.engine.store.rows import Entry, Status, Unfinished
+from shared.engine.remedies import remedies
+from shared.engine.store.rows import Entry, Status
 from shared.engine.store.stored_order import StoredOrder
 
 PATIENCE = timedelta(seconds=20)
@@ -102,7 +101,7 @@ def operator(system: System, by: Actor) -> Operator:
     return system.operator(by)
 
 
-def act(entries: Iterable[Entry], action: Callable[[Entry], None]) -> Acted:
+def act(entries: Iterable[Entry], action: Callable[[Entry], object]) -> Acted:
     """Each entry is its own transaction, so an interrupted run loses nothing and can be run again."""
     acted = Acted()
     for entry in entries:
@@ -122,7 +121,7 @@ def see_through(system: System, owner_ids: Iterable[str], patience: timedelta = 
     running, since = set(owner_ids), system.clock.now()
     while running and system.clock.now() - since < patience:
         system.clock.sleep(1)
-        unfinished = system.ledger.scan(keys.OPEN, Unfinished)
+        unfinished = system.ledger.unfinished()
         still = [it for it in unfinished if it.order_id in running and it.status is Status.PENDING]
         running = {it.order_id for it in still}
         since = last_progress(still, since)
@@ -137,13 +136,13 @@ def results(system: System, entries: Iterable[Entry]) -> Results:
 
 def result_of(stored: StoredOrder, acted_on: Entry | None = None) -> Result:
     entry = stored.entries[acted_on.id] if acted_on else None
-    operation, request = stored.outstanding, stored.row.cancellation
+    statuses = {operation.status for operation in stored.open_operations}
     if entry and not entry.closed and not entry.replaying:
         return Result.FAILED_AGAIN
-    if (request and request.waits) or (operation and operation.status is Status.DEAD):
+    if stored.awaits_approval or Status.DEAD in statuses:
         return Result.NEEDS_A_PERSON
-    if operation:
+    if statuses:
         return Result.STILL_RUNNING
     if not stored.row.order:
         return Result.CLOSED
-    return Result.COMPLETED if stored.order.progress.state is State.COMPLETED else Result.CANCELLED
+    return Result.COMPLETED if stored.order.state is State.COMPLETED else Result.CANCELLED

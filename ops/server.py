@@ -1,4 +1,4 @@
-"""The HTTP side of `daicho serve`: the function app's two routes."""
+"""The HTTP side of `daicho serve`: the function app's routes."""
 
 import secrets
 import socket
@@ -37,6 +37,8 @@ def create_app(system: System, key: str | None) -> Flask:
 
     @app.before_request
     def authorise() -> None:
+        if request.endpoint == "post_webhook":
+            return
         given = request.headers.get("x-functions-key") or request.args.get("code", "")
         if key and not secrets.compare_digest(given.encode(), key.encode()):
             abort(HTTPStatus.UNAUTHORIZED, "Send the key in the x-functions-key header.")
@@ -48,6 +50,12 @@ def create_app(system: System, key: str | None) -> Flask:
     @app.post("/api/orders")
     def post_orders() -> tuple[Response, int]:
         status, body = api.post_orders(system, request.get_data(), request.headers.get("traceparent"))
+        return jsonify(body), status
+
+    @app.post("/webhooks/<gateway>")
+    @app.post("/api/webhooks/<gateway>")
+    def post_webhook(gateway: str) -> tuple[Response, int]:
+        status, body = api.post_webhook(system, gateway, request.get_data(), dict(request.headers))
         return jsonify(body), status
 
     @app.get("/orders/<id:order_id>")

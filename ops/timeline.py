@@ -7,8 +7,7 @@ from typing import Any
 
 from app.wiring import System
 from shared.engine import register
-from shared.engine.remedies import failed_task
-from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Repeats
+from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, Origin, Repeats
 from shared.engine.store.stored_order import StoredOrder
 
 
@@ -16,7 +15,7 @@ from shared.engine.store.stored_order import StoredOrder
 class Moment:
     at: datetime
     what: str
-    """received, operation, failure, action, entry_closed, cancellation, duplicates or event."""
+    """received, reported, operation, failure, action, entry_closed, cancellation, duplicates or event."""
     title: str
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -38,6 +37,7 @@ def timeline(system: System, stored: StoredOrder) -> list[Moment]:
     operations = sorted(stored.operations.values(), key=lambda operation: operation.published_at)
     moments = [
         *_inputs(system, stored),
+        *map(_fact, stored.facts.values()),
         *_journal(system, stored),
         *(_operation(stored, it) for it in operations),
     ]
@@ -46,7 +46,7 @@ def timeline(system: System, stored: StoredOrder) -> list[Moment]:
 
 def history(system: System, entry: Entry) -> list[Note]:
     """What the journal says of the entry, and of the task that it holds up."""
-    task = failed_task(entry)
+    task = entry.task if entry.holds_up_a_task else None
     notes = system.ledger.journal(entry.owner)
     return [it for it in notes if it.entry_id == entry.id or (task and it.task == task)]
 
@@ -66,6 +66,12 @@ def _inputs(system: System, stored: StoredOrder) -> Iterator[Moment]:
         yield Moment(repeats.first_at, "duplicates", "sent again, and ignored", _repeats(repeats))
 
 
+def _fact(fact: Fact) -> Moment:
+    stated = {name: value for name, value in fact.data(dict[str, Any]).items() if value}
+    facts = {f"{fact.kind}_id": fact.id, **stated, **_ids(fact.origin)}
+    return Moment(fact.at, "reported", f"{fact.kind} reported", facts)
+
+
 def _operation(stored: StoredOrder, operation: Operation) -> Moment:
     facts = {
         "task": operation.task,
@@ -83,6 +89,7 @@ def _operation(stored: StoredOrder, operation: Operation) -> Moment:
         "replayed_by": operation.replayed_by,
         "compensation_event_id": operation.compensation_event_id,
         "result": operation.result,
+        "waiting_for": operation.waiting_for,
         "reference": operation.reference,
         **_repeats(operation.duplicates),
     }

@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
+from consumers.flow import FLOW
 from shared.domain.shop import Language
-
-Pair = tuple[str, str]
-"""English, then Japanese."""
+from shared.engine.flow import Pair
 
 STATES: dict[str, Pair] = {
     "accepted": ("accepted", "受付済み"),
     "stock_reserved": ("stock reserved", "在庫引当済み"),
+    "awaiting_payment": ("awaiting payment", "入金待ち"),
     "billed": ("billed", "決済済み"),
     "shipping_instructed": ("shipping instructed", "出荷指示済み"),
     "completed": ("completed", "完了"),
@@ -20,7 +20,8 @@ STATES: dict[str, Pair] = {
 STATUSES: dict[str, Pair] = {
     "pending": ("pending", "実行待ち"),
     "running": ("running", "実行中"),
-    "parked": ("waiting", "保留中"),
+    "parked": ("held", "保留中"),
+    "waiting": ("waiting", "待機中"),
     "dead": ("dead-lettered", "デッドレター"),
     "done": ("done", "完了"),
     "withdrawn": ("withdrawn", "取り下げ"),
@@ -35,17 +36,14 @@ KINDS: dict[str, Pair] = {
 }
 
 TASKS: dict[str, Pair] = {
-    "reserve-stock": ("stock reservation", "在庫引当"),
-    "charge-payment": ("payment", "決済"),
-    "issue-documents": ("issuing documents", "帳票発行"),
-    "send-confirmation": ("confirmation mail", "確認メール送信"),
-    "void-documents": ("voiding documents", "帳票取消"),
-    "release-stock": ("stock release", "在庫引当解除"),
-    "refund-payment": ("refund", "返金"),
-    "send-correction": ("cancellation mail", "取消メール送信"),
+    **{name: task.words for name, task in FLOW.tasks.items()},
     "intake": ("intake", "注文受付"),
     "cancel": ("cancellation", "注文取消"),
     "outbox": ("outbox", "メッセージ送信"),
+    "ledger": ("ledger", "台帳"),
+    "payment": ("reported payment", "入金報告"),
+    "shipment": ("reported shipment", "出荷報告"),
+    "gateway": ("payment gateway", "決済サービス"),
     "audit": ("audit", "監査記録"),
 }
 
@@ -71,6 +69,8 @@ ACTIONS: dict[str, Pair] = {
     "purge": ("purge", "保存期間満了による消去"),
     "unmask": ("unmask", "個人データ表示"),
     "count": ("stock count", "在庫数登録"),
+    "paid": ("record a payment", "入金登録"),
+    "refund": ("refund", "返金"),
     "drill": ("drill", "障害訓練"),
     "restore": ("restore", "リストア"),
 }
@@ -155,6 +155,28 @@ CAUSES: dict[str, str] = {
     "payment differs from the total": "決済額と注文金額の不一致",
     "payment does not match the order": "決済内容と注文の不一致",
     "payment was captured elsewhere": "本システム外で売上確定済み",
+    "amount below the minimum": "決済サービスの最低金額未満",
+    "amount above the maximum": "決済サービスの上限金額超過",
+    "payment is disputed": "支払いへの異議申し立て（チャージバック）",
+    "payment is contended": "決済の更新の競合",
+    "more than is refundable": "返金可能額の超過",
+    "payment cannot be refunded": "返金できない決済",
+    "read-only key": "書き込み権限のないキー",
+    "no gateway": "決済サービスが未設定",
+    "partly paid": "入金額の不足",
+    "surplus payment": "過入金",
+    "payment for a cancelled order": "取消済みの注文への入金",
+    "payment in another currency": "注文と異なる通貨での入金",
+    "refund refused": "受け付けられない返金依頼",
+    "refunded outside Daicho": "本システム外での返金",
+    "restock by hand": "手動での在庫戻しが必要",
+    "order is cancelled": "注文が取消済み",
+    "shipment of a cancelled order": "取消済みの注文の出荷",
+    "shipped more than was ordered": "注文数を超える出荷",
+    "event without an order": "対象の注文がないイベント",
+    "task is gone": "フローから削除された処理",
+    "unreadable logo": "ロゴ画像の読み取り不能",
+    "mail relay's sending limit reached": "メールサーバーの送信上限に到達",
     "payment is processing": "決済が処理中",
     "refund failed": "返金の失敗",
     "refund is not complete": "返金が未完了",

@@ -10,15 +10,14 @@ from itertools import islice
 from app import timers
 from app.settings import BROKERS, PROVIDERS
 from app.wiring import System
-from consumers.intake.admission import Receipt
+from consumers.intake.receipt import Receipt
 from shared.adapters.embedded.queues import AUDIT_QUEUE
-from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.events import Event, InvalidInput
 from shared.domain.outcomes import Failure, Transient
 from shared.engine.job import Job
 from shared.engine.overview import Overview
 from shared.engine.step import Complete, DeadLetter, Verdict
-from shared.engine.store.rows import Unfinished
+from shared.engine.store.rows import Status, Unfinished
 from shared.ports import Delivery
 from shared.telemetry import log
 
@@ -46,7 +45,10 @@ def submit(system: System, items: Iterable[Event | InvalidInput]) -> Iterator[Re
 def last_progress(unfinished: Iterable[Unfinished], since: datetime) -> datetime:
     """When an order last got to a new task, or will get its turn at the task's rate. Retries do not count."""
     return max(
-        [since, *(it.due_at for it in unfinished if it.due_at and not it.failure and not it.parked_at)]
+        [
+            since,
+            *(it.due_at for it in unfinished if it.due_at and it.status is Status.PENDING and not it.failure),
+        ]
     )
 
 
@@ -97,12 +99,25 @@ class Worker:
         for timer, interval in timers.TIMERS.items():
             if (now := self._system.clock.now()) >= self._due.get(timer, now):
                 self._due[timer] = now + interval
-                timer(self._system)
+                self._run_timer(timer)
         settings, adapters = self._system.settings, self._system.adapters
         self._take_over_from_the_dead()
-        ready = [] if settings.service_bus and settings.event_grid else adapters.home_queues.ready()
-        handled = sum(self._handle(task) for task in Task if settings.service_bus or task in ready)
+        tasks = self._system.flow.tasks
+        ready = (
+            []
+            if settings.service_bus and settings.event_grid
+            else adapters.home_queues.ready((*tasks, AUDIT_QUEUE))
+        )
+        handled = sum(self._handle(task) for task in tasks if settings.service_bus or task in ready)
         return bool(handled + (self._audit() if AUDIT_QUEUE in ready else 0))
+
+    def _run_timer(self, timer: Callable[[System], None]) -> None:
+        try:
+            timer(self._system)
+        except Failure as failure:
+            if timer is not timers.watch_payments:  # a gateway's outage must not stop the other work
+                raise
+            log.warning("Could not look for disputes and refunds: %s", failure)
 
     def _idle(self) -> None:
         clock = self._system.clock
@@ -120,13 +135,13 @@ class Worker:
             for holder in filter(adapters.presence.has_died, adapters.home_queues.holders()):
                 adapters.home_queues.unlock(holder)
 
-    def _in_batch(self, task: Task) -> int:
+    def _in_batch(self, task: str) -> int:
         """A batch waits for the disk as often as one message would: the claims, the effects, the commits."""
         steps, adapters = self._system.steps, self._system.adapters
         with adapters.database, adapters.queues.receive(task, BATCH) as deliveries:
             begun = [steps.begin(task, delivery.message) for delivery in deliveries]
         # Drawing an invoice is slow and touches no table, so it must not keep other processes from writing.
-        writes_tables = CATALOGUE[task].consumer in ("inventory", "billing")
+        writes_tables = self._system.flow.tasks[task].owner in ("inventory", "billing")
         with adapters.database if writes_tables else nullcontext():
             endings = {job: steps.perform(job) for job in begun if isinstance(job, Job)}
         with adapters.database:
@@ -134,11 +149,11 @@ class Worker:
                 _settle(delivery, steps.finish(job, endings[job]) if isinstance(job, Job) else job)
         return len(deliveries)
 
-    def _in_threads(self, task: Task) -> int:
+    def _in_threads(self, task: str) -> int:
         """Each claim is made just before its effect, so that a crash leaves little in doubt."""
         steps, adapters = self._system.steps, self._system.adapters
         # Reservations in Daicho's own table would only collide with each other.
-        threads = 1 if CATALOGUE[task].consumer == "inventory" and adapters.own_stock else THREADS
+        threads = 1 if self._system.flow.tasks[task].owner == "inventory" and adapters.own_stock else THREADS
         with adapters.queues.receive(task, 2 * THREADS) as deliveries, ThreadPoolExecutor(threads) as pool:
             verdicts = pool.map(lambda delivery: steps.handle(task, delivery.message), deliveries)
             for delivery, verdict in zip(deliveries, verdicts, strict=True):

@@ -2,16 +2,16 @@
 
 import itertools
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from app import timers
 from app.adapters import Adapters
 from app.settings import Settings
 from app.wiring import System
+from consumers.flow import FLOW
 from shared.adapters.embedded.queues import AUDIT_QUEUE
-from shared.domain.catalogue import Task
 from shared.domain.events import dump_json, read_body
-from shared.engine import register
+from shared.engine import quarantine, register
 from shared.engine.actor import Actor
 from shared.engine.step import DeadLetter
 from tests.clock import FakeClock
@@ -72,11 +72,11 @@ class Flaky:
 class Harness:
     """Takes any setting. Replace an adapter by assigning to `adapters.payments` and the like."""
 
-    def __init__(self, home, stock=None, **settings):
+    def __init__(self, home, stock=None, flow=FLOW, **settings):
         self.clock = FakeClock()
         self.settings = Settings(home=home, **settings)
         self.adapters = Adapters(self.settings, self.clock)
-        self.system = System(self.settings, self.adapters)
+        self.system = System(self.settings, self.adapters, flow=flow)
         self.ledger = self.system.ledger
         if self.adapters.own_stock:
             self.count({"MUG": 100} if stock is None else stock)
@@ -120,7 +120,11 @@ class Harness:
 
     def work(self, *, until=None):
         """Handle every message that is due, except those for the task `until`. The clock stands still."""
-        while ready := [queue for queue in self.adapters.home_queues.ready() if queue != until]:
+        while ready := [
+            queue
+            for queue in self.adapters.home_queues.ready((*self.system.flow.tasks, AUDIT_QUEUE))
+            if queue != until
+        ]:
             for queue in ready:
                 while self.deliver(queue):
                     pass
@@ -144,12 +148,11 @@ class Harness:
 
     def state(self, order_id="A-1"):
         order = self.ledger.read(order_id).row.order
-        return order and order.progress.state
+        return order and order.state
 
-    def operation(self, task: Task, order_id="A-1"):
+    def operation(self, task, order_id="A-1"):
         """The task's latest operation."""
-        found = [it for it in self.ledger.read(order_id).operations.values() if it.task is task]
-        return max(found, key=lambda operation: operation.version, default=None)
+        return next(reversed(self.ledger.read(order_id).operations_of(task)), None)
 
     def entries(self, **where):
         return list(register.entries(self.ledger, register.Filter(**where)))
@@ -162,8 +165,17 @@ class Harness:
     def available(self, sku="MUG"):
         return {level.sku: level.available for level in self.adapters.own_stock.levels()}[sku]
 
+    def payloads(self, entry):
+        return quarantine.payloads(self.adapters.files, entry)
+
+    def payments(self):
+        """What the gateway's own books show."""
+        return list(
+            self.adapters.payments.books(self.system.gateways.ledger_id, datetime(2020, 1, 1, tzinfo=UTC))
+        )
+
     def charged(self):
-        return sum(payment.taken - payment.refunded for payment in self.adapters.payments.books())
+        return sum(payment.taken - payment.refunded for payment in self.payments())
 
     def files(self, folder):
         """The home's files in "invoices", "shipping", "mail" or "rejected", less placeholders."""

@@ -3,14 +3,14 @@
 from decimal import Decimal
 
 from ops.reconcile import reconcile
-from shared.domain.catalogue import UNDOES, Task
 from tests.harness import a_cancellation, an_order
+from tests.tasks import UNDOES, Task
 
 
 def world(shop):
     return {
         "mugs": shop.available(),
-        "payments": sorted((it.taken, it.refunded) for it in shop.adapters.payments.books() if it.taken),
+        "payments": sorted((it.taken, it.refunded) for it in shop.payments() if it.taken),
         "documents": [
             name for folder in ("invoices", "shipping") for name in sorted(_documents(shop, folder))
         ],

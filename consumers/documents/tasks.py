@@ -1,37 +1,178 @@
-"""Issues the invoice and the shipping instruction, and voids them."""
+"""Issues an order's documents, and voids them. Drawing is imported late, because it is slow to load."""
 
-from consumers.documents import invoice, shipping
+from collections.abc import Iterator
+from datetime import datetime
+
+from consumers.billing import payments, refunds, valuation
+from consumers.billing.gateway import CHARGE_NAME
+from consumers.evidence import Evidence
 from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.outcomes import Done, Outcome
+from shared.domain.outcomes import Done, Outcome, Skipped
 from shared.domain.shop import Shop
+from shared.domain.states import State
+from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
+from shared.engine.view import OrderView
 from shared.ports import Files
 
 
+def end_of_hold(order: OrderView) -> datetime:
+    return order.order.accepted_at + order.policy.hold
+
+
+def new_versions(order: OrderView) -> list[str]:
+    version = order.terms.instruction_version
+    return [f"v{version}"] if version else []
+
+
 def issue(job: Job, files: Files, shop: Shop) -> Outcome:
+    from consumers.documents import invoice, shipping
+
     order = job.details
-    files.create(
-        paths.invoice(job.order_id), invoice.render_invoice(order, shop, job.started(Task.ISSUE_DOCUMENTS))
-    )
-    files.create(paths.shipping_instruction(job.order_id), shipping.render_instruction(order))
+    files.create(paths.invoice(order.order_id), invoice.render_invoice(order, shop, job.started_at))
+    files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
     return Done("issued the invoice and the shipping instruction")
 
 
-def void(job: Job, files: Files, shop: Shop) -> Outcome:
-    order_id, bill, now = job.order_id, job.order.bill, job.started(Task.VOID_DOCUMENTS)
-    # Take the name of any that is absent, so that a stalled worker cannot ship a refunded order.
-    files.create(paths.shipping_instruction(order_id), paths.PLACEHOLDER)
-    files.create(paths.invoice(order_id), paths.PLACEHOLDER)
-    files.create(paths.shipping_void(order_id), shipping.render_void(order_id, now))
-    if not files.read(paths.invoice(order_id)):
-        files.create(
-            paths.return_invoice(order_id), invoice.render_void_notice(order_id, bill.currency, shop, now)
-        )
-        return Done("voided before an invoice was issued")
-    issued_at = job.started(Task.ISSUE_DOCUMENTS)
+def replace_instruction(job: Job, files: Files) -> Outcome:
+    from consumers.documents import shipping
+
+    instruction = shipping.render_instruction(job.details)
+    job.require_lease()
+    files.replace(paths.shipping_instruction(job.order.id), instruction)
+    return Done("replaced the shipping instruction")
+
+
+def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
+    from consumers.documents import invoice
+
+    order, grant = job.order, refunds.grants(job.order)[job.instance]
+    if not grant.bill.bands:
+        return Skipped("nothing to credit")
     pdf = invoice.render_return_invoice(
-        order_id, bill, job.details_if_kept, shop, issued_at=issued_at, returned_at=now
+        order.id,
+        grant.bill,
+        order.details,
+        shop,
+        issued_at=order.started(ISSUE),
+        returned_at=job.started_at,
+        number=grant.number,
+        goods=job.fact.data(refunds.Request).goods,
+        is_cancellation=False,
     )
-    files.create(paths.return_invoice(order_id), pdf)
+    files.create(paths.partial_return_invoice(order.id, grant.number), pdf)
+    return Done(f"issued return invoice {grant.number}")
+
+
+def void(job: Job, files: Files, shop: Shop) -> Outcome:
+    from consumers.documents import invoice, shipping
+
+    order, now = job.order, job.started_at
+    # Take the name of any that is absent, so that a stalled worker cannot ship a refunded order.
+    files.create(paths.shipping_instruction(order.id), paths.PLACEHOLDER)
+    files.create(paths.invoice(order.id), paths.PLACEHOLDER)
+    files.create(paths.shipping_void(order.id), shipping.render_void(order.id, now))
+    if not files.read(paths.invoice(order.id)):
+        notice = invoice.render_void_notice(order.id, order.bill.currency, shop, now)
+        files.create(paths.return_invoice(order.id), notice)
+        return Done(NEVER_INVOICED)
+    pdf = invoice.render_return_invoice(
+        order.id,
+        valuation.rest(order),
+        order.details,
+        shop,
+        issued_at=order.started(ISSUE),
+        returned_at=now,
+        number=len(refunds.granted(order)) + 1,
+        goods=valuation.rest_of_the_goods(order),
+    )
+    files.create(paths.return_invoice(order.id), pdf)
     return Done("issued the return invoice and voided the shipping instruction")
+
+
+NEVER_INVOICED = "voided before an invoice was issued"
+
+
+def erase(order: OrderView, files: Files) -> Iterator[str]:
+    """Invoices are business records, and stay."""
+    if files.read(name := paths.shipping_instruction(order.id)):
+        files.replace(name, paths.PLACEHOLDER)
+        yield name
+
+
+def check(order: OrderView, evidence: Evidence) -> Problems:
+    invoice, shipping = (evidence.files.get(name) for name in _issued(order))
+    is_paid = any(it.taken for it in evidence.payments) or payments.paid_outside_the_gateway(order)
+    may_ship = is_paid or not order.bill.total or order.terms.payment_kind == "on_delivery"
+    if (invoice or shipping) and not (may_ship and order.is_done(CHARGE_NAME) and order.attempted(ISSUE)):
+        yield Invariant.IN_ORDER, "it has documents, and was not paid for"
+    if order.took_effect(ISSUE):
+        if not invoice:
+            yield Invariant.IN_ORDER, "its invoice is missing"
+        if not shipping and (shipping is None or order.details):  # erasing leaves it empty
+            yield Invariant.IN_ORDER, "its shipping instruction is missing"
+    for instance, grant in refunds.grants(order).items():
+        is_due = order.took_effect(ISSUE_RETURN, instance) and not order.by_hand(ISSUE_RETURN, instance)
+        if is_due and not evidence.files.get(paths.partial_return_invoice(order.id, grant.number)):
+            yield Invariant.IN_ORDER, "a return invoice is missing"
+    notices = [evidence.files.get(name) for name in _notices(order)]
+    if order.state is State.CANCELLED and (invoice or shipping) and not all(notices):
+        if not order.by_hand(VOID):
+            yield Invariant.BALANCED, "it is cancelled, and its documents still stand"
+    elif any(notices) and not order.reason:
+        yield Invariant.BALANCED, "its documents are void, and it is not cancelled"
+
+
+def _issued(order: OrderView) -> tuple[str, str]:
+    return paths.invoice(order.id), paths.shipping_instruction(order.id)
+
+
+def _notices(order: OrderView) -> tuple[str, str]:
+    return paths.return_invoice(order.id), paths.shipping_void(order.id)
+
+
+def _return_invoices(order: OrderView) -> list[str]:
+    return [paths.partial_return_invoice(order.id, it.number) for it in refunds.grants(order).values()]
+
+
+ISSUE = Task(
+    "issue-documents",
+    issue,
+    event="DocumentsIssued",
+    words=("issuing documents", "帳票発行"),
+    so_far=("documents", "帳票発行"),
+    owner="documents",
+    rate=100,
+    folders=(paths.INVOICES, paths.SHIPPING),
+    files=_issued,
+    check=check,
+    erase=erase,
+)
+VOID = Task(
+    "void-documents",
+    void,
+    event="DocumentsVoided",
+    words=("voiding documents", "帳票取消"),
+    owner="documents",
+    rate=100,
+    folders=ISSUE.folders,
+    files=_notices,
+)
+ISSUE_RETURN = Task(
+    "issue-return-invoice",
+    issue_return,
+    event="ReturnInvoiceIssued",
+    words=("issuing a return invoice", "返還請求書発行"),
+    owner="documents",
+    rate=100,
+    folders=(paths.INVOICES,),
+    files=_return_invoices,
+)
+REPLACE_INSTRUCTION = Task(
+    "replace-instruction",
+    replace_instruction,
+    event="InstructionReplaced",
+    words=("replacing the shipping instruction", "出荷指示の差し替え"),
+    owner="documents",
+    rate=100,
+)

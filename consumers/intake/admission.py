@@ -1,147 +1,93 @@
-"""What an inbound order or cancellation does to a stored order, whatever has arrived before it."""
+"""What an order or a cancellation does to the ledger, whatever has arrived before it."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from collections import Counter
 
-from shared.domain import machine
+from msgspec.structs import replace
+
+from consumers.billing.charge import CHARGE
+from consumers.documents.tasks import ISSUE
+from consumers.intake.receipt import Admission, Receipt, duplicate, origin_of, refuse
 from shared.domain.events import ORDER_CANCELLED, Envelope, Event
 from shared.domain.ids import digest, pseudonym
-from shared.domain.machine import Progress
-from shared.domain.messages import AMENDMENT_ACCEPTED, CANCELLATION_STARTED, ORDER_ACCEPTED
-from shared.domain.orders import Order
-from shared.domain.outcomes import LATE_AMENDMENT, Kind, Reason
-from shared.engine import workflow
-from shared.engine.quarantine import Quarantine, Quarantined
-from shared.engine.store.rows import INTAKE, CancelRequest, OrderRecord, Origin, Received
+from shared.domain.messages import AMENDMENT_ACCEPTED, ORDER_ACCEPTED
+from shared.domain.orders import Order, Payment
+from shared.domain.outcomes import EXPIRED, LATE_AMENDMENT, Action, Kind, Reason
+from shared.domain.postmark import Postmark
+from shared.domain.states import State
+from shared.domain.terms import Terms
+from shared.engine import cancellation
+from shared.engine.quarantine import Quarantined
+from shared.engine.store.indexes import UNMATCHED
+from shared.engine.store.rows import INTAKE, CancelRequest, OrderRecord, Received
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.sweep import CANCELLED_UNSEEN
+from shared.engine.view import OrderView
 from shared.telemetry import Signal
 
-_AUTHORISATIONS_KEPT = 20
+# The subjects of intake's entries. An order has at most one entry for each.
+INVALID_ORDER = "invalid order"
+INVALID_CANCELLATION = "invalid cancellation"
+CONFLICT = "conflict"
+LATE = "late amendment"
+EXPIRED_ORDER = "expired order"
+
+_REPLACED_PAYMENTS_KEPT = 20
+_UNREAD_IN_FORMAT_1 = {
+    **dict.fromkeys(("bill_to", "delivery", "tax", "taxes"), True),
+    "ship_to": {"company", "address2", "city", "region", "country"},
+    "payment": {"instructions", "due_at"},
+}
 
 
-class Admission(StrEnum):
-    ACCEPTED = "accepted"
-    AMENDED = "amended"
-    CANCELLATION = "cancellation"
-    COUNTED = "counted"
-    DUPLICATE = "duplicate"
-    CONFLICT = "conflict"
-    TOO_LATE = "too_late"
-    INVALID = "invalid"
-
-
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    admission: Admission
-    order_id: str | None = None
-    entry_id: str | None = None
-    reason: str | None = None
-    repeat: bool = False
-    """This very input has been here before."""
-
-
-def origin_of(envelope: Envelope) -> Origin:
-    return Origin(
-        envelope.id, envelope.type, envelope.correlation_id or envelope.id, envelope.source, envelope.time
-    )
-
-
-def classify(stored: StoredOrder, order: Order) -> Admission:
+def classify(known: OrderView, order: Order) -> Admission:
     """Placed and amended are one path: the version decides, not the event's type."""
-    known, request = stored.row.order, stored.row.cancellation
-    if known is None:
+    if not known.is_accepted:
         return Admission.ACCEPTED
-    if order.version == known.progress.version and order.content_hash != known.content_hash:
+    if order.version == known.version and not _is_the_same(known, order):
         return Admission.CONFLICT
-    if order.version <= known.progress.version or (request and not request.waits):
+    if order.version <= known.version or (known.row.cancellation and not known.awaits_approval):
         return Admission.DUPLICATE
-    return Admission.AMENDED if known.progress.can_amend else Admission.TOO_LATE
+    return Admission.TOO_LATE if _too_late_since(known, order) else Admission.AMENDED
 
 
-def admit_order(stored: StoredOrder, order: Order, envelope: Envelope, quarantine: Quarantine) -> Receipt:
-    admission = classify(stored, order)
-    if admission in (Admission.ACCEPTED, Admission.AMENDED):
-        _take_in(stored, order, envelope)
-        return Receipt(admission, stored.id)
-    if admission is Admission.DUPLICATE:
-        return _duplicate(stored, envelope)
-    if admission is Admission.CONFLICT:
-        subject, kind, cause = workflow.CONFLICT, Kind.INVALID, "conflict"
-        remedy = (
-            "raise the version to amend it" if stored.order.progress.can_amend else "it is too late to amend"
-        )
-        reason = f"version {order.version} is already here with other content: {remedy}"
-    else:
-        subject, kind, cause = workflow.LATE, Kind.DECISION, LATE_AMENDMENT
-        stage = "the order was cancelled" if stored.order.progress.reason else "billing was attempted"
-        reason = f"version {order.version} came after {stage}, and was not applied"
-    fingerprint = digest(order.content_hash, str(order.version))
-    payload = Event(envelope, order).as_cloud_event()
-    reject = Quarantined(
-        subject, INTAKE, kind, cause, reason, fingerprint, payload, origin_of(envelope), order.version
+def admit_order(stored: StoredOrder, order: Order, envelope: Envelope, gateway: str | None) -> Receipt:
+    match admission := classify(stored, order):
+        case Admission.ACCEPTED | Admission.AMENDED:
+            _take_in(stored, order, envelope, gateway)
+            return Receipt(admission, stored.id)
+        case Admission.DUPLICATE:
+            return duplicate(stored, envelope)
+        case Admission.CONFLICT:
+            held = _held(CONFLICT, Kind.INVALID, CONFLICT, _why_it_conflicts(stored, order), order, envelope)
+            return refuse(stored, admission, held)
+        case _:
+            return _refuse_as_late(stored, order, envelope)
+
+
+def hold_expired(
+    stored: StoredOrder, order: Order, envelope: Envelope, gateway: str | None, postmark: Postmark
+) -> Receipt:
+    """An order that spent too long on its way runs only if a person says so."""
+    if classify(stored, order) not in (Admission.ACCEPTED, Admission.AMENDED):
+        return admit_order(stored, order, envelope, gateway)
+    if not stored.is_accepted and not stored.row.erased_at:
+        _identify(stored, order)
+    reason = f"too late to run unless a person says so. {postmark}"
+    held = _held(EXPIRED_ORDER, Kind.DECISION, EXPIRED, reason, order, envelope)._replace(
+        fingerprint=digest(order.content_hash, str(order.version), str(postmark)),
+        attempts=postmark.delivery_attempts,
+        actions=(Action.REPLAY, Action.DISCARD),
     )
-    receipt = refuse(stored, admission, reject, quarantine)
-    if admission is Admission.TOO_LATE and not receipt.repeat:  # its own entry stands for the faulty tries
-        _close_what_it_corrects(stored, order.version)
-    return receipt
+    return refuse(stored, Admission.TOO_LATE, held)
 
 
-def refuse(stored: StoredOrder, admission: Admission, reject: Quarantined, quarantine: Quarantine) -> Receipt:
-    entry, is_new = quarantine.file(stored, reject)
-    if not is_new:
-        stored.count_duplicate(stored.row, reject.origin, INTAKE)
-    return Receipt(admission, entry.order_id, entry.id, reject.reason, repeat=not is_new)
-
-
-def _duplicate(stored: StoredOrder, envelope: Envelope) -> Receipt:
-    stored.count_duplicate(stored.row, origin_of(envelope), INTAKE)
-    return Receipt(Admission.DUPLICATE, stored.id, repeat=True)
-
-
-def _take_in(stored: StoredOrder, order: Order, envelope: Envelope) -> None:
-    """A new order, or an amendment that is in time."""
-    previous, request = stored.row.order, stored.row.cancellation
-    payment = order.payment
-    authorisation = stored.row.paid_with or (payment.id if payment and payment.kind == "capture" else None)
-    earlier = (*previous.unused_authorisations, previous.payment_id) if previous else ()
-    unused = tuple(it for it in earlier if it and it != authorisation)[-_AUTHORISATIONS_KEPT:]
-    progress = Progress(version=order.version, authorised=bool(authorisation or unused))
-    stored.row.order = OrderRecord(
-        progress=previous.progress if previous else progress,
-        bill=order.bill,
-        content_hash=order.content_hash,
-        origin=origin_of(envelope),
-        accepted_at=previous.accepted_at if previous else stored.now,
-        overdue_at=previous.overdue_at if previous else stored.now + stored.policy.overdue,
-        expires_at=previous.expires_at if previous else stored.now + stored.policy.expiry,
-        payment_id=authorisation,
-        unused_authorisations=unused,
-        paid_outside=bool(payment and payment.kind == "external"),
-        detail_parts=previous.detail_parts if previous else 0,
-        traceparent=previous.traceparent if previous else envelope.traceparent,
-    )
-    stored.store_details(order.as_json)
-    stored.receive(Received(at=stored.now, origin=stored.order.origin, version=order.version))
-    identify(stored, order)
-    _close_what_it_corrects(stored, order.version)
-    stored.signal(Signal.ACCEPTED, stored.order.origin, version=order.version)
-    if previous:
-        workflow.move(stored, machine.amend(previous.progress, order.version, authorised=progress.authorised))
-        stored.announce(AMENDMENT_ACCEPTED)
-        return
-    stored.announce(ORDER_ACCEPTED)
-    if request:
-        stored.close_entry(workflow.UNMATCHED, "the order arrived")
-        stored.order.progress = machine.cancel(progress, request.reason)
-        stored.announce(CANCELLATION_STARTED)
-    workflow.start(stored)
-
-
-def identify(stored: StoredOrder, order: Order) -> None:
-    customer = order.customer_id or order.email
-    stored.row.customer = pseudonym(customer) if customer else None
-    stored.row.email = pseudonym(order.email) if order.email else None
-    stored.row.erased_at = None
+def admit_approved(stored: StoredOrder, order: Order, envelope: Envelope) -> bool:
+    """Apply a change that came after the shipping instruction. False if it can no longer be applied."""
+    if order.version <= stored.version or not _needs_only_a_new_instruction(stored, order):
+        return False
+    _take_in(stored, order, envelope, stored.terms.gateway)
+    stored.order.terms = replace(stored.terms, instruction_version=order.version)
+    return True
 
 
 def admit_cancellation(stored: StoredOrder, remark: str | None, envelope: Envelope) -> Receipt:
@@ -149,24 +95,146 @@ def admit_cancellation(stored: StoredOrder, remark: str | None, envelope: Envelo
     # An operator's request that waits may yet be turned down, so it cannot stand for the shop's.
     is_repeat = known and (known.origin.event_type == ORDER_CANCELLED or not known.waits)
     if is_repeat or origin.event_id in stored.row.turned_down:
-        return _duplicate(stored, envelope)
-    request = CancelRequest(
-        at=stored.now,
-        origin=origin,
-        requester=envelope.source,
-        reason=Reason.REQUESTED,
-        remark=None if stored.row.erased_at else remark,
-    )
-    workflow.request_cancellation(stored, request)
+        return duplicate(stored, envelope)
+    asked = CancelRequest(at=stored.now, origin=origin, requester=envelope.source, reason=Reason.REQUESTED)
+    asked.remark = None if stored.row.erased_at else remark
+    stored.close_entry(INVALID_CANCELLATION, "corrected")
+    if stored.is_accepted and stored.reason:
+        stored.close_entry(LATE, "cancelled")
+    cancellation.request(stored, asked)
     return Receipt(Admission.CANCELLATION, stored.id)
+
+
+def _is_the_same(known: OrderView, order: Order) -> bool:
+    stored_hash = known.order.content_hash
+    return order.content_hash == stored_hash or (
+        known.terms.from_format_1 and order.hash_without(_UNREAD_IN_FORMAT_1) == stored_hash
+    )
+
+
+def _too_late_since(known: OrderView, order: Order) -> str | None:
+    if known.reason:
+        return "the order was cancelled"
+    if known.attempted(CHARGE) and not _keeps_goods_and_money(known, order):
+        return "billing was attempted"
+    if known.attempted(ISSUE):
+        return "the shipping instruction was written"
+    terms, payment = known.terms, order.payment or Payment(kind="paid")
+    may_be_paid = terms.payment_kind in ("paid", "external") or (
+        terms.payment_kind == "awaiting" and terms.payment_id
+    )
+    if may_be_paid and (payment.id != terms.payment_id or payment.kind not in ("paid", terms.payment_kind)):
+        return "the order was placed with another payment"
+    return None
+
+
+def _keeps_goods_and_money(known: OrderView, order: Order) -> bool:
+    return known.details is not None and _goods_and_money(known.details) == _goods_and_money(order)
+
+
+def _goods_and_money(order: Order) -> object:
+    lines = Counter((it.sku, it.kind, it.quantity, it.unit_price, it.tax_rate) for it in order.lines)
+    payment = order.payment.model_dump() if order.payment else None
+    return lines, payment, order.currency, order.prices_include_tax, order.tax, order.taxes
+
+
+def _needs_only_a_new_instruction(known: OrderView, order: Order) -> bool:
+    return not known.reason and _keeps_goods_and_money(known, order)
+
+
+def _why_it_conflicts(known: OrderView, order: Order) -> str:
+    if known.row.customer and _customer(order) not in (None, known.row.customer):
+        return "the id is taken by another customer's order: give this order an id of its own"
+    is_late = known.reason or (known.attempted(CHARGE) and not _keeps_goods_and_money(known, order))
+    remedy = "it is too late to amend" if is_late else "raise the version to amend it"
+    return f"version {order.version} is already here with other content: {remedy}"
+
+
+def _refuse_as_late(stored: StoredOrder, order: Order, envelope: Envelope) -> Receipt:
+    reason = f"version {order.version} came after {_too_late_since(stored, order)}, and was not applied"
+    held = _held(LATE, Kind.DECISION, LATE_AMENDMENT, reason, order, envelope)
+    if _needs_only_a_new_instruction(stored, order):
+        reason += ". It changes neither goods nor money: ask the warehouse, then approve it"
+        held = held._replace(reason=reason, actions=(Action.APPROVE, Action.DISCARD))
+    receipt = refuse(stored, Admission.TOO_LATE, held)
+    if not receipt.repeat:
+        stored.entries[str(receipt.entry_id)].ends_with_cancellation = True
+        # This entry now stands for the version, so those for its invalid copies are needless.
+        _close_what_it_corrects(stored, order.version)
+    return receipt
+
+
+def _held(subject: str, kind: Kind, cause: str, reason: str, order: Order, envelope: Envelope) -> Quarantined:
+    fingerprint, payload = (
+        digest(order.content_hash, str(order.version)),
+        Event(envelope, order).as_cloud_event(),
+    )
+    return Quarantined(
+        subject, INTAKE, kind, cause, reason, fingerprint, payload, origin_of(envelope), order.version
+    )
+
+
+def _take_in(stored: StoredOrder, order: Order, envelope: Envelope, gateway: str | None) -> None:
+    """A new order, or an amendment that is in time."""
+    origin, now, policy = origin_of(envelope), stored.now, stored.policy
+    if not stored.is_accepted:
+        stored.row.order = OrderRecord(
+            state=State.ACCEPTED,
+            version=order.version,
+            bill=order.bill,
+            terms=_terms(stored, order, gateway),
+            content_hash=order.content_hash,
+            origin=origin,
+            accepted_at=now,
+            overdue_at=now + policy.overdue,
+            expires_at=now + policy.expiry,
+            traceparent=envelope.traceparent,
+        )
+        stored.close_entry(CANCELLED_UNSEEN, "the order arrived")
+        stored.close_entry(UNMATCHED, "the order arrived")
+        stored.announce(ORDER_ACCEPTED)
+    else:
+        record = stored.order
+        if not _keeps_goods_and_money(stored, order):
+            record.bill, record.terms = order.bill, _terms(stored, order, gateway)
+        record.version, record.content_hash, record.origin = order.version, order.content_hash, origin
+        stored.announce(AMENDMENT_ACCEPTED)
+    stored.store_details(order.as_json)
+    stored.receive(Received(at=now, origin=origin, version=order.version))
+    _identify(stored, order)
+    _close_what_it_corrects(stored, order.version)
+    stored.signal(Signal.ACCEPTED, origin, version=order.version)
+
+
+def _terms(known: OrderView, order: Order, gateway: str | None) -> Terms:
+    payment, before = order.payment, known.terms if known.is_accepted else None
+    named = payment.id if payment and payment.kind in ("capture", "paid", "awaiting") else None
+    payment_id = known.row.paid_with or named
+    earlier = (*before.replaced_payments, before.payment_id) if before else ()
+    keeps_goods = before and known.details and known.details.goods == order.goods
+    return Terms(
+        payment_kind=payment.kind if payment else "charge",
+        payment_id=payment_id,
+        gateway=gateway,
+        replaced_payments=tuple(it for it in earlier if it and it != payment_id)[-_REPLACED_PAYMENTS_KEPT:],
+        due_at=payment.due_at if payment else None,
+        goods_version=before.goods_version if before and keeps_goods else order.version,
+        units=sum(order.goods.values()),
+    )
+
+
+def _customer(order: Order) -> str | None:
+    customer = order.customer_id or order.email
+    return pseudonym(customer) if customer else None
+
+
+def _identify(stored: StoredOrder, order: Order) -> None:
+    stored.row.customer = _customer(order)
+    stored.row.email = pseudonym(order.email) if order.email else None
+    stored.row.erased_at = None
 
 
 def _close_what_it_corrects(stored: StoredOrder, version: int) -> None:
     for entry in stored.open_entries:
-        if (
-            entry.task == INTAKE
-            and entry.version
-            and entry.version <= version
-            and entry.subject != workflow.LATE
-        ):
+        if entry.task == INTAKE and entry.subject != LATE and 0 < (entry.version or 0) <= version:
             stored.close_entry(entry.subject, "corrected")

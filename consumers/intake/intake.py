@@ -1,28 +1,38 @@
 """The one way in, for files, HTTP, the inbound topic and its dead letters alike."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 
-from consumers.intake import admission
-from consumers.intake.admission import Admission, Receipt, origin_of
-from shared.domain.events import Envelope, Event, InvalidInput, Problem
+from consumers.intake import admission, facts
+from consumers.intake.receipt import Admission, Receipt, origin_of, refuse
+from shared.domain.events import Envelope, Event, InvalidInput, Problem, read_body
+from shared.domain.facts import Shipment
+from shared.domain.fields import Conventions
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order, StockCount
-from shared.domain.outcomes import EXPIRED, Kind
-from shared.engine import workflow
+from shared.domain.outcomes import TABLE_LIMIT, Kind, Permanent
+from shared.engine.actor import Refused
 from shared.engine.control import Control
-from shared.engine.quarantine import Quarantine, Quarantined
+from shared.engine.isolation import owner_of_trouble
+from shared.engine.quarantine import Quarantined, payloads
 from shared.engine.store import keys
+from shared.engine.store.formats import UNREADABLE
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import INTAKE
+from shared.engine.store.rows import INTAKE, Entry
 from shared.engine.store.stored_order import StoredOrder
-from shared.ports.stock import OwnStock
+from shared.ports import Files
+from shared.ports.payments import SANDBOX
+from shared.ports.stock import CountConflict, OwnStock
 
+_INVALID_COUNT = "invalid count"
 _SUBJECTS: dict[type | None, str] = {
-    Order: workflow.INVALID_ORDER,
-    Cancellation: workflow.INVALID_CANCELLATION,
-    StockCount: workflow.INVALID_COUNT,
-    None: workflow.INVALID_EVENT,
+    Order: admission.INVALID_ORDER,
+    Cancellation: admission.INVALID_CANCELLATION,
+    StockCount: _INVALID_COUNT,
+    None: "invalid event",
 }
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 class Intake:
@@ -32,82 +42,114 @@ class Intake:
         self,
         ledger: Ledger,
         control: Control,
-        quarantine: Quarantine,
+        files: Files,
         own_stock: OwnStock | None,
-        *,
-        sandbox: bool,
+        conventions: Conventions,
+        gateway: str | None,
     ) -> None:
+        """`gateway` is the one that takes new orders' money, if there is any."""
         self._ledger = ledger
         self._control = control
-        self._quarantine = quarantine
+        self._files = files
         self._own_stock = own_stock
-        self._sandbox = sandbox
+        self._conventions = conventions
+        self._has_gateway = gateway is not None
+        # An order that came while there was only the sandbox is charged by whichever gateway bills it.
+        self._real_gateway = None if gateway == SANDBOX else gateway
 
     def accept(self, item: Event | InvalidInput) -> Receipt:
         item = self.check(item)
         if isinstance(item, InvalidInput):
             return self._reject(item)
-        envelope, data = item.envelope, item.data
-        if isinstance(data, StockCount):
-            return self._count(data, envelope)
-        self._link(envelope, data.order_id)
-        assert isinstance(data, Order | Cancellation)
-        if isinstance(data, Cancellation):
-            decide = partial(admission.admit_cancellation, remark=data.reason, envelope=envelope)
-        else:
-            decide = partial(
-                admission.admit_order, order=data, envelope=envelope, quarantine=self._quarantine
-            )
-        return self._ledger.change(data.order_id, decide).result
+        envelope, data = _with_a_sound_trace(item.envelope), item.data
+        match data:
+            case StockCount():
+                return self._count(data, item)
+            case Cancellation():
+                decide = partial(admission.admit_cancellation, remark=data.reason, envelope=envelope)
+            case Order() if item.postmark and self._has_expired(item):
+                decide = partial(
+                    admission.hold_expired,
+                    order=data,
+                    envelope=envelope,
+                    gateway=self._real_gateway,
+                    postmark=item.postmark,
+                )
+            case Order():
+                decide = partial(
+                    admission.admit_order, order=data, envelope=envelope, gateway=self._real_gateway
+                )
+            case _:
+                decide = partial(facts.admit_report, report=data, envelope=envelope)
+        return self._change(data.order_id, item, decide)
 
-    def accept_expired(self, order: Order, envelope: Envelope, history: str, attempts: int) -> Receipt:
-        """An order that spent too long on its way runs only if a person says so."""
-        reason = f"too late to run unless a person says so. {history}"
-        fingerprint = digest(order.content_hash, str(order.version), history)
-        payload, origin = Event(envelope, order).as_cloud_event(), origin_of(envelope)
-        reject = Quarantined(
-            workflow.EXPIRED_ORDER,
-            INTAKE,
-            Kind.DECISION,
-            EXPIRED,
-            reason,
-            fingerprint,
-            payload,
-            origin,
-            order.version,
-            attempts,
-        )
+    def _has_expired(self, event: Event) -> bool:
+        """Only one that Event Grid gave up on can have. If its age is unknown, it is taken for expired."""
+        if event.postmark is None:
+            return False
+        sent_at = event.postmark.publish_time or event.envelope.time
+        return sent_at is None or self._ledger.clock.now() - sent_at >= self._ledger.policy.expiry
 
-        def decide(stored: StoredOrder) -> Receipt:
-            if admission.classify(stored, order) not in (Admission.ACCEPTED, Admission.AMENDED):
-                return admission.admit_order(stored, order, envelope, self._quarantine)
-            if not stored.row.order and not stored.row.erased_at:
-                admission.identify(stored, order)
-            return admission.refuse(stored, Admission.TOO_LATE, reject, self._quarantine)
-
-        self._link(envelope, order.order_id)
-        return self._ledger.change(order.order_id, decide).result
+    def readmit(self, stored: StoredOrder, entry: Entry) -> None:
+        """Take in the order that an entry holds. The newest version supersedes the rest."""
+        kept = payloads(self._files, entry).values()
+        events = [it for payload in kept for it in read_body(payload, self._conventions)]
+        orders = [
+            (it.data, it.envelope) for it in events if isinstance(it, Event) and isinstance(it.data, Order)
+        ]
+        if not orders:
+            raise Refused(f"The payload of {entry.id} is gone. Send the order again, or discard the entry.")
+        if entry.subject == admission.LATE:
+            if not admission.admit_approved(stored, *max(reversed(orders), key=lambda it: it[0].version)):
+                raise Refused(
+                    f"Its newest version cannot be applied to order {stored.id}. Discard the entry."
+                )
+            return
+        newest = max(order.version for order, _ in orders)
+        # Of two that conflict, one comes back to the register.
+        for order, envelope in {it[0].content_hash: it for it in orders if it[0].version == newest}.values():
+            admission.admit_order(stored, order, _with_a_sound_trace(envelope), self._real_gateway)
 
     def check(self, item: Event | InvalidInput) -> Event | InvalidInput:
-        """Apply the rules that depend on how this deployment is set up."""
+        """Apply the rules that depend on how this deployment is set up, and on what it has stored."""
         match item:
-            case Event(envelope, Order(payment=None) as order) if not self._sandbox:
-                problem = Problem("payment", "is missing, and a real gateway needs it")
-                fingerprint = digest(order.content_hash, str(order.version))
-                return InvalidInput(
-                    (problem,), item.as_cloud_event(), fingerprint, envelope, order.order_id, order.version
-                )
-            case Event(envelope, StockCount() as count) if self._own_stock is None:
-                problem = Problem("type", "stock is kept by the shop's own service, so send counts there")
-                return InvalidInput(
-                    (problem,), item.as_cloud_event(), digest(count.model_dump_json()), envelope
+            case Event(data=Order() as order) if problem := self._payment_problem(order):
+                return _invalid(item, Problem("payment", problem))
+            case Event(data=StockCount()) if self._own_stock is None:
+                return _invalid(
+                    item, Problem("type", "stock is kept by the shop's own service, so send counts there")
                 )
             case _:
                 return item
 
+    def _payment_problem(self, order: Order) -> str | None:
+        payment, problem = order.payment, None
+        if payment and payment.kind == "external":
+            problem = "the kind external does not say whether it is paid: use paid, awaiting or on_delivery"
+        elif not self._has_gateway and (not payment or payment.id or payment.kind == "charge"):
+            problem = "there is no gateway, so it must be paid, awaiting or on_delivery, with no id"
+        elif self._real_gateway and not payment:
+            problem = "is missing, and a real gateway needs it"
+        if problem:
+            # An order that was accepted under other rules is still a duplicate when it comes again.
+            with self._ledger.isolating(order.order_id):
+                if admission.classify(self._ledger.read(order.order_id), order) is Admission.DUPLICATE:
+                    return None
+        return problem
+
+    def _change(self, order_id: str, event: Event, decide: Callable[[StoredOrder], Receipt]) -> Receipt:
+        self._link(event, order_id)
+        try:
+            return self._ledger.change(order_id, decide).result
+        except Permanent as failure:
+            if failure.cause not in (TABLE_LIMIT, UNREADABLE):
+                raise
+            return self._reject(_invalid(event, Problem("", f"it cannot be stored: {failure}")))
+
     def _reject(self, item: InvalidInput) -> Receipt:
-        reject = Quarantined(
-            _SUBJECTS.get(item.meant, workflow.INVALID_EVENT),
+        kind = facts.KINDS.get(item.meant or object)
+        held = Quarantined(
+            facts.subject_of(kind, item.fingerprint) if kind else _SUBJECTS[item.meant],
             INTAKE,
             Kind.INVALID,
             item.cause,
@@ -120,30 +162,61 @@ class Intake:
         owner_id = item.order_id or keys.anonymous(item.fingerprint)
         if item.meant is StockCount and item.sku:
             owner_id = _owner_of_counts(item.sku)
-        if item.envelope:
-            self._link(item.envelope, owner_id)
-        refuse = partial(
-            admission.refuse, admission=Admission.INVALID, reject=reject, quarantine=self._quarantine
-        )
-        return self._ledger.change(owner_id, refuse).result
+        self._link(item, owner_id)
+        decide = partial(refuse, admission=Admission.INVALID, held=held)
+        with self._ledger.isolating(owner_id):
+            return self._ledger.change(owner_id, decide).result
+        return self._ledger.change(owner_of_trouble(owner_id), decide).result
 
-    def _count(self, count: StockCount, envelope: Envelope) -> Receipt:
+    def _count(self, count: StockCount, event: Event) -> Receipt:
         assert self._own_stock is not None
-        now = self._ledger.clock.now()
-        owner_id = _owner_of_counts(count.sku)
-        if self._own_stock.count({count.sku: count.quantity}, min(envelope.time or now, now), count.version):
-            self._ledger.change(
-                owner_id, lambda stored: stored.close_entry(workflow.INVALID_COUNT, "corrected")
+        now, origin = self._ledger.clock.now(), origin_of(event.envelope)
+        # A count is true as of its time, which without one of its own is when it was published.
+        counted_at = event.envelope.time or (event.postmark and event.postmark.publish_time) or now
+        owner_id, at = _owner_of_counts(count.sku), min(counted_at, now)
+        try:
+            is_newer = self._own_stock.count({count.sku: count.quantity}, at, count.version)
+        except CountConflict as conflict:
+            fingerprint, payload = digest(count.model_dump_json()), event.as_cloud_event()
+            held = Quarantined(
+                _INVALID_COUNT, INTAKE, Kind.INVALID, "conflict", str(conflict), fingerprint, payload, origin
             )
-            return Receipt(Admission.COUNTED)
-        self._ledger.change(owner_id, lambda it: it.count_duplicate(it.row, origin_of(envelope), INTAKE))
-        return Receipt(Admission.DUPLICATE, repeat=True)
+            return self._ledger.change(
+                owner_id, partial(refuse, admission=Admission.CONFLICT, held=held)
+            ).result
+        with self._ledger.isolating(owner_id):
+            if is_newer:
+                self._ledger.change(owner_id, lambda it: it.close_entry(_INVALID_COUNT, "corrected"))
+            else:
+                self._ledger.change(owner_id, lambda it: it.count_duplicate(it.row, origin, INTAKE))
+        return Receipt(Admission.COUNTED) if is_newer else Receipt(Admission.DUPLICATE, repeat=True)
 
-    def _link(self, envelope: Envelope, owner_id: str) -> None:
+    def _link(self, item: Event | InvalidInput, owner_id: str) -> None:
         """Before the order commits: a link that leads nowhere does no harm, and a missing one would."""
-        for other_id in (envelope.id, envelope.correlation_id):
+        others = [item.envelope.id, item.envelope.correlation_id] if item.envelope else []
+        if isinstance(item, Event) and isinstance(item.data, Shipment):
+            others.append(item.data.tracking_number)
+        for other_id in dict.fromkeys(others):
             if other_id and other_id != owner_id:
                 self._control.link(other_id, owner_id)
+
+
+def _invalid(event: Event, problem: Problem) -> InvalidInput:
+    data, payload = event.data, event.as_cloud_event()
+    if isinstance(data, Order):
+        fingerprint = digest(data.content_hash, str(data.version))
+        return InvalidInput((problem,), payload, fingerprint, event.envelope, data.order_id, data.version)
+    order_id = None if isinstance(data, StockCount) else data.order_id
+    return InvalidInput(
+        (problem,), payload, digest(data.model_dump_json()), event.envelope, order_id, meant=type(data)
+    )
+
+
+def _with_a_sound_trace(envelope: Envelope) -> Envelope:
+    """It goes into every message and event of the order, so one that W3C would not accept is dropped."""
+    if envelope.traceparent and not _TRACEPARENT.fullmatch(envelope.traceparent):
+        return envelope.model_copy(update={"traceparent": None})
+    return envelope
 
 
 def _owner_of_counts(sku: str) -> str:

@@ -1,60 +1,172 @@
-"""Tells the customer that the order is on its way, or that it is cancelled."""
+"""Tells the customer how the order stands. The letters are imported late, because Jinja is slow to load."""
 
 from collections.abc import Callable
+from datetime import timedelta
+from email.utils import parseaddr
+from functools import partial
 from pathlib import PurePosixPath
 
-from consumers.notification import letters
+from consumers import inventory, shipments
+from consumers.billing import give_back, payments, refunds
+from consumers.evidence import Evidence
 from shared.domain import paths
-from shared.domain.catalogue import Task
 from shared.domain.ids import letter_id
 from shared.domain.orders import Order
-from shared.domain.outcomes import Done, InDoubt, Outcome, Skipped
+from shared.domain.outcomes import Done, InDoubt, Outcome, OverQuota, Skipped, Wait
 from shared.domain.shop import Shop
+from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
+from shared.engine.store.rows import Origin
+from shared.engine.view import OrderView
 from shared.ports import Files
 from shared.ports.mail import Letter, Mail
 
 Attachments = tuple[tuple[str, bytes], ...]
+Write = Callable[[Order, Shop], tuple[str, str]]
+
+
+def request_payment(job: Job, mail: Mail, shop: Shop) -> Outcome:
+    from consumers.notification import letters
+
+    return _send(job, mail, shop, partial(letters.payment_instructions, due_at=payments.due_at(job.order)))
 
 
 def confirm(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
-    attachments = _attach(files, paths.invoice(job.order_id))
-    return _send(job, mail, shop, lambda order: letters.confirmation(order, shop), attachments)
+    from consumers.notification import letters
+
+    return _send(job, mail, shop, letters.confirmation, lambda: _attach(files, paths.invoice(job.order.id)))
+
+
+def notify_shipment(job: Job, mail: Mail, shop: Shop) -> Outcome:
+    from consumers.notification import letters
+
+    parcel = job.fact.data(shipments.Parcel)
+    write = partial(
+        letters.dispatch,
+        goods=parcel.goods or shipments.remaining(job.order),
+        carrier=parcel.carrier,
+        tracking_number=parcel.tracking_number,
+        more_to_come=shipments.shipped(job.order) != "yes",
+    )
+    return _send(job, mail, shop, write)
+
+
+def notify_refund(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
+    from consumers.notification import letters
+
+    order, grant = job.order, refunds.grants(job.order)[job.instance]
+    if not order.took_effect(give_back.REFUND_PART, job.instance):
+        return Skipped("no money was given back")
+    write = partial(
+        letters.refund,
+        amount=grant.bill.total,
+        goods=job.fact.data(refunds.Request).goods,
+        by_hand=order.by_hand(give_back.REFUND_PART, job.instance),
+    )
+    return _send(
+        job, mail, shop, write, lambda: _attach(files, paths.partial_return_invoice(order.id, grant.number))
+    )
 
 
 def correct(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
-    reason, refund = job.order.progress.reason, job.earlier(Task.REFUND_PAYMENT)
-    assert reason is not None
-    refunded = refund is not None and refund.took_effect
-    attachments = (
-        _attach(files, paths.return_invoice(job.order_id)) if job.earlier(Task.SEND_CONFIRMATION) else ()
+    from consumers.notification import letters
+
+    order, request = job.order, job.order.row.cancellation
+    assert order.reason is not None
+    write = partial(
+        letters.correction,
+        reason=order.reason,
+        refunded=give_back.given_back_on_cancelling(order),
+        by_hand=order.by_hand(give_back.REFUND),
+        short=inventory.short_skus(order),
+        by_customer=bool(request and request.origin.event_type != Origin.OPERATOR),
     )
-    return _send(
-        job, mail, shop, lambda order: letters.correction(order, shop, reason, refunded=refunded), attachments
-    )
+    if not order.operation(CONFIRM):  # the customer has no invoice to set it against
+        return _send(job, mail, shop, write)
+    return _send(job, mail, shop, write, lambda: _attach(files, paths.return_invoice(order.id)))
 
 
 def _send(
-    job: Job, mail: Mail, shop: Shop, write: Callable[[Order], tuple[str, str]], attachments: Attachments
+    job: Job, mail: Mail, shop: Shop, write: Write, attach: Callable[[], Attachments] = tuple
 ) -> Outcome:
-    order, task = job.details_if_kept, job.operation.task
+    order = job.order.details
     if order is None or order.email is None:
         return Skipped("no mail address")
-    message_id = letter_id(task, job.order_id, job.order.accepted_at)
+    if not order.send_mail:
+        return Skipped("the shop mails the buyer itself")
+    own_id = message_id(job.order, job.operation.name, shop)
     if job.operation.unsure:
-        sent = mail.has_sent(message_id)
+        sent = mail.has_sent(own_id)
         if sent is None:
-            raise InDoubt(
-                "mail may have been sent", f"an earlier attempt at {message_id} did not report back"
-            )
+            raise InDoubt("mail may have been sent", f"an earlier attempt at {own_id} did not report back")
         if sent:
             return Done("sent")
-    subject, text = write(order)
+    letter = Letter(own_id, shop.mail_from, order.email, *write(order, shop), job.started_at, attach())
     job.require_lease()
-    mail.send(Letter(message_id, shop.mail_from, order.email, subject, text, job.started(task), attachments))
-    return Done("sent")
+    try:
+        relay_id = mail.send(letter)
+    except OverQuota as quota:
+        return Wait("mail quota", job.now + (quota.retry_after or timedelta(minutes=5)))
+    return Done(f"sent as {relay_id}" if relay_id else "sent")
 
 
 def _attach(files: Files, name: str) -> Attachments:
     content = files.read(name)
     return ((PurePosixPath(name).name, content),) if content else ()
+
+
+def message_id(order: OrderView, operation: str, shop: Shop) -> str:
+    domain = parseaddr(shop.mail_from)[1].rpartition("@")[2]
+    return letter_id(operation, order.id, order.order.accepted_at, domain)
+
+
+def letters_of(order: OrderView) -> list[str]:
+    """The operations whose letters there may be. Any order could have the first two."""
+    others = (
+        it.name
+        for task in (REQUEST_PAYMENT, NOTIFY_SHIPMENT, NOTIFY_REFUND)
+        for it in order.operations_of(task)
+    )
+    return [CONFIRM.name, CORRECT.name, *others]
+
+
+def check(order: OrderView, evidence: Evidence) -> Problems:
+    if evidence.mailed[CONFIRM.name] and not evidence.files.get(paths.invoice(order.id)):
+        yield Invariant.IN_ORDER, "it was confirmed, and has no invoice"
+    for name, sent in evidence.mailed.items():
+        operation = order.operations.get(name)
+        if sent and not (operation and operation.started_at):
+            yield Invariant.IN_ORDER, f"the mail of {name} left before that task had its turn"
+        if sent is False and operation and operation.took_effect:
+            yield (
+                Invariant.NOTHING_SILENT,
+                f"the ledger says that {name} succeeded, and there is no such mail",
+            )
+
+
+_mail_task = partial(Task, owner="notification", rate=10, repeat_is_safe=False, skippable=True)
+
+CONFIRM = _mail_task(
+    "send-confirmation",
+    confirm,
+    event="ConfirmationSent",
+    words=("confirmation mail", "確認メール送信"),
+    so_far=("mailed", "メール送信"),
+    check=check,
+    system="mail",
+)
+CORRECT = _mail_task(
+    "send-correction", correct, event="CorrectionSent", words=("cancellation mail", "取消メール送信")
+)
+REQUEST_PAYMENT = _mail_task(
+    "request-payment",
+    request_payment,
+    event="PaymentRequested",
+    words=("payment instructions", "支払案内メール送信"),
+)
+NOTIFY_SHIPMENT = _mail_task(
+    "notify-shipment", notify_shipment, event="ShipmentNotified", words=("dispatch mail", "発送メール送信")
+)
+NOTIFY_REFUND = _mail_task(
+    "notify-refund", notify_refund, event="RefundNotified", words=("refund mail", "返金メール送信")
+)

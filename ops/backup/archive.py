@@ -13,16 +13,17 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from msgspec import DecodeError, Meta, Struct, json
 
+from consumers.flow import FLOW
 from shared.adapters.embedded.mail import FOLDER as MAIL
 from shared.adapters.table_limits import check_transaction
 from shared.domain import paths
 from shared.domain.outcomes import Permanent
-from shared.engine.store import rows
+from shared.engine.store import formats
 from shared.ports import MAX_BODY_UNITS, TABLES, Row, Write
+from shared.ports.payments import SANDBOX
 
 FORMAT = 1
-SANDBOX = "sandbox"
-FOLDERS = (paths.INVOICES, paths.SHIPPING, paths.REJECTED, MAIL)
+FOLDERS = (*FLOW.folders, paths.REJECTED, MAIL)
 FILE_NAME = re.compile(rf"({'|'.join(FOLDERS)})/[\w~-][\w.~-]{{0,199}}", re.ASCII)
 
 _MANIFEST, _FILES = "manifest.json", "files/"
@@ -43,7 +44,7 @@ class Line(NamedTuple):
 
 
 class _Versioned(Struct):
-    format: int = rows.FORMAT
+    format: int = formats.FORMAT
 
 
 class Manifest(Struct, frozen=True):
@@ -143,7 +144,7 @@ class Archive:
         count, previous = 0, ("", "")
         for partition, key, body in self.rows(table):
             check_transaction(partition, [Write(key, body)])
-            _check_version(body, rows.FORMAT)
+            _check_version(body, formats.FORMAT)
             if (partition, key) <= previous:
                 raise ValueError(f"the rows of {table} are out of order")
             count, previous = count + 1, (partition, key)

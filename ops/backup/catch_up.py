@@ -11,13 +11,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from app.wiring import System
-from shared.domain.catalogue import CATALOGUE, Task
-from shared.domain.messages import operation_name
-from shared.domain.outcomes import Kind
-from shared.engine import workflow
+from consumers.billing.charge import CHARGE
+from consumers.billing.gateway import payment_id_of
+from consumers.billing.payments import TAKEN_BY_DAICHO
+from consumers.billing.refunds import granted_amount
+from consumers.notification.tasks import CONFIRM
+from ops.reconcile.books import payments_of
+from shared.domain.outcomes import Action, Kind
 from shared.engine.actor import Actor
-from shared.engine.store import keys
-from shared.engine.store.rows import INTAKE, Operation, Origin, Status, Unfinished
+from shared.engine.store.rows import INTAKE, Operation, Origin, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports.payments import PaymentRecord, PaymentStatus
 
@@ -38,11 +40,11 @@ class CaughtUp:
 def catch_up(system: System, moved: set[str], exported_at: datetime, by: Actor) -> CaughtUp:
     """`moved` are the orders that the replaced ledger knew more of. Every task must be paused."""
     books: dict[str, list[PaymentRecord]] = defaultdict(list)
-    for it in system.adapters.payments.books():
+    for it in payments_of(system):
         books[it.order_id or ""].append(it)
     payments = {order_id: max(found, key=_weight) for order_id, found in books.items()}
     moved = moved | _ahead_at_the_gateway(system, payments)
-    unfinished = {it.order_id for it in system.ledger.scan(keys.OPEN, Unfinished) if it.state}
+    unfinished = {it.order_id for it in system.ledger.unfinished() if it.state}
     result = CaughtUp(len(unfinished))
     for order_id in sorted(unfinished | moved):
         decide = partial(
@@ -71,10 +73,10 @@ def _weight(payment: PaymentRecord) -> tuple[bool, ...]:
 def _ahead_at_the_gateway(system: System, payments: dict[str, PaymentRecord]) -> set[str]:
     ahead = {it for it, paid in payments.items() if paid.taken or paid.status is PaymentStatus.PROCESSING}
     for stored in system.ledger.stored_orders():
-        if stored.id in ahead and (order := stored.row.order):
-            payment, progress = payments[stored.id], order.progress
-            is_billed = Task.CHARGE_PAYMENT in progress.attempted and not payment.refunded
-            if order.payment_id == payment.id and (is_billed or progress.reason):
+        if stored.id in ahead and stored.is_accepted:
+            payment = payments[stored.id]
+            is_billed = stored.attempted(CHARGE) and payment.refunded == granted_amount(stored)
+            if payment_id_of(stored) == payment.id and (is_billed or stored.reason):
                 ahead.remove(stored.id)
     return ahead
 
@@ -87,13 +89,20 @@ def _catch_up(
         stored.row.paid_with = payment.id
     if order is None:
         _report_lost(stored, payment)
-    elif payment and order.payment_id != payment.id and (payment.taken or not order.payment_id):
+    elif payment and payment_id_of(stored) != payment.id and (payment.taken or not payment_id_of(stored)):
         # As with an authorisation, a cancellation now gives the money back even before billing has run.
-        order.payment_id, order.progress, adopted = payment.id, replace(order.progress, authorised=True), True
+        order.terms, adopted = replace(order.terms, payment_id=payment.id), True
+        for operation in stored.operations_of(CHARGE):
+            operation.checkpoint = None
     # A confirmation follows payment, so the gateway can vouch that none has left.
-    is_unpaid = order and order.bill.total and not order.paid_outside and not (payment and payment.taken)
-    for task, spec in CATALOGUE.items():
-        unsure = not spec.repeat_is_safe and not (task is Task.SEND_CONFIRMATION and is_unpaid)
+    is_unpaid = (
+        order
+        and order.bill.total
+        and order.terms.payment_kind in TAKEN_BY_DAICHO
+        and not (payment and payment.taken)
+    )
+    for task in filter(stored.flow.is_main, stored.flow.tasks):
+        unsure = not stored.flow.tasks[task].repeat_is_safe and not (task == CONFIRM.name and is_unpaid)
         if unsure or has_moved:
             _operation(stored, task).unsure |= unsure
     for operation in stored.operations.values():
@@ -101,16 +110,17 @@ def _catch_up(
             # Above any number that was sent since, which the broker would drop as a duplicate.
             operation.dispatch = int(stored.now.timestamp() * 1000)
         if operation.status in (Status.PENDING, Status.RUNNING):
-            workflow.park(operation, since)
+            stored.park(operation, since)
     stored.sign(by, "restore", detail=f"adopted {payment.id}" if payment and adopted else None)
     return adopted
 
 
-def _operation(stored: StoredOrder, task: Task) -> Operation:
+def _operation(stored: StoredOrder, task: str) -> Operation:
     order = stored.row.order
-    version = order.progress.version if order else 1
+    version = order.version if order else 1
     placeholder = Operation(
         task=task,
+        instance=f"v{order.terms.goods_version if order else 1}" if stored.flow.step_of[task].each else "",
         version=version,
         origin=order.origin if order else Origin("restore", "operator", stored.id, "daicho"),
         status=Status.WITHDRAWN,
@@ -118,11 +128,11 @@ def _operation(stored: StoredOrder, task: Task) -> Operation:
         due_at=stored.now,
         result="may have run after the export",
     )
-    return stored.operations.setdefault(operation_name(task, version), placeholder)
+    return stored.operations.setdefault(placeholder.name, placeholder)
 
 
 def _report_lost(stored: StoredOrder, payment: PaymentRecord | None) -> None:
     paid = f", and was paid with {payment.id}" if payment and payment.taken else ""
     reason = f"it came after the export{paid}. Have the shop send it again"
     # With a version, the entry closes when the order arrives.
-    stored.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, None).version = 1
+    stored.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, (Action.DISCARD,), None).version = 1

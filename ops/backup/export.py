@@ -8,15 +8,15 @@ from zipfile import is_zipfile
 
 from app.adapters import DATABASE
 from app.wiring import System
-from ops.backup.archive import FILE_NAME, FOLDERS, SANDBOX, BadArchive, Manifest, Writer, writing
+from ops.backup.archive import FILE_NAME, FOLDERS, BadArchive, Manifest, Writer, writing
 from shared.adapters import table_stock
 from shared.adapters.embedded import mail, payments
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
-from shared.domain.catalogue import Task
 from shared.domain.ids import digest
 from shared.engine.actor import Refused
 from shared.ports import TABLES, Files, Row, Table
+from shared.ports.payments import SANDBOX
 
 AT_ONCE = 16
 """How many files are read or written side by side."""
@@ -27,7 +27,7 @@ _READINGS = 6
 def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest:
     if path.exists() and not (path.is_file() and (is_zipfile(path) or not path.stat().st_size)):
         raise BadArchive(f"{path} exists, and is not an export. Name another file.")
-    sandbox = not system.settings.stripe_key and not system.lacks("stripe_key")
+    sandbox = system.gateways.for_new_orders() == SANDBOX
     tables = {name: system.adapters.table(name) for name in (*TABLES, *([SANDBOX] if sandbox else []))}
     folders, started_at = () if tables_only else FOLDERS, system.clock.now()
     with writing(path) as archive:
@@ -52,10 +52,10 @@ def file_names(system: System, folders: tuple[str, ...]) -> list[str]:
     return sorted(filter(FILE_NAME.fullmatch, names))
 
 
-def running(system: System) -> list[Task]:
+def running(system: System) -> list[str]:
     """The tasks that no person has paused. The breaker would lift its own pause."""
     pauses = system.pauses.all()
-    return [task for task in Task if task not in pauses or pauses[task].by_breaker]
+    return [task for task in system.flow.tasks if task not in pauses or pauses[task].by_breaker]
 
 
 def _from_home(

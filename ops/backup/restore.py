@@ -10,24 +10,24 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
+from app.erasure import entry_id_of
 from app.settings import BROKERS, PROVIDERS
 from app.wiring import System
-from ops.backup.archive import FOLDERS, SANDBOX, Archive, Line
+from ops.backup.archive import FOLDERS, Archive, Line
 from ops.backup.catch_up import CaughtUp, catch_up
 from ops.backup.export import AT_ONCE, file_names, keeper, running
 from shared.adapters import table_stock
 from shared.domain import paths
-from shared.domain.catalogue import Task
 from shared.domain.ids import key_part
-from shared.domain.machine import Progress
 from shared.domain.outcomes import Permanent
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
-from shared.engine.control import DEPLOYMENT, HEARTBEAT, SYSTEM, Lookup
-from shared.engine.erasure import entry_id_of
+from shared.engine.control import DEPLOYMENT, HEARTBEAT, IDENTITY, SYSTEM, Lookup
 from shared.engine.store import keys
-from shared.engine.store.rows import OrderRow, Record, dump, load
+from shared.engine.store.formats import Record, dump, load
+from shared.engine.store.rows import OrderRow
 from shared.ports import MAX_WRITES, Conflict, Row, Table, Write
+from shared.ports.payments import SANDBOX
 
 RESTORING = "restoring"
 
@@ -40,7 +40,7 @@ class Restoring(Record, kw_only=True):
     """In the control table from a restore's first write to its last."""
 
     exported_at: datetime
-    paused: tuple[Task, ...]
+    paused: tuple[str, ...]
     """By the restore itself."""
 
 
@@ -52,7 +52,7 @@ class Restored:
     orders: CaughtUp
     erasures_to_repeat: list[str]
     """The ticket, or else the time, of each erasure that the target has journalled since the export."""
-    paused: list[Task]
+    paused: list[str]
 
 
 def check_target(system: System, archive: Archive, *, replace: bool) -> None:
@@ -82,6 +82,8 @@ def restore(system: System, archive: Archive, by: Actor, *, replace: bool = Fals
         system.pauses.let_workers_notice()
 
     _add_files(system, archive)
+    _write(control.table, SYSTEM, (it for it in archive.rows("control") if it.key == IDENTITY))
+    vars(control).pop("ledger_id", None)
     _add_rows(system.adapters.table("audit"), archive.rows("audit"))
     _add_rows(
         control.table, (it for it in archive.rows("control") if not it.key.startswith(_THE_TARGETS_OWN))
@@ -161,15 +163,21 @@ def _note_moved(system: System, there: list[Row], wanted: list[Line]) -> None:
     _write(system.control.table, SYSTEM, notes)
 
 
-def _orders(rows: Iterable[Row | Line]) -> Iterator[tuple[str, Progress | None]]:
+def _orders(rows: Iterable[Row | Line]) -> Iterator[tuple[str, object]]:
     """An order that an earlier restore lost has operations, and no progress."""
     own = (row for row in rows if row.key.startswith(keys.ORDER))
     for _, group in groupby(own, lambda row: row.key.split("|")[1]):
         first, *rest = group
         with suppress(Permanent):  # a damaged ledger is what a restore is for
-            head = load(first.body, OrderRow)
-            if head.order or any(f"|{keys.OPERATION}" in row.key for row in rest):
-                yield head.id, head.order.progress if head.order else None
+            order_row = load(first.body, OrderRow)
+            if order_row.order or any(f"|{keys.OPERATION}" in row.key for row in rest):
+                yield (
+                    order_row.id,
+                    (
+                        order_row.order and (order_row.order.state, order_row.order.version),
+                        order_row.sequence,
+                    ),
+                )
 
 
 def _write(table: Table, partition: str, rows: Iterable[Line]) -> None:
@@ -185,8 +193,8 @@ def _write(table: Table, partition: str, rows: Iterable[Line]) -> None:
         table.commit(partition, batch)
 
 
-def _delete(table: Table, partition: str, row_keys: Iterable[str]) -> None:
-    deletes = [Write(key, None) for key in sorted(row_keys)]
+def _delete(table: Table, partition: str, order_rowkeys: Iterable[str]) -> None:
+    deletes = [Write(key, None) for key in sorted(order_rowkeys)]
     for batch in (deletes[at : at + MAX_WRITES] for at in range(0, len(deletes), MAX_WRITES)):
         try:
             table.commit(partition, batch)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from consumers.flow import FLOW
 from ops.cli import status_screen
 from ops.cli.context import (
     NEEDS_A_PERSON,
@@ -18,8 +19,8 @@ from ops.cli.context import (
     signature,
 )
 from ops.words import count
-from shared.domain.catalogue import Task
-from shared.engine.remedies import Action, advice, remedies
+from shared.domain.outcomes import Action
+from shared.engine.remedies import advice, remedies
 
 app = typer.Typer()
 
@@ -27,7 +28,7 @@ _PANEL = "Recover"
 
 EntryId = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, or its order's.")]
 Tasks = Annotated[
-    list[Task] | None, typer.Argument(metavar="TASK...", help=", ".join(Task), show_default=False)
+    list[str] | None, typer.Argument(metavar="TASK...", help=", ".join(FLOW.tasks), show_default=False)
 ]
 AllTasks = Annotated[bool, typer.Option("--all", help="Every task.")]
 
@@ -48,7 +49,7 @@ def cancel(
         recovery.operator(system, signature(system, actor, reason, ticket)).cancel(order_id)
         recovery.see_through(system, [order_id])
         stored = system.ledger.read(order_id)
-        screen.say(f"Order {order_id} is {stored.order.progress.state}.")
+        screen.say(f"Order {order_id} is {stored.order.state}.")
         if recovery.result_of(stored) is recovery.Result.NEEDS_A_PERSON:
             for entry in stored.open_entries:
                 screen.fact("Needs you", f"{entry.reason}. {advice(entry)}", "yellow")
@@ -83,6 +84,9 @@ def resolve(
     reason: Reason,
     sent: Annotated[bool | None, typer.Option("--sent/--not-sent", help="For mail in doubt.")] = None,
     reference: Annotated[str | None, typer.Option(help="Of a refund, or other undo, made by hand.")] = None,
+    nothing_paid: Annotated[
+        bool, typer.Option("--nothing-paid", help="For a refund of what never came.")
+    ] = False,
     ticket: Ticket = None,
     yes: Yes = False,
     actor: ActorName = None,
@@ -92,14 +96,14 @@ def resolve(
     from ops import recovery
     from ops.cli import bulk
 
-    if sent is None and not reference:
+    if sent is None and not reference and not nothing_paid:
         raise UsageError(
-            "Say how it is resolved: --sent, --not-sent, or --reference for an undo made by hand."
+            "Say how it is resolved: --sent, --not-sent, --nothing-paid, or --reference if done by hand."
         )
     with opened(home) as (system, screen):
         entry = recovery.one_named(system, any_id, Action.RESOLVE)
         operator = recovery.operator(system, signature(system, actor, reason, ticket))
-        operator.resolve(entry, sent=sent, reference=reference)
+        operator.resolve(entry, sent=sent, reference=reference, needless=nothing_paid)
         raise typer.Exit(bulk.follow(screen, system, entry))
 
 
@@ -152,10 +156,10 @@ def resume(
             status_screen.show_orders(screen, system.overview())
 
 
-def _chosen(tasks: list[Task] | None, all_: bool) -> list[Task]:
-    if bool(tasks) == all_:
-        raise UsageError(f"Name the tasks, or give --all. The tasks are {', '.join(Task)}.")
-    return tasks or list(Task)
+def _chosen(tasks: list[str] | None, all_: bool) -> list[str]:
+    if bool(tasks) == all_ or not FLOW.tasks.keys() >= set(tasks or ()):
+        raise UsageError(f"Name the tasks, or give --all. The tasks are {', '.join(FLOW.tasks)}.")
+    return tasks or list(FLOW.tasks)
 
 
 @app.command(rich_help_panel=_PANEL)

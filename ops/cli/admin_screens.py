@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from app.erasure import is_in_use
 from ops.cli.screen import Screen, some
 from ops.words import count
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 def show_holdings(screen: Screen, found: Holdings) -> None:
     """On standard error, like the question that follows."""
-    closed = [it.id for it in found.orders if not it.has_open_work]
-    still_open = [it.id for it in found.orders if it.has_open_work]
+    closed = [it.id for it in found.orders if not is_in_use(it)]
+    still_open = [it.id for it in found.orders if is_in_use(it)]
     if closed:
         screen.warn(
             f"To erase: the details, mail and shipping instruction of {count(len(closed), 'order')}: "

@@ -9,15 +9,15 @@ from typing import Any
 from app.wiring import System
 from ops import recovery
 from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
-from ops.cli.dlq_screens import describe, so_far
+from ops.cli.dlq_screens import describe
 from ops.cli.screen import Screen, money, some
 from ops.dry_run import DryRun, Forecast
 from ops.money import worth
 from ops.recovery import Acted, Result, Results, Selection
 from ops.words import count
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
 from shared.engine.actor import Actor
-from shared.engine.remedies import Action, advice, remedies
+from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import Entry
 
 _SHOWN_BEFORE_ASKING = 10
@@ -88,9 +88,9 @@ class Bulk:
 
     def _show(self, forecasts: Sequence[Forecast]) -> None:
         if forecasts:
-            headings = ["Order", "Verdict", "Reserved", "Charged", "Documents", "Mailed"]
+            headings = ["Order", "Verdict", *map(str.capitalize, forecasts[0].so_far)]
             rows = (
-                (_name(it.entry), it.safety.replace("_", " "), *so_far(it).values(), it.will)
+                (_name(it.entry), it.safety.replace("_", " "), *it.so_far.values(), it.will)
                 for it in forecasts
             )
             self.screen.table([*headings, f"A {self.action} will"], rows)
@@ -121,7 +121,7 @@ def _name(entry: Entry) -> str:
 
 
 def _describe(forecast: Forecast) -> dict[str, Any]:
-    return describe(forecast.entry) | so_far(forecast) | {"safety": forecast.safety, "will": forecast.will}
+    return describe(forecast.entry) | forecast.so_far | {"safety": forecast.safety, "will": forecast.will}
 
 
 def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) -> Results:

@@ -11,15 +11,16 @@ import typer
 from app.adapters import DATABASE, Adapters
 from app.settings import Settings
 from app.wiring import System
+from consumers.inventory import RESERVE
+from consumers.notification.tasks import CONFIRM, message_id
 from ops.cli import status_screen
 from ops.cli.context import Home, UsageError, leading
 from ops.cli.screen import Screen
 from ops.words import count
-from shared.domain.catalogue import Task
+from shared.domain.outcomes import Action
 from shared.domain.shop import Language
 from shared.engine.actor import Actor
 from shared.engine.register import Filter
-from shared.engine.remedies import Action
 
 app = typer.Typer()
 
@@ -67,7 +68,7 @@ def demo(
 
         screen.heading("5. Is a replay safe? daicho dlq replay --task reserve-stock --dry-run", "cyan")
         replay = Bulk(
-            screen, system, Action.REPLAY, recovery.select(system, Action.REPLAY, Filter(Task.RESERVE_STOCK))
+            screen, system, Action.REPLAY, recovery.select(system, Action.REPLAY, Filter(RESERVE.name))
         )
         replay.forecast()
 
@@ -98,13 +99,11 @@ def _settings(home: Path | None) -> Settings:
 
 
 def _show_harm(screen: Screen, system: System, orders: list[str]) -> None:
-    from shared.domain.ids import letter_id
+    from ops.reconcile.books import payments_of
 
     adapters = system.adapters
-    charged = sum(payment.order_id in orders and payment.taken > 0 for payment in adapters.payments.books())
-    letters = (
-        letter_id(Task.SEND_CONFIRMATION, it, system.ledger.read(it).order.accepted_at) for it in orders
-    )
+    charged = sum(payment.order_id in orders and payment.taken > 0 for payment in payments_of(system))
+    letters = (message_id(system.ledger.read(it), CONFIRM.name, system.settings.shop) for it in orders)
     mailed = sum(bool(adapters.mail.has_sent(letter)) for letter in letters)
     screen.fact("Charged", f"{charged} of the {len(orders)}, by the gateway's own books", "green")
     screen.fact("Mailed", f"{mailed} of the {len(orders)}, by the mail folder", "green")

@@ -20,10 +20,9 @@ from ops.cli.context import (
     parse_time,
     signature,
 )
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
 from shared.engine import register
 from shared.engine.register import Filter
-from shared.engine.remedies import Action
 
 app = typer.Typer(help="The register of failures: list, show, replay, discard.", no_args_is_help=True)
 

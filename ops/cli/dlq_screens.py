@@ -8,12 +8,12 @@ from msgspec import json
 from app.wiring import System
 from ops import masking, timeline
 from ops.cli.screen import Screen
-from ops.dry_run import DryRun, Forecast
+from ops.dry_run import DryRun
 from ops.words import count
 from shared.domain.events import dump_json
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
 from shared.engine.actor import Actor
-from shared.engine.remedies import Action, advice, remedies
+from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import FAILED, Entry, Note
 
 _PAYLOAD_LINES = 40
@@ -38,10 +38,6 @@ def describe(entry: Entry) -> dict[str, Any]:
         "currency": entry.currency,
         "closed": entry.closed,
     }
-
-
-def so_far(forecast: Forecast) -> dict[str, str]:
-    return {name: getattr(forecast, name) for name in ("reserved", "charged", "documents", "mailed")}
 
 
 def _status(entry: Entry) -> str:
@@ -79,7 +75,7 @@ def show_entry(
         more = {
             "advice": advice(entry),
             "actions": remedies(entry),
-            "so_far": so_far(forecast),
+            "so_far": forecast.so_far,
             "journal": journal,
             "payload": next(reversed(payloads.values()), None),
             "payload_files": list(payloads),
@@ -95,7 +91,7 @@ def show_entry(
     )
     if entry.total is not None:
         screen.fact("Total", f"{entry.currency} {entry.total:,}")
-        screen.fact("So far", ", ".join(f"{name}: {answer}" for name, answer in so_far(forecast).items()))
+        screen.fact("So far", ", ".join(f"{name}: {answer}" for name, answer in forecast.so_far.items()))
     screen.fact("To do", advice(entry))
     for words in _commands(entry):
         screen.fact("", screen.command(*words, "--reason", "..."), "cyan")

@@ -18,7 +18,7 @@ from ops.cli.context import (
     signature,
 )
 from ops.cli.screen import some
-from shared.domain.machine import State
+from shared.domain.states import State
 
 app = typer.Typer()
 

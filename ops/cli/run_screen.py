@@ -1,30 +1,26 @@
 """What `run` and `submit` show: progress, then a summary for the shop's owner."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from typing import Self
 
 from rich import progress
 from rich.console import Console
 
 from app.wiring import System
-from consumers.intake.admission import Admission
-from ops import worker
+from consumers.intake.receipt import Admission
+from consumers.inventory import short_skus
 from ops.cli import status_screen
 from ops.cli.screen import Screen, money, some
+from ops.cli.submitted import Submitted
 from ops.money import worth
-from ops.reading import Batch
 from ops.words import count
 from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
 from shared.domain.money import Bill
 from shared.domain.outcomes import Reason
-from shared.engine import register
+from shared.domain.states import State
 from shared.engine.overview import Overview
 from shared.engine.store.stored_order import StoredOrder
 
@@ -32,18 +28,10 @@ _WHY = {
     Reason.OUT_OF_STOCK: "out of stock",
     Reason.CARD_DECLINED: "card declined",
     Reason.PAYMENT_NEEDS_CUSTOMER: "the payment needed the customer",
+    Reason.AUTHORISATION_LAPSED: "the authorisation had lapsed",
+    Reason.NOT_PAID: "not paid in time",
     Reason.REQUESTED: "on request",
     Reason.DISCARDED: "discarded by a person",
-}
-_NOUNS = {
-    Admission.ACCEPTED: "new order",
-    Admission.AMENDED: "amendment",
-    Admission.CANCELLATION: "cancellation",
-    Admission.COUNTED: "stock count",
-    Admission.CONFLICT: "conflict",
-    Admission.TOO_LATE: "late amendment",
-    Admission.INVALID: "invalid input",
-    Admission.DUPLICATE: "duplicate",
 }
 
 
@@ -63,7 +51,7 @@ class Progress(AbstractContextManager["Progress"]):
         )
         self._task = self._bar.add_task("Reading")
         self._most = 0
-        self._told: set[tuple[Task, str]] = set()
+        self._told: set[tuple[str, str]] = set()
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -83,40 +71,11 @@ class Progress(AbstractContextManager["Progress"]):
         )
         for task, cause in view.retrying.keys() - self._told:
             self._told.add((task, cause))
-            failures = (it.failure or "" for it in view.unfinished if it.task is task)
+            failures = (it.failure or "" for it in view.unfinished if it.task == task)
             example = next(failure for failure in failures if failure.startswith(cause))
             self.screen.warn(
                 f"{task}: {example}. Retrying. It is safe to stop with Ctrl-C and run again later."
             )
-
-
-@dataclass(slots=True)
-class Submitted:
-    admissions: Counter[Admission] = field(default_factory=Counter)
-    orders: set[str] = field(default_factory=set)
-    """Those that this submission has changed."""
-    entries: set[str] = field(default_factory=set)
-
-    @classmethod
-    def of(cls, system: System, batches: Sequence[Batch], progress: Progress) -> Self:
-        for note in chain.from_iterable(batch.notes for batch in batches):
-            progress.screen.warn(note)
-        submitted, total = cls(), sum(map(len, batches))
-        for done, receipt in enumerate(worker.submit(system, chain.from_iterable(batches)), 1):
-            submitted.admissions[Admission.DUPLICATE if receipt.repeat else receipt.admission] += 1
-            if receipt.entry_id:
-                submitted.entries.add(receipt.entry_id)
-            elif receipt.order_id and not receipt.repeat:
-                submitted.orders.add(receipt.order_id)
-            progress.submitting(done, total)
-        return submitted
-
-    def open_entries(self, system: System) -> int:
-        return sum(entry.id in self.entries for entry in register.entries(system.ledger))
-
-    def show(self, screen: Screen) -> None:
-        counts = (count(self.admissions[it], noun) for it, noun in _NOUNS.items() if self.admissions[it])
-        screen.fact("Received", ", ".join(counts) or "nothing")
 
 
 def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[StoredOrder]:
@@ -132,10 +91,10 @@ def summarise(
     cancelled: dict[Reason, list[str]] = defaultdict(list)
     for stored in finished:
         order = stored.order
-        if order.progress.state is State.COMPLETED:
+        if order.state is State.COMPLETED:
             completed.append(order.bill)
-        elif order.progress.state is State.CANCELLED and (reason := order.progress.reason):
-            short = _short_skus(stored) if reason is Reason.OUT_OF_STOCK else ""
+        elif order.state is State.CANCELLED and (reason := order.reason):
+            short = some(short_skus(stored), 10) if reason is Reason.OUT_OF_STOCK else ""
             cancelled[reason].append(f"{stored.id} ({short})" if short else stored.id)
     submitted.show(screen)
     in_all = f", worth {money(worth(completed))}" if completed else ""
@@ -154,11 +113,6 @@ def summarise(
         screen.heading("Nothing needs a person.", "green")
 
 
-def _short_skus(stored: StoredOrder) -> str:
-    reservation = stored.operation(Task.RESERVE_STOCK)
-    return (reservation.result or "").partition(": ")[2] if reservation else ""
-
-
 def _show_places(screen: Screen, system: System) -> None:
     settings = system.settings
     for label, folder in {"Invoices": paths.INVOICES, "Shipping": paths.SHIPPING}.items():
@@ -168,7 +122,10 @@ def _show_places(screen: Screen, system: System) -> None:
     saved = f"{settings.home / 'mail'} (saved as files, not sent)"
     screen.fact("Mail", f"sent through {settings.smtp_host}" if settings.smtp_host else saved)
     screen.fact(
-        "Payments", "went to Stripe" if settings.stripe_key else "went to the sandbox: no real money moved"
+        "Payments",
+        f"went to {settings.gateways[-1].title}"
+        if settings.gateways
+        else "went to the sandbox: no real money moved",
     )
     if (shelves := system.adapters.own_stock) and shelves.is_assumed():
         screen.fact("Stock", "assumed for SKUs that were never counted")

@@ -51,7 +51,7 @@ class Screen:
             typer.secho("  ".join(padded).rstrip(), bold=number == 0)
 
     def json(self, value: Any) -> None:
-        typer.echo(json.format(json.encode(value)))
+        typer.echo(json.format(json.encode(value, enc_hook=str.__str__)))
 
     def time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self._zone):%Y-%m-%d %H:%M:%S %Z}"

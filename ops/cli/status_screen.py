@@ -5,8 +5,9 @@ from typing import Any
 
 from ops.cli.screen import Screen, money, some
 from ops.words import Words, count
+from shared.domain.outcomes import Action
 from shared.engine.overview import Group, Overview
-from shared.engine.remedies import Action, advice, failed_task, remedies
+from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import Status
 
 _GROUPS_SHOWN = 6
@@ -80,7 +81,7 @@ def _show_group(screen: Screen, view: Overview, group: Group) -> None:
     if group.example.reason != group.cause:
         screen.fact("Such as" if group.entries > 1 else "Reason", group.example.reason[:200], indent=4)
     screen.fact("To do", advice(group.example), indent=4)
-    if Action.REPLAY in remedies(group.example) and failed_task(group.example):
+    if Action.REPLAY in remedies(group.example) and group.example.holds_up_a_task:
         screen.fact("Twice?", "No. A replay repeats nothing that has already happened.", indent=4)
     screen.fact("Next", screen.command(*next_step(group)), "cyan", indent=4)
 
@@ -96,8 +97,13 @@ def next_step(group: Group) -> list[str]:
 
 def show_waiting(screen: Screen, view: Overview, *, quiet: bool = False) -> None:
     """With `quiet`, only what is out of the ordinary."""
-    for (task, cause), orders in view.retrying.most_common(_GROUPS_SHOWN):
-        screen.fact("Retrying", f"{task}: {cause} ({count(orders, 'order')})", "yellow")
+    for (task, cause), number in view.retrying.most_common(_GROUPS_SHOWN):
+        screen.fact("Retrying", f"{task}: {cause} ({count(number, 'order')})", "yellow")
+    for what, work in view.waiting.items():
+        orders = dict.fromkeys(it.order_id for it in work)
+        screen.fact(
+            "Waiting", f"{count(len(orders), 'order')} for {what}, needing no person: {some(orders, 3)}"
+        )
     for pause in view.pauses:
         waiting = count(view.at_task(pause.task)[Status.PARKED], "order")
         who = "the breaker, which keeps probing" if pause.by_breaker else pause.actor
@@ -118,10 +124,8 @@ def show_waiting(screen: Screen, view: Overview, *, quiet: bool = False) -> None
         )
     elif not quiet:
         screen.fact("Overdue", "none")
-    if early := view.early_cancellations:
-        screen.fact(
-            "Remembered", f"cancellations of orders yet to arrive: {some(it.order_id for it in early)}"
-        )
+    if early := view.early_events:
+        screen.fact("Remembered", f"events of orders yet to arrive: {some(it.order_id for it in early)}")
 
 
 def as_json(view: Overview) -> dict[str, Any]:
@@ -135,7 +139,8 @@ def as_json(view: Overview) -> dict[str, Any]:
             {"task": task, "cause": cause, "orders": n} for (task, cause), n in view.retrying.items()
         ],
         "overdue": [order.order_id for order in view.overdue],
-        "early_cancellations": [order.order_id for order in view.early_cancellations],
+        "waiting": {what: len({it.order_id for it in work}) for what, work in view.waiting.items()},
+        "early_cancellations": [order.order_id for order in view.early_events],
         "pauses": [
             {"task": it.task, "since": it.since, "actor": it.actor, "reason": it.reason}
             | {"waiting": view.at_task(it.task)[Status.PARKED]}

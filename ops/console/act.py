@@ -9,6 +9,7 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
+from consumers.flow import FLOW
 from ops import recovery
 from ops.console import filters, flow
 from ops.console.look import requested_entry, requested_order
@@ -18,10 +19,8 @@ from ops.console.runs import Run
 from ops.console.state import console, signature
 from ops.dry_run import DryRun
 from ops.money import worth
-from shared.domain.catalogue import Task
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
 from shared.engine.actor import Refused
-from shared.engine.remedies import Action
 
 pages = Blueprint("act", __name__)
 
@@ -48,7 +47,7 @@ def cancel() -> Response:
 
 @pages.get("/<any(pause, resume):verb>")
 def on_tasks(verb: str) -> Response:
-    tasks = [task for task in Task if request.args.get("task") in (task, "all")]
+    tasks = [task for task in FLOW.tasks if request.args.get("task") in (task, "all")]
     if not tasks:
         abort(HTTPStatus.NOT_FOUND)
     return _propose(Pause(tasks) if verb == Pause.verb else Resume(tasks))

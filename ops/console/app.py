@@ -38,6 +38,7 @@ def create_app(console: ConsoleState, guard: Guard, language: Language | None = 
         "console": console,
         "csrf": guard.csrf,
         "here": here,
+        "so_far_headings": [it.task.so_far for it in console.system.flow.steps if it.task.so_far],
         "advice": advice,
         "remedies": remedies,
         "trouble": _trouble,

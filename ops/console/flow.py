@@ -3,19 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from shared.domain.catalogue import CATALOGUE, UNDOES, Task
+from consumers.flow import FLOW
 from shared.engine.overview import Overview
 from shared.engine.store.rows import Status
 
-FORWARD = [task for task in CATALOGUE if task not in UNDOES]
-UNDO = [task for task in CATALOGUE if task in UNDOES]
+FORWARD = list(filter(FLOW.moves_forward, FLOW.tasks))
+UNDO = sorted(filter(FLOW.is_main, FLOW.undoes), key=lambda it: len(FLOW.step_of[it].undo_after))
+SIDE = [task for task in FLOW.tasks if not FLOW.is_main(task)]
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     """The orders that stand at one task."""
 
-    task: Task
+    task: str
     paused: bool
     orders: int
     failed: int
@@ -27,14 +28,21 @@ class Step:
         return self.orders - self.failed - self.waiting - self.retrying
 
 
-def steps(view: Overview, tasks: list[Task]) -> list[Step]:
+def steps(view: Overview, tasks: list[str]) -> list[Step]:
     paused = {pause.task for pause in view.pauses}
     retrying = Counter(it.task for it in view.unfinished if it.status is Status.PENDING and it.failure)
     found = []
     for task in tasks:
         at = view.at_task(task)
         found.append(
-            Step(task, task in paused, at.total(), at[Status.DEAD], at[Status.PARKED], retrying[task])
+            Step(
+                task,
+                task in paused,
+                at.total(),
+                at[Status.DEAD],
+                at[Status.PARKED] + at[Status.WAITING],
+                retrying[task],
+            )
         )
     return found
 

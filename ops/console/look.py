@@ -7,16 +7,16 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from msgspec import json
 
+from consumers.billing.gateway import payment_id_of
 from ops import masking, timeline
 from ops.console import filters, flow
 from ops.console.paging import Page
 from ops.console.state import console, signature
 from ops.dry_run import DryRun
 from shared.domain.events import dump_json
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Action, Kind
 from shared.engine import register
 from shared.engine.actor import Actor
-from shared.engine.remedies import Action
 from shared.engine.store import keys
 from shared.engine.store.rows import Entry
 from shared.engine.store.stored_order import StoredOrder
@@ -36,6 +36,7 @@ def overview() -> str:
         view=view,
         forward=flow.steps(view, flow.FORWARD),
         undo=flow.steps(view, flow.UNDO),
+        side=flow.steps(view, flow.SIDE),
         entries_at=flow.entries_by_task(view),
         groups=Page(view.groups, GROUPS_SHOWN),
         orders=len(set().union(*(group.orders for group in view.groups))),
@@ -88,6 +89,7 @@ def order() -> str:
     return render_template(
         "order.html",
         stored=stored,
+        payment_id=payment_id_of(stored) if stored.is_accepted else None,
         named=not keys.is_anonymous(stored.id),
         contact=contact,
         unmasked=bool(by),

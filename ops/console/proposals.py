@@ -9,9 +9,8 @@ from typing import NamedTuple
 from app.wiring import System
 from ops import recovery
 from ops.recovery import Acted, Selection
-from shared.domain.catalogue import Task
+from shared.domain.outcomes import Action
 from shared.engine.actor import Actor
-from shared.engine.remedies import Action
 from shared.engine.store.rows import Entry, Status
 
 
@@ -40,7 +39,7 @@ class OnEntries:
 
     def take(self, system: System, by: Actor) -> Taken:
         operator = recovery.operator(system, by)
-        actions: dict[Action, Callable[[Entry], None]] = {
+        actions: dict[Action, Callable[[Entry], object]] = {
             Action.REPLAY: operator.replay,
             Action.DISCARD: operator.discard,
             Action.APPROVE: operator.approve,
@@ -62,7 +61,7 @@ class Cancel:
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    tasks: list[Task]
+    tasks: list[str]
     verb = "pause"
 
     def take(self, system: System, by: Actor) -> Taken:
@@ -74,7 +73,7 @@ class Pause:
 
 @dataclass(frozen=True, slots=True)
 class Resume:
-    tasks: list[Task]
+    tasks: list[str]
     verb = "resume"
 
     def take(self, system: System, by: Actor) -> Taken:

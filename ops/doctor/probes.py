@@ -12,13 +12,13 @@ from typing import NamedTuple
 from app.adapters import DATABASE
 from app.settings import BROKERS, PROVIDERS, variable
 from app.wiring import System
+from consumers.inventory import reservation_key
 from ops.backup.restore import RESTORING, Restoring
 from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.messages import reservation_key
 from shared.engine.control import HEARTBEAT, Mark
 from shared.engine.overview import SILENCE
 from shared.ports import TABLES, Write
+from shared.ports.payments import Gateway
 
 _MAIL_SETTINGS = ("smtp_host", "smtp_port", "smtp_user", "smtp_password", "mail_from")
 _ROLE = "Check {}, `az login` and the firewall. You need {}, which the operator group has."
@@ -51,16 +51,17 @@ def probes(system: System) -> Iterator[Probe]:
     yield Probe("home", partial(_home, system), f"{_HOME} If {DATABASE} is damaged, restore an export.")
     for name in TABLES:
         yield Probe(f"table {name}", partial(_table, system, name), tables)
-    for name in paths.FOLDERS:
+    for name in (*system.flow.folders, *paths.OWN_FOLDERS):
         yield Probe(f"files {name}", partial(_files, system, name), blobs)
-    for task in Task:
+    for task in system.flow.tasks:
         yield Probe(f"queue {task}", partial(_queue, system, task), queues)
     yield Probe("topic", partial(_topic, system), _ROLE.format("DAICHO_EVENT_GRID", "EventGrid Data Sender"))
-    yield Probe(
-        "gateway",
-        partial(_gateway, system),
-        "Check DAICHO_STRIPE_KEY, which must be allowed PaymentIntents and Refunds, and DAICHO_STRIPE_URL.",
-    )
+    for gateway in settings.gateways:
+        names = ", ".join(map(variable, (*gateway.secrets, *gateway.settings)))
+        name = "gateway" if gateway is settings.gateways[-1] else f"earlier gateway {gateway.name}"
+        yield Probe(name, partial(_gateway, system, gateway), f"Check {names}. {gateway.remedy}".strip())
+    if not settings.gateways:
+        yield Probe("gateway", partial(_no_gateway, system), tables)
     yield Probe(
         "stock",
         partial(_stock, system),
@@ -118,7 +119,7 @@ def _files(system: System, folder: str) -> str:
     return "read and written" if folder == paths.REJECTED else "may be read and changed"
 
 
-def _queue(system: System, task: Task) -> str:
+def _queue(system: System, task: str) -> str:
     queues = system.adapters.queues
     return f"{queues.depth(task):,} waiting, {queues.depth(task, dead=True):,} dead-lettered"
 
@@ -134,20 +135,18 @@ def _topic(system: System) -> str:
     return "it lets you publish"
 
 
-def _gateway(system: System) -> str:
-    if not system.settings.stripe_key:
-        return "the sandbox, which moves no money"
-    from shared.adapters.stripe_payments import StripePayments
+def _gateway(system: System, gateway: Gateway) -> str:
+    found = system.gateways.named(gateway.name).check()
+    return found if gateway.title in found else f"{gateway.title}: {found}"
 
-    payments = system.adapters.payments
-    assert isinstance(payments, StripePayments)
-    payments.check()
-    return "Stripe accepts the key"
+
+def _no_gateway(system: System) -> str:
+    return "the sandbox, which moves no money" if system.gateways.for_new_orders() else "none"
 
 
 def _stock(system: System) -> str:
     if not (shelves := system.adapters.own_stock):
-        system.adapters.stock.held(reservation_key("daicho-doctor", 1))
+        system.adapters.stock.held(reservation_key("daicho-doctor", "v1"))
         return "the shop's service answers a look-up"
     if shelves.is_assumed() or any(shelves.levels()):
         return "kept by Daicho"
@@ -168,7 +167,9 @@ def _relay(system: System) -> str:
 
 
 def _templates(system: System) -> str:
+    from consumers.documents.logo import read_logo
     from consumers.notification import letters
+    from shared.domain.money import ZERO
     from shared.domain.orders import Order
     from shared.domain.outcomes import Reason
 
@@ -178,8 +179,15 @@ def _templates(system: System) -> str:
     for each in (replace(shop, language="en"), replace(shop, language="ja")):
         letters.confirmation(order, each)
         for reason in Reason:
-            letters.correction(order, each, reason, refunded=True)
-            letters.correction(order, each, reason, refunded=False)
+            letters.correction(order, each, reason, refunded=order.bill.total)
+            letters.correction(order, each, reason, refunded=ZERO)
+        letters.payment_instructions(order, each, system.clock.now())
+        letters.dispatch(
+            order, each, goods=order.goods, carrier="Post", tracking_number="1", more_to_come=False
+        )
+        letters.refund(order, each, amount=order.bill.total, goods=order.goods, by_hand=False)
+    if shop.logo:
+        read_logo(shop.logo)
     known = sorted(it.name for it in letters.BUNDLED.glob("*.txt"))
     if shop.templates and (unused := {it.name for it in shop.templates.glob("*.txt")}.difference(known)):
         raise Trouble(f"{min(unused)} is never used", f"Rename it to one of {', '.join(known)}.")
@@ -187,7 +195,7 @@ def _templates(system: System) -> str:
 
 
 def _heartbeat(system: System) -> str:
-    beat = system.control.get(HEARTBEAT, Mark)
+    beat = system.control.hint(HEARTBEAT, Mark)
     age = system.clock.now() - beat.at if beat else None
     seen = "none yet" if age is None else f"the last was {age // timedelta(minutes=1):,} min ago"
     # With embedded queues, the timers run only while a command does.

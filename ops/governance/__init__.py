@@ -4,8 +4,10 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
+from app.gateways import GATEWAYS
 from app.settings import Settings
 from app.timers import TIMERS
+from consumers.flow import FLOW
 from ops.governance import flow, schemas
 from ops.governance.alerts import alerts
 from ops.governance.organisation import Organisation, OrganisationError, read_organisation
@@ -13,7 +15,7 @@ from ops.report.backing import AZURE, backing
 from ops.report.markdown import Writer
 from ops.report.queries import saved_queries
 from ops.words import Words
-from shared.domain import catalogue
+from shared.domain import queues
 from shared.domain.events import INBOUND
 from shared.domain.shop import Language
 
@@ -31,7 +33,7 @@ DOCUMENTS = (
 )
 _SDKS = (
     *("daicho", "azure-data-tables", "azure-storage-blob", "azure-servicebus", "azure-eventgrid"),
-    *("azure-identity", "stripe"),
+    *("azure-identity",),
 )
 
 
@@ -51,6 +53,7 @@ def write_documents(
 def _facts(settings: Settings, words: Words, organisation: Organisation) -> dict[str, object]:
     """The templates never see the settings themselves, so none can print a secret."""
     undecided = words("to be decided", "未定")
+    packages = [it.package for it in GATEWAYS if it.package]
     models = {model: [name for name, it in INBOUND.items() if it is model] for model in INBOUND.values()}
     return {
         "org": _decided(organisation.model_dump(), undecided),
@@ -59,15 +62,21 @@ def _facts(settings: Settings, words: Words, organisation: Organisation) -> dict
         "policy": settings.policy,
         "backing": {port: [words(*it) for it in pair] for port, pair in backing(settings).items()},
         "azure": AZURE,
-        "catalogue": catalogue,
-        "tasks": catalogue.CATALOGUE,
+        "catalogue": queues,
+        "tasks": FLOW.tasks,
+        "steps": FLOW.step_of,
+        "undo_of": lambda task: None if task in FLOW.undoes else FLOW.step_of[task].undo,
+        "moves_forward": FLOW.moves_forward,
         "flow": flow,
         "inbound": [(names, schemas.inbound_fields(model, words)) for model, names in models.items()],
         "outbound": schemas.outbound_fields(words),
         "alerts": alerts(words),
         "queries": saved_queries(words, settings.overdue).values(),
         "timers": {timer.__name__: interval for timer, interval in TIMERS.items()},
-        "versions": {"Python": platform.python_version(), **{name: _version(name) for name in _SDKS}},
+        "versions": {
+            "Python": platform.python_version(),
+            **{name: _version(name) for name in (*_SDKS, *packages)},
+        },
     }
 
 

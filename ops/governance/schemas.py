@@ -7,8 +7,9 @@ import msgspec
 from pydantic import BaseModel
 
 from ops.report.markdown import code
-from ops.words import Pair, Words
+from ops.words import Words
 from shared.domain.messages import OutboundEvent
+from shared.engine.flow import Pair
 
 Schema = dict[str, Any]
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from app.erasure import TIME_TO_SHIP, Erased, entry_id_of
 from app.settings import BROKERS, Settings
 from app.wiring import System
 from ops.privacy.search import Holdings, search
 from shared.domain import paths
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
-from shared.engine.erasure import Erased, entry_id_of
 from shared.engine.remedies import advice
 from shared.engine.store.stored_order import StoredOrder
 
@@ -99,6 +99,9 @@ def _erase_payload(system: System, name: str, by: Actor) -> StillOpen | None:
 def _open_order(stored: StoredOrder) -> StillOpen:
     if entry := next(iter(stored.open_entries), None):
         return StillOpen(f"order {stored.id}", f"It has an open entry. {advice(entry)}", stored.id, entry.id)
+    if not stored.has_open_work:
+        why = f"Its goods may not have left. Report it shipped, or erase again in {TIME_TO_SHIP.days} days."
+        return StillOpen(f"order {stored.id}", why, stored.id)
     return StillOpen(f"order {stored.id}", "It is unfinished. Let it finish, or cancel it.", stored.id)
 
 

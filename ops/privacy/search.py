@@ -11,7 +11,7 @@ from shared.domain import paths
 from shared.domain.fields import tidy
 from shared.domain.ids import key_part, pseudonym
 from shared.engine.control import SYSTEM
-from shared.engine.store.rows import Record, load
+from shared.engine.store.formats import Record, load
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports import Conflict, Files, Write
 
@@ -59,13 +59,13 @@ def search(system: System, *, customer: str | None = None, email: str | None = N
     found = Holdings(person, Backlog(system, whose))
     others = []
     for stored in system.ledger.stored_orders():
-        head = stored.row
-        if whose == (head.customer if customer else head.email):
+        row = stored.row
+        if whose == (row.customer if customer else row.email):
             found.orders.append(stored)
-            person.learn_from(system.ledger.details(stored.id) or b"", theirs=True)
+            person.learn_from(stored.read_details() or b"", theirs=True)
         else:
-            remark = head.cancellation.remark if head.cancellation else None
-            others.append((stored.id, head.customer, head.email, remark))
+            remark = row.cancellation.remark if row.cancellation else None
+            others.append((stored.id, row.customer, row.email, remark))
     kept = (name for name, _ in files.sizes(paths.REJECTED))
     found.payloads = sorted(_mentioning(person, files, kept) | found.backlog.names())
     uncollected = (name for name, _ in files.sizes(paths.DEAD_LETTERS))

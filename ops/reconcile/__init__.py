@@ -38,8 +38,9 @@ def _look(system: System) -> Reconciliation:
     findings: list[Finding] = []
     states: Counter[str] = Counter()
     for stored in system.ledger.stored_orders():
-        findings += check_order(stored, books.take(stored))
+        with system.ledger.isolating(stored.id):
+            findings += check_order(system, stored, books)
         if stored.row.order:
-            states[stored.order.progress.state] += 1
+            states[stored.order.state] += 1
     findings += check_rest(books, states)
     return Reconciliation(states.total(), findings, books.charged, sorted(books.unchecked))

@@ -2,39 +2,24 @@
 
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from app.wiring import System
+from consumers.billing.gateway import gateway_of, payment_id_of
+from consumers.evidence import Evidence
+from consumers.inventory import RESERVE, reservation_key
+from consumers.notification.tasks import letters_of, message_id
 from shared.adapters.embedded import mail as mail_folder
-from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.ids import key_part, letter_id
-from shared.domain.messages import reservation_key
+from shared.domain.ids import key_part
 from shared.domain.money import rounded
-from shared.domain.orders import Order
 from shared.domain.outcomes import Permanent
-from shared.engine.store import keys
-from shared.engine.store.rows import Entry, Unfinished
-from shared.engine.store.stored_order import StoredOrder
-from shared.ports.payments import PaymentRecord
+from shared.engine import register
+from shared.engine.control import Mark
+from shared.engine.view import OrderView
+from shared.ports.payments import SANDBOX, PaymentRecord
 
-
-@dataclass(slots=True)
-class Facts:
-    """What the world shows of one order."""
-
-    listed: bool
-    """In the index of unfinished orders."""
-    registered: set[str]
-    """The ids of its entries that the register lists."""
-    goods: dict[str, int] | None = None
-    """What was ordered, unless that was erased."""
-    held: dict[str, dict[str, int]] = field(default_factory=dict)
-    payments: list[PaymentRecord] = field(default_factory=list)
-    files: dict[str, int] = field(default_factory=dict)
-    """Sizes, by name."""
-    mailed: dict[Task, bool | None] = field(default_factory=dict)
+_FIRST_ORDER = "first-order"
 
 
 class Books:
@@ -46,76 +31,90 @@ class Books:
         self.unchecked: set[str] = set()
         self.payments: dict[str | None, list[PaymentRecord]] = defaultdict(list)
         self._net: dict[str, Decimal] = defaultdict(Decimal)
-        for payment in adapters.payments.books():
-            self._add(payment.order_id, payment)
+        for payment in payments_of(system):
+            self.payments[payment.order_id].append(payment)
         self.holdings: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
         self.reserved: Counter[str] = Counter()
         for key, goods in adapters.own_stock.reservations() if adapters.own_stock else ():
             self.holdings[key.partition(":")[0]][key] = goods
             self.reserved.update(goods)
         self.levels = list(adapters.own_stock.levels()) if adapters.own_stock else []
-        self.files = dict(adapters.files.sizes(paths.INVOICES)) | dict(adapters.files.sizes(paths.SHIPPING))
+        self.files = {name: size for it in system.flow.folders for name, size in adapters.files.sizes(it)}
         if isinstance(adapters.mail, mail_folder.FolderMail):
             self.files |= adapters.home_files.sizes(mail_folder.FOLDER)
         settings = system.settings
         self._mail_is_elsewhere = bool(
             settings.storage and not settings.smtp_host and not (settings.home / mail_folder.FOLDER).exists()
         )
-        self.counts = system.overview().orders
-        self._listed = {it.order_id for it in ledger.scan(keys.OPEN, Unfinished)}
-        self._registered = {it.id for it in ledger.scan(keys.DEAD, Entry)}
+        view = system.overview()
+        self.counts = view.orders
+        self.listed = {it.order_id for it in view.unfinished}
+        self.registered = {it.id for it in register.entries(ledger)}
 
     @property
     def charged(self) -> dict[str, Decimal]:
         return {currency: rounded(self._net[currency], currency) for currency in sorted(self._net)}
 
-    def take(self, stored: StoredOrder) -> Facts:
-        facts = Facts(stored.id in self._listed, self._registered & stored.entries.keys())
-        if stored.row.order:
-            details = self._system.ledger.details(stored.id)
-            facts.goods = Order.from_stored(details, stored.order.bill).goods if details else None
-            facts.held = self._held(stored)
-            facts.payments = self._payments(stored)
-            documents = (paths.invoice, paths.return_invoice, paths.shipping_instruction, paths.shipping_void)
-            names = (document(stored.id) for document in documents)
-            facts.files = {name: self.files.pop(name) for name in names if name in self.files}
-            facts.mailed = {
-                it: self._mailed(stored, it) for it in (Task.SEND_CONFIRMATION, Task.SEND_CORRECTION)
-            }
-        return facts
+    def take(self, order: OrderView) -> Evidence:
+        names = (name for task in order.flow.tasks.values() if task.files for name in task.files(order))
+        return Evidence(
+            held=self._held(order),
+            payments=self._counted(self._payments(order)),
+            files={name: self.files.pop(name) for name in names if name in self.files},
+            mailed={operation: self._mailed(order, operation) for operation in letters_of(order)},
+        )
 
-    def _add(self, order_id: str | None, payment: PaymentRecord) -> None:
-        self.payments[order_id].append(payment)
-        if payment.taken and payment.currency:
-            self._net[payment.currency] += payment.taken - payment.refunded
+    def unclaimed_payments(self) -> list[PaymentRecord]:
+        """One that names no ledger may be another deployment's."""
+        return self._counted([it for found in self.payments.values() for it in found if it.ledger_id])
 
-    def _payments(self, stored: StoredOrder) -> list[PaymentRecord]:
-        payment_id = stored.order.payment_id
-        # An authorisation that the shop made is not in the books until Daicho captures it.
-        if payment_id and all(payment.id != payment_id for payment in self.payments[stored.id]):
+    def _counted(self, payments: list[PaymentRecord]) -> list[PaymentRecord]:
+        for payment in payments:
+            if payment.taken and payment.currency:
+                self._net[payment.currency] += payment.taken - payment.refunded
+        return payments
+
+    def _payments(self, order: OrderView) -> list[PaymentRecord]:
+        gateways, payment_id = self._system.gateways, payment_id_of(order)
+        found = [it for it in self.payments.pop(order.id, []) if it.ledger_id or it.id == payment_id]
+        # One that the shop made is in the books only once Daicho has used it, and if it is recent enough.
+        if payment_id and all(payment.id != payment_id for payment in found):
             with suppress(Permanent):
-                if (payment := self._system.adapters.payments.look_up(payment_id)).order_id in (
-                    None,
-                    stored.id,
-                ):
-                    self._add(stored.id, payment)
-        return self.payments.pop(stored.id, [])
+                payment = gateways.named(gateway_of(order, gateways)).look_up(payment_id)
+                found += [payment] if payment.is_for(gateways.ledger_id, order.id) else []
+        return found
 
-    def _held(self, stored: StoredOrder) -> dict[str, dict[str, int]]:
+    def _held(self, order: OrderView) -> dict[str, dict[str, int]]:
         if self._system.adapters.own_stock:
-            return self.holdings.pop(key_part(stored.id), {})
+            return self.holdings.pop(key_part(order.id), {})
         self.unchecked.add("stock levels, which the shop's own service keeps")
-        versions = (it.version for it in stored.operations.values() if it.task is Task.RESERVE_STOCK)
-        reservations = (reservation_key(stored.id, version) for version in versions)
+        reservations = (reservation_key(order.id, it.instance) for it in order.operations_of(RESERVE))
         return {key: goods for key in reservations if (goods := self._system.adapters.stock.held(key))}
 
-    def _mailed(self, stored: StoredOrder, task: Task) -> bool | None:
-        message_id = letter_id(task, stored.id, stored.order.accepted_at)
-        self.files.pop(mail_folder.file_name(message_id), None)
-        if self._mail_is_elsewhere and task in stored.order.progress.attempted:
+    def _mailed(self, order: OrderView, operation: str) -> bool | None:
+        own_id = message_id(order, operation, self._system.settings.shop)
+        self.files.pop(mail_folder.file_name(own_id), None)
+        if self._mail_is_elsewhere and operation in order.operations:
             self.unchecked.add("mail, because this home has none")
             return None
-        sent = self._system.adapters.mail.has_sent(message_id)
+        sent = self._system.adapters.mail.has_sent(own_id)
         if sent is None:
             self.unchecked.add("mail, because a relay cannot be asked what it has sent")
         return sent
+
+
+def payments_of(system: System) -> list[PaymentRecord]:
+    """What the gateways show for this ledger's period."""
+    gateways, since = system.gateways, _first_order_at(system) - timedelta(days=1)
+    names = [it.name for it in gateways.configured] or ([SANDBOX] if gateways.for_new_orders() else [])
+    return [it for name in names for it in gateways.named(name).books(gateways.ledger_id, since)]
+
+
+def _first_order_at(system: System) -> datetime:
+    if mark := system.control.hint(_FIRST_ORDER, Mark):
+        return mark.at
+    times = [it.order.accepted_at for it in system.ledger.stored_orders() if it.is_accepted]
+    if times:
+        with suppress(Permanent):  # a viewer may not write
+            system.control.put(_FIRST_ORDER, Mark(at=min(times)))
+    return min(times, default=system.clock.now())

@@ -16,7 +16,7 @@ from ops.report.scope import EVERYTHING, Scope
 from ops.report.spreadsheet import write_csv
 from ops.report.tables import Tables
 from ops.words import Words
-from shared.domain import catalogue
+from shared.domain import queues
 from shared.domain.shop import Language
 
 __all__ = ["EVERYTHING", "SUFFIXES", "Scope", "as_markdown", "figures", "investigate", "save", "write_report"]
@@ -78,7 +78,7 @@ def as_markdown(
             queries.for_period(it, facts["evidence"]["since"], facts["evidence"]["until"]) for it in chosen
         ],
         unchecked=[wording.unchecked(words, it) for it in facts["consistency"]["unchecked"]],
-        catalogue=catalogue,
+        catalogue=queues,
         azure=AZURE,
         between=_between,
         blank=Markdown(words("*(to be completed)*", "*【要記入】*")),

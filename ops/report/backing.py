@@ -5,7 +5,7 @@ from datetime import timedelta
 from pydantic import SecretStr
 
 from app.settings import Settings, is_connection_string
-from ops.words import Pair
+from shared.engine.flow import Pair
 
 # What the Bicep templates deploy. An installed Daicho does not carry them, so a test holds these to them.
 AZURE = {
@@ -31,7 +31,9 @@ def backing(settings: Settings) -> dict[str, tuple[Pair, Pair]]:
     login = ("STARTTLS, user and password", "STARTTLS、ユーザー名とパスワード")
     stock_service = (("the shop's stock service", "ショップの在庫サービス"), token)
     stock_table = (("Daicho's stock table", "Daicho の在庫テーブル"), storage[1])
-    stripe = (("Stripe", "Stripe"), ("secret key", "シークレットキー"))
+    titles = " / ".join(it.title for it in reversed(settings.gateways))
+    unnamed = ("the deployment's payment gateway", "デプロイ先の決済サービス")
+    gateway = ((titles, titles) if titles else unnamed, ("secret key", "シークレットキー"))
     sandbox = (("the sandbox gateway (no real money)", "サンドボックス（実際の決済なし）"), storage[1])
     relay = (("SMTP relay", "SMTP サーバー"), login if settings.smtp_user else ("STARTTLS", "STARTTLS"))
     mail_folder = (("the mail folder (nothing is sent)", "メールフォルダー（実際の送信なし）"), _BY_FILE)
@@ -40,7 +42,7 @@ def backing(settings: Settings) -> dict[str, tuple[Pair, Pair]]:
         "queues": _azure("Azure Service Bus", settings.service_bus) or embedded,
         "topic": (("Azure Event Grid",) * 2, _ENTRA) if settings.event_grid else embedded,
         "stock": stock_service if settings.stock_url else stock_table,
-        "payments": stripe if settings.stripe_key or deployed else sandbox,
+        "payments": gateway if titles or deployed else sandbox,
         "mail": relay if settings.smtp_host or deployed else mail_folder,
     }
 

@@ -6,9 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from ops.report.stops import Stop
-from shared.domain.catalogue import CATALOGUE
-from shared.domain.outcomes import Kind
-from shared.engine.remedies import Action
+from shared.domain.outcomes import Action, Kind
 from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Status
 from shared.engine.store.stored_order import StoredOrder
 
@@ -113,7 +111,7 @@ class Case:
             return self.entry.closed.how
         if self.operation and self.operation.status is Status.DONE:
             return "succeeded"
-        return "cancelled" if self.stored.order.progress.reason else "amended"
+        return "cancelled" if self.stored.order.reason else "amended"
 
     def result_of(self, replay: Note) -> str:
         """An ending, or "failed again"."""
@@ -131,7 +129,7 @@ def cases_of(stored: StoredOrder, journal: Sequence[Note], stops: Sequence[Stop]
         notes = [
             it for it in journal if it.entry_id == entry.id or (operation and _is_of(it, operation, stored))
         ]
-        route = Route.DEAD_LETTERED if entry.task in CATALOGUE else Route.REGISTERED
+        route = Route.DEAD_LETTERED if entry.task in stored.flow.tasks or operation else Route.REGISTERED
         ended = entry.closed.at if entry.closed else None
         yield Case(stored, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
     for operation in stored.operations.values():
@@ -147,13 +145,15 @@ def _runs_again(note: Note) -> bool:
 
 
 def _is_of(note: Note, operation: Operation, stored: StoredOrder) -> bool:
-    """A failed attempt names its task and not the version, so it is of the latest operation by then."""
     if (note.what, note.task) != (FAILED, operation.task):
         return False
+    if note.operation:
+        return note.operation == operation.name
+    # In format 1 a failed attempt names only its task, so it is of the latest operation by then.
     failed = (
         it
         for it in stored.operations.values()
-        if it.task is operation.task and it.first_failed_at and it.first_failed_at <= note.at
+        if it.task == operation.task and it.first_failed_at and it.first_failed_at <= note.at
     )
     return max(failed, key=lambda it: it.version, default=None) is operation
 

@@ -6,16 +6,19 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
+from consumers.billing.charge import CHARGE
+from consumers.billing.give_back import refunded
 from ops.money import worth
-from ops.orders import stands, took_effect
-from ops.reconcile.rules import Invariant
 from ops.report import backlog
 from ops.report.cases import Route
 from ops.report.incident import Incident
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
+from shared.domain.outcomes import Action
+from shared.domain.states import FINISHED, State
+from shared.engine.flow import Invariant
 from shared.engine.pauses import BREAKER
-from shared.engine.remedies import Action, remedies
+from shared.engine.remedies import remedies
 from shared.engine.store.rows import Status
 from shared.engine.store.stored_order import StoredOrder
 
@@ -49,7 +52,7 @@ def figures(incident: Incident) -> Figures:
         },
         "compensation": {
             "orders": len({undo.order_id for undo in incident.undos}),
-            "done": Counter(it.operation.task.value for it in incident.undos if it.operation.took_effect),
+            "done": Counter(it.operation.task for it in incident.undos if it.operation.took_effect),
             "outstanding": sum(it.operation.status is not Status.DONE for it in incident.undos),
             "by_hand": sum(note.what == Action.RESOLVE for note in incident.actions),
         },
@@ -71,10 +74,10 @@ def _times(incident: Incident) -> Figures:
 
 def _impact(incident: Incident) -> Figures:
     accepted = [stored for stored in incident.stored_orders if stored.row.order]
-    unfinished = [stored for stored in accepted if stored.outstanding]
+    unfinished = [stored for stored in accepted if stored.state not in FINISHED]
     twice = sum(finding.invariant is Invariant.ONCE for finding in incident.findings)
     reconciled = incident.reconciliation is not None
-    states = Counter(stored.order.progress.state for stored in accepted)
+    states = Counter(stored.order.state for stored in accepted)
     return {
         "orders": len(incident.stored_orders),
         "states": {state.value: states[state] for state in State if states[state]},
@@ -89,8 +92,10 @@ def _impact(incident: Incident) -> Figures:
         "orders_without_customer": sum(stored.row.customer is None for stored in incident.stored_orders),
         "money": _money(accepted),
         "money_unfinished": _money(unfinished),
-        "money_charged_and_unfinished": _money(it for it in unfinished if stands(it, Task.CHARGE_PAYMENT)),
-        "money_refunded": _money(it for it in accepted if took_effect(it, Task.REFUND_PAYMENT)),
+        "money_charged_and_unfinished": _money(it for it in unfinished if it.stands(CHARGE)),
+        "money_refunded": worth(
+            replace(it.bill, total=amount) for it in accepted if (amount := refunded(it))
+        ),
     }
 
 

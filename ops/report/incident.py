@@ -8,17 +8,16 @@ from functools import cached_property
 
 from app.settings import SettingError, Settings
 from app.wiring import System
+from consumers.flow import FLOW
+from consumers.inventory import RESERVE
 from ops.reconcile import Finding, Reconciliation, reconcile
 from ops.report.cases import Case, cases_of
 from ops.report.scope import EVERYTHING, Scope
 from ops.report.stops import Stop, stops_in
-from shared.domain.catalogue import UNDOES, Task
 from shared.domain.ids import key_part
-from shared.domain.messages import operation_name
-from shared.domain.outcomes import Failure
-from shared.engine.remedies import Action
+from shared.domain.outcomes import Action, Failure
 from shared.engine.store import keys
-from shared.engine.store.rows import FAILED, Note, Operation, load
+from shared.engine.store.rows import FAILED, Note, Operation
 from shared.engine.store.stored_order import StoredOrder
 
 MOST_LISTED = 20
@@ -77,9 +76,9 @@ class Incident:
         return [
             Undo(stored.id, operation, _event_id(stored, operation))
             for stored in self.stored_orders
-            if stored.row.order and stored.order.progress.reason
-            for operation in sorted(stored.operations.values(), key=_in_order)
-            if operation.task in UNDOES and operation.published_at >= _cancelled_at(stored)
+            if stored.row.order and stored.order.reason
+            for operation in sorted(_known_operations(stored), key=_in_order)
+            if operation.task in FLOW.undoes and operation.published_at >= _cancelled_at(stored)
         ]
 
 
@@ -114,8 +113,8 @@ def _histories(system: System, scope: Scope) -> Iterator[tuple[StoredOrder, list
         return
     # One scan, where a query for each order would take minutes on Table Storage.
     journals: dict[str, list[Note]] = defaultdict(list)
-    for row in ledger.rows(keys.JOURNAL):
-        if (note := load(row.body, Note)).what in _TOLD:
+    for row, note in ledger.readable(ledger.rows(keys.JOURNAL), Note):
+        if note.what in _TOLD:
             journals[row.key.split("|")[1]].append(note)
     for stored in ledger.stored_orders():
         yield stored, journals.pop(key_part(stored.id), [])
@@ -144,20 +143,24 @@ def _concerns(scope: Scope, stop: Stop, cases: list[Case]) -> bool:
 def _may_have_mended(note: Note, cases: list[Case]) -> bool:
     """A stock count, made while a reservation was held up."""
     return note.what == "count" and any(
-        case.task == Task.RESERVE_STOCK and case.began <= note.at <= (case.ended or note.at) for case in cases
+        case.task == RESERVE.name and case.began <= note.at <= (case.ended or note.at) for case in cases
     )
 
 
+def _known_operations(stored: StoredOrder) -> Iterator[Operation]:
+    return (it for it in stored.operations.values() if it.task in FLOW.tasks)
+
+
 def _in_order(operation: Operation) -> tuple[datetime, int]:
-    return operation.published_at, list(Task).index(operation.task)
+    return operation.published_at, list(FLOW.tasks).index(operation.task)
 
 
 def _cancelled_at(stored: StoredOrder) -> datetime:
     """No earlier than this: once an order is cancelled, no forward task is queued."""
-    forward = (it.published_at for it in stored.operations.values() if it.task not in UNDOES)
+    forward = (it.published_at for it in stored.operations.values() if FLOW.moves_forward(it.task))
     return max(forward, default=stored.order.accepted_at)
 
 
 def _event_id(stored: StoredOrder, undo: Operation) -> str | None:
-    undone = stored.operations.get(operation_name(UNDOES[undo.task], undo.version))
+    undone = stored.operation(FLOW.undoes[undo.task], undo.instance)
     return undone.compensation_event_id if undone else None

@@ -45,7 +45,7 @@ def _row(case: Case, group: str) -> dict[str, object]:
         "tickets": entry and " ".join(entry.tickets),
         "ended_at": case.ended,
         "ending": case.ending,
-        "state": order and order.progress.state,
+        "state": order and order.state,
         "currency": order and order.bill.currency,
         "total": order and order.bill.total,
         "compensation_event_ids": " ".join(sorted(filter(None, undos))),

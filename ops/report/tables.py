@@ -5,20 +5,19 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import TypeVar
 
-from ops.orders import stands
+from consumers.flow import FLOW
 from ops.report import wording
 from ops.report.cases import Case
 from ops.report.incident import MOST_LISTED, Incident
 from ops.report.markdown import Markdown, Writer, code
-from shared.domain.catalogue import CATALOGUE, Task
-from shared.domain.outcomes import Kind
-from shared.engine.remedies import Action, remedies
+from shared.domain.outcomes import Action, Kind
+from shared.engine.remedies import remedies
 from shared.engine.store.rows import CANCEL, INTAKE, OUTBOX, Note
 
 T = TypeVar("T")
 Rows = Iterator[list[object]]
 
-# The consumer, functions and topic of what is no task of the catalogue.
+# The consumer, functions and topic of what is no task of the flow.
 _ELSEWHERE = {
     INTAKE: ("intake", ["intake", "post_order"], "inbound"),
     CANCEL: ("intake", ["intake", "post_order", "sweep"], "inbound"),
@@ -64,9 +63,11 @@ class Tables:
     def places(self) -> Rows:
         for cases in _by(self._incident.cases, lambda case: case.task):
             task = cases[0].task
-            spec = CATALOGUE[Task(task)] if task in CATALOGUE else None
+            spec = FLOW.tasks.get(task)
             consumer, functions, topic = (
-                (spec.consumer, [Task(task).function_name], "outbound") if spec else _ELSEWHERE[task]
+                (spec.owner, [spec.function_name], "outbound")
+                if spec
+                else _ELSEWHERE.get(task, _ELSEWHERE[INTAKE])
             )
             names = [code(consumer), list(map(code, functions)), spec and code(task), code(topic)]
             yield [self._words.task(task), *names, len(cases)]
@@ -80,8 +81,8 @@ class Tables:
 
     def limits(self) -> Rows:
         policy, tasks = self._incident.settings.policy, {case.task for case in self._incident.cases}
-        for task in (task for task in Task if task in tasks):
-            retry, expiry = policy.retry[task], policy.expiry if CATALOGUE[task].undo else None
+        for task in (task for task in FLOW.tasks if task in tasks):
+            retry, expiry = policy.retry[task], policy.expiry if FLOW.moves_forward(task) else None
             yield [
                 self._words.task(task),
                 retry.attempts,
@@ -104,10 +105,7 @@ class Tables:
                 continue
             accepted = [case.stored for case in cases if case.stored.row.order]
             done = (
-                words(*name)
-                for task, name in wording.EFFECTS.items()
-                for it in accepted
-                if stands(it, Task(task))
+                words(*name) for task, name in wording.EFFECTS.items() for it in accepted if it.stands(task)
             )
             steps = self._tally(map(self._next_step, cases), len(cases))
             replayable = sum(bool(it.entry and Action.REPLAY in remedies(it.entry)) for it in cases)
@@ -158,12 +156,12 @@ class Tables:
                 words.task(first.operation.task),
                 self._tally(results, len(undos)),
                 self._span(it.completed_at for it in operations),
-                code(CATALOGUE[first.operation.task].event) if first.operation.completed_at else None,
+                code(FLOW.tasks[first.operation.task].event) if first.operation.completed_at else None,
                 first.event_id,
             ]
 
     def cancel_reasons(self) -> list[str]:
-        reasons = [it.order.progress.reason for it in self._incident.stored_orders if it.row.order]
+        reasons = [it.order.reason for it in self._incident.stored_orders if it.row.order]
         return self._tally((self._words.cancel_reason(it) for it in reasons if it), sum(map(bool, reasons)))
 
     def causes(self) -> list[list[str]]:
@@ -197,7 +195,7 @@ class Tables:
         words, result, order = self._words, case.result_of(replay), case.stored.row.order
         if result != "succeeded" or not order:
             return wording.ending(words, result)
-        state = words.state(order.progress.state)
+        state = words.state(order.state)
         return words(f"succeeded and now {state}", f"成功（注文は{state}）")
 
     def _signed(self, notes: list[Note]) -> list[object]:

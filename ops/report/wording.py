@@ -3,7 +3,8 @@
 import re
 
 from ops.report.cases import Route
-from ops.words import Pair, Words
+from ops.words import Words
+from shared.engine.flow import Pair
 from shared.engine.pauses import BREAKER
 from shared.engine.store.rows import Note
 

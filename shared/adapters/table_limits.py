@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from shared.domain.outcomes import Permanent
+from shared.domain.outcomes import TABLE_LIMIT, Permanent
 from shared.ports import MAX_BODY_UNITS, MAX_KEY_LENGTH, MAX_TRANSACTION_BYTES, MAX_WRITES, Write
 
 _KEY = re.compile(rf"[ -\"$-.0->@-\[\]-~]{{1,{MAX_KEY_LENGTH}}}")  # printable ASCII without # / ? \
@@ -39,4 +39,4 @@ def _stored_size(body: str) -> int:
 
 
 def _broken(detail: str) -> Permanent:
-    return Permanent("table limit", detail)
+    return Permanent(TABLE_LIMIT, detail)

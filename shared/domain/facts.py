@@ -7,7 +7,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from shared.domain.fields import Amount, Id, Model, Positive
-from shared.domain.orders import MAX_LINES
+
+MAX_LINES = 2_000
+"""So many fit one row of the ledger."""
 
 
 class PaymentReceived(Model):

@@ -39,10 +39,12 @@ def pseudonym(customer_id_or_email: str) -> str:
     return digest("customer", text.casefold() if "@" in text else text, length=24)
 
 
-def letter_id(task: str, order_id: str, accepted_at: datetime) -> str:
-    """A letter's Message-ID. It depends on no setting, so the letter can be found again years later.
+def letter_id(operation: str, order_id: str, accepted_at: datetime, domain: str) -> str:
+    """A letter's Message-ID. What precedes the @ depends on no setting, so the letter can be found again.
 
     The time keeps it apart from another shop's letter about an order with the same id.
     """
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", order_id)[:24]
-    return f"<{task}.{readable}.{digest(order_id, accepted_at.isoformat(), length=12)}@daicho.invalid>"
+    unique = digest(order_id, accepted_at.isoformat(), length=12)
+    domain = domain if re.fullmatch(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", domain) else "daicho.invalid"
+    return f"<{operation.replace(':', '-')}.{readable}.{unique}@{domain}>"

@@ -4,42 +4,35 @@ from datetime import datetime
 
 from msgspec import UNSET, Struct, UnsetType
 
-from shared.domain.catalogue import CATALOGUE, Task
 from shared.domain.ids import key_part
-from shared.domain.machine import State
 from shared.domain.outcomes import Reason
+from shared.domain.states import State
 
 ORDER_ACCEPTED = "OrderAccepted"
 AMENDMENT_ACCEPTED = "AmendmentAccepted"
+ORDER_WAITING = "OrderWaiting"
 CANCELLATION_STARTED = "CancellationStarted"
-OUTBOUND = (
-    ORDER_ACCEPTED,
-    AMENDMENT_ACCEPTED,
-    CANCELLATION_STARTED,
-    *(it.event for it in CATALOGUE.values()),
-)
+ORDER_EVENTS = (ORDER_ACCEPTED, AMENDMENT_ACCEPTED, ORDER_WAITING, CANCELLATION_STARTED)
+"""The outbound events that no task announces."""
 
 
-def operation_name(task: Task, version: int) -> str:
-    """Names an operation within its order."""
-    return f"{task}:v{version}" if CATALOGUE[task].per_version else str(task)
-
-
-def reservation_key(order_id: str, version: int) -> str:
-    return f"{key_part(order_id)}:v{version}"
+def operation_name(task: object, instance: str = "") -> str:
+    """Names an operation within its order, such as `charge-payment` or `notify-shipment:s2`."""
+    return f"{task}:{instance}" if instance else f"{task}"
 
 
 class TaskMessage(Struct, frozen=True, omit_defaults=True):
     order_id: str
-    task: Task
+    task: str
     version: int
     dispatch: int
     traceparent: str | None = None
     drill: bool = False
+    instance: str = ""
 
     @property
     def operation(self) -> str:
-        return operation_name(self.task, self.version)
+        return operation_name(self.task, self.instance)
 
     @property
     def message_id(self) -> str:
@@ -54,6 +47,8 @@ class OrderStatus(Struct, frozen=True):
     reason: Reason | None = None
     skipped: bool = False
     """The task that the event announces had nothing to do, or a person skipped it."""
+    about: str | UnsetType = UNSET
+    """The id of the shipment or refund that the task was for."""
 
 
 class OutboundEvent(Struct, frozen=True, kw_only=True):

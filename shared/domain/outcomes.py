@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import ClassVar
+from typing import ClassVar, Self
 
 
 class Reason(StrEnum):
@@ -39,7 +39,25 @@ class Declined:
     result: str = ""
 
 
-Outcome = Done | Skipped | Declined
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """Nothing is broken, and nothing can be done yet. The task runs again on news, or at `until`."""
+
+    what: str
+    """A few fixed words, such as "payment"."""
+    until: datetime
+
+
+Outcome = Done | Skipped | Declined | Wait
+
+
+class Action(StrEnum):
+    """What a person can do about an entry."""
+
+    REPLAY = "replay"
+    DISCARD = "discard"
+    RESOLVE = "resolve"
+    APPROVE = "approve"
 
 
 class Kind(StrEnum):
@@ -57,10 +75,16 @@ class Failure(Exception):
     """
 
     kind: ClassVar[Kind]
+    actions: tuple[Action, ...] = ()
+    """What a person can do about it, the usual thing first, if that is not the usual for its task."""
 
     def __init__(self, cause: str, detail: str = "") -> None:
         super().__init__(f"{cause}: {detail}" if detail else cause)
         self.cause = cause
+
+    def settled_by(self, *actions: Action) -> Self:
+        self.actions = actions
+        return self
 
 
 class Transient(Failure):
@@ -87,12 +111,14 @@ class InDoubt(Failure):
     """The effect may have happened, and repeating it is not safe."""
 
     kind = Kind.IN_DOUBT
+    actions = (Action.RESOLVE,)
 
 
 class Decision(Failure):
     """A person must decide."""
 
     kind = Kind.DECISION
+    actions = (Action.RESOLVE,)
 
 
 def first_ten(skus: Sequence[str]) -> str:
@@ -106,10 +132,12 @@ NEEDS_APPROVAL = "needs approval"
 REFUND_BY_HAND = "refund by hand"
 LATE_AMENDMENT = "late amendment"
 UNMATCHED_CANCELLATION = "cancellation without an order"
+UNMATCHED_EVENT = "event without an order"
 DRILL = "drill"
 
 # The causes that every adapter of a port spells alike, because code elsewhere acts on them.
 UNKNOWN_SKU = "unknown SKU"
 UNKNOWN_PAYMENT = "unknown payment"
 LOCK_LOST = "message lock lost"
+TABLE_LIMIT = "table limit"
 WRONG_SETTING = "wrong setting"

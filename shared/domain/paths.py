@@ -6,7 +6,8 @@ INVOICES = "invoices"
 SHIPPING = "shipping"
 REJECTED = "rejected"
 DEAD_LETTERS = "dead-letters"
-FOLDERS = (INVOICES, SHIPPING, REJECTED, DEAD_LETTERS)
+OWN_FOLDERS = (REJECTED, DEAD_LETTERS)
+"""Those that are no task's."""
 
 PLACEHOLDER = b""
 """Holds the name of a document that must never be written, or written again."""
@@ -18,6 +19,10 @@ def invoice(order_id: str) -> str:
 
 def return_invoice(order_id: str) -> str:
     return f"{INVOICES}/invoice-{file_stem(order_id)}.void.pdf"
+
+
+def partial_return_invoice(order_id: str, number: int) -> str:
+    return f"{INVOICES}/invoice-{file_stem(order_id)}.return-{number}.pdf"
 
 
 def shipping_instruction(order_id: str) -> str:

@@ -5,18 +5,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 
-from shared.domain.catalogue import CATALOGUE, Task
+from shared.domain.money import TaxRounding
 from shared.domain.retry import RetryPolicy
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    retry: Mapping[Task, RetryPolicy] = field(
-        default_factory=lambda: {task: spec.retry for task, spec in CATALOGUE.items()}
-    )
-    rates: Mapping[Task, float] = field(
-        default_factory=lambda: {task: spec.rate for task, spec in CATALOGUE.items()}
-    )
+    retry: Mapping[str, RetryPolicy] = field(default_factory=dict)
+    rates: Mapping[str, float] = field(default_factory=dict)
+    """Like `retry`, by task."""
     lease: timedelta = timedelta(minutes=3)
     overdue: timedelta = timedelta(minutes=15)
     expiry: timedelta = timedelta(hours=24)
@@ -27,3 +24,7 @@ class Policy:
     """How many orders must fail in a row before the breaker pauses their task."""
     probe_gap: timedelta = timedelta(seconds=45)
     refund_approval_above: Mapping[str, Decimal] = field(default_factory=dict)
+    tax_rounding: TaxRounding | None = None
+    pay_within: timedelta = timedelta(days=7)
+    hold: timedelta = timedelta()
+    ship_within: timedelta | None = None

@@ -1,1 +1,1 @@
-"""The record of every order, and the protocols that change it safely."""
+"""Runs a flow of tasks for each order, once, whatever fails. It names no business task."""

@@ -8,7 +8,7 @@ from datetime import datetime
 from shared.domain.ids import key_part
 from shared.domain.messages import OutboundEvent
 from shared.engine.store import keys
-from shared.engine.store.rows import Record, dump, load
+from shared.engine.store.formats import Record, dump, load
 from shared.ports import ABSENT, Conflict, Table, Write
 
 

@@ -3,8 +3,7 @@
 import threading
 from collections import defaultdict
 
-from shared.domain.catalogue import Task
-from shared.domain.outcomes import Failure, Outcome, Skipped, Transient
+from shared.domain.outcomes import Failure, Outcome, Skipped, Transient, Wait
 from shared.engine.pauses import Pauses
 
 
@@ -14,16 +13,16 @@ class Breaker:
         self._threshold = threshold
         self._lock = threading.Lock()
         # Orders, not attempts: one order that always times out must not stop all the others.
-        self._failing: dict[Task, set[str]] = defaultdict(set)
+        self._failing: dict[str, set[str]] = defaultdict(set)
 
-    def observe(self, task: Task, order_id: str, ending: Outcome | Failure, *, probe: bool) -> None:
+    def observe(self, task: str, order_id: str, ending: Outcome | Failure, *, probe: bool) -> None:
         down = isinstance(ending, Transient)
         with self._lock:
             failing = self._failing[task]
             if down and not probe:
                 failing.add(order_id)
             tripped = len(failing) >= self._threshold
-            if tripped or not (down or isinstance(ending, Skipped)):  # a skipped task called nobody
+            if tripped or not (down or isinstance(ending, Skipped | Wait)):  # these may have called nobody
                 failing.clear()
         if tripped:
             self._pauses.trip(task, f"{self._threshold} orders failed in a row: {ending}")

@@ -1,19 +1,23 @@
 """The control table: what is about the whole system, and look-ups from other ids to orders."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 
 from shared.domain.ids import key_part
+from shared.domain.outcomes import Permanent
 from shared.engine.store import keys
-from shared.engine.store.rows import Note, R, Record, dump, load
-from shared.ports import ABSENT, Conflict, Table, Write
-from shared.telemetry import Signal, emit
+from shared.engine.store.formats import R, Record, dump, load
+from shared.engine.store.rows import Note
+from shared.ports import ABSENT, Conflict, Row, Table, Write
+from shared.telemetry import Signal, emit, log
 
 SYSTEM = "system"
 HEARTBEAT = "heartbeat"
 DEPLOYMENT = "deployment"
+IDENTITY = "identity"
 WORKED_WITH = "worked-with"
 
 _ATTENDED = "attended|"
@@ -35,6 +39,10 @@ class Deployment(Record, kw_only=True):
     settings: tuple[str, ...]
 
 
+class Identity(Record, kw_only=True):
+    id: str
+
+
 class Lookup(Record, kw_only=True):
     order_id: str
 
@@ -47,17 +55,35 @@ class Control:
         row = self.table.get(SYSTEM, [key]).get(key)
         return load(row.body, record_type) if row else None
 
+    def hint(self, key: str, record_type: type[R]) -> R | None:
+        """For a row that a timer will soon write again, so that a damaged one is as good as none."""
+        return next(_readable(self.table.get(SYSTEM, [key]).values(), record_type), None)
+
+    def first(self, key: str, record: R) -> R:
+        """Store the record unless its key has one, and return the one that stands."""
+        if key not in (rows := self.table.get(SYSTEM, [key])):
+            with suppress(Conflict):
+                self.table.commit(SYSTEM, [Write(key, dump(record), ABSENT)])
+                return record
+            rows = self.table.get(SYSTEM, [key])
+        return load(rows[key].body, type(record))
+
+    def real_parts(self) -> tuple[str, ...]:
+        """A function app has the last word, so that a deployment can give up a provider."""
+        known = self.get(DEPLOYMENT, Deployment) or self.get(WORKED_WITH, Deployment)
+        return known.settings if known else ()
+
+    @cached_property
+    def ledger_id(self) -> str:
+        """Tells this ledger from others that share a provider's account. A backup keeps it."""
+        return self.first(IDENTITY, Identity(id=secrets.token_hex(6))).id
+
     def put(self, key: str, record: Record) -> None:
         self.table.commit(SYSTEM, [Write(key, dump(record))])
 
     def first_seen(self, name: str, now: datetime) -> datetime:
         """The time at which any process first asked about this name."""
-        key = f"seen|{name}"
-        with suppress(Conflict):
-            self.table.commit(SYSTEM, [Write(key, dump(Mark(at=now)), ABSENT)])
-        mark = self.get(key, Mark)
-        assert mark is not None
-        return mark.at
+        return self.first(f"seen|{name}", Mark(at=now)).at
 
     def record(self, note: Note, effect: Sequence[Write] = ()) -> None:
         """Journal an action that concerns no one order, in one transaction with its effect."""
@@ -66,15 +92,15 @@ class Control:
         emit(Signal.ACTION, action=note.what, actor=note.actor, ticket=note.ticket, task=note.task)
 
     def journal(self) -> Iterator[Note]:
-        return (load(row.body, Note) for row in self.table.query(SYSTEM, keys.JOURNAL))
+        return _readable(self.table.query(SYSTEM, keys.JOURNAL), Note)
 
     def mark_attended(self, now: datetime) -> None:
         """A person is at work. Unlike the orders' journals, these marks can be searched by time."""
         self.put(_ATTENDED + keys.instant(now), Mark(at=now))
 
     def first_attended(self, since: datetime) -> datetime | None:
-        row = next(self.table.query(SYSTEM, _ATTENDED, after=_ATTENDED + keys.instant(since)[:-1]), None)
-        return load(row.body, Mark).at if row else None
+        rows = self.table.query(SYSTEM, _ATTENDED, after=_ATTENDED + keys.instant(since)[:-1])
+        return next((mark.at for mark in _readable(rows, Mark)), None)
 
     def link(self, other_id: str, order_id: str) -> None:
         """Let an event id or a correlation id lead to its order."""
@@ -83,4 +109,12 @@ class Control:
 
     def linked(self, other_id: str) -> list[str]:
         rows = self.table.query(keys.shard(key_part(other_id)), keys.under(_LOOKUP, other_id))
-        return [load(row.body, Lookup).order_id for row in rows]
+        return [lookup.order_id for lookup in _readable(rows, Lookup)]
+
+
+def _readable(rows: Iterable[Row], record_type: type[R]) -> Iterator[R]:
+    for row in rows:
+        try:
+            yield load(row.body, record_type)
+        except Permanent as failure:
+            log.warning("Passed over row %s of the control table: %s", row.key, failure)

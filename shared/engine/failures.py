@@ -2,18 +2,18 @@
 
 import random
 
-from shared.domain.catalogue import CATALOGUE
-from shared.domain.outcomes import Failure, InDoubt, Transient
-from shared.engine import workflow
+from shared.domain.outcomes import Action, Failure, InDoubt, Permanent, Transient
+from shared.engine import cancellation
 from shared.engine.store.rows import FAILED, Note, Operation, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.telemetry import Signal
 
 WORKER_LOST = "worker lost"
+TASK_IS_GONE = "task is gone"
 
 
 def fail(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
-    """Retry, park or dead-letter. A cancellation that waited for this attempt goes ahead instead."""
+    """Retry, park or dead-letter."""
     operation.lease = None
     operation.unsure |= isinstance(failure, InDoubt)
     delay = None
@@ -24,10 +24,8 @@ def fail(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
     probing = operation.probe and isinstance(failure, Transient)
     operation.probe = False
     _record(stored, operation, failure, will_retry=probing or delay is not None)
-    if workflow.start_undo(stored) and operation.status is Status.WITHDRAWN:
-        return
-    if probing:
-        workflow.park(operation, stored.now)
+    if probing or _is_about_to_be_withdrawn(stored, operation):
+        stored.park(operation, stored.now)
     elif delay is not None:
         stored.dispatch(operation, stored.now + delay)
     else:
@@ -40,51 +38,62 @@ def lapse(stored: StoredOrder, operation: Operation) -> None:
     failure = Transient(WORKER_LOST, "the attempt did not report back within its lease")
     will_retry = operation.spent < stored.policy.retry[operation.task].attempts
     _record(stored, operation, failure, will_retry=will_retry)
-    workflow.start_undo(stored)
-    if operation.status is Status.PENDING and not will_retry:
-        repeatable = CATALOGUE[operation.task].repeat_is_safe
+    if _is_about_to_be_withdrawn(stored, operation):
+        stored.park(operation, stored.now)
+    elif not will_retry:
+        repeatable = stored.flow.tasks[operation.task].repeat_is_safe
         dead_letter(stored, operation, failure if repeatable else InDoubt(WORKER_LOST))
 
 
 def resend(stored: StoredOrder, operation: Operation) -> None:
-    """The operation's message is gone. Unless a worker is at it, send another."""
+    """The operation's message is gone, and no worker is at it, so send another."""
     if operation.lease:
-        if operation.lease.until > stored.now:
-            return
         lapse(stored, operation)
     if operation.status is Status.PENDING:
         stored.dispatch(operation, max(operation.due_at, stored.now))
 
 
+def report_gone(stored: StoredOrder, operation: Operation) -> None:
+    operation.unsure |= operation.lease is not None
+    operation.lease = operation.parked_at = None
+    failure = Permanent(TASK_IS_GONE, f"the flow no longer has {operation.task}")
+    dead_letter(stored, operation, failure.settled_by(Action.REPLAY, Action.RESOLVE, Action.DISCARD))
+
+
 def dead_letter(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
     operation.status, operation.failure, operation.dead_lettered_at = Status.DEAD, str(failure), stored.now
+    actions = failure.actions or (Action.REPLAY, _way_out(stored, operation))
     entry = stored.open_entry(
         operation.name,
         operation.task,
         failure.kind,
         failure.cause,
         str(failure),
+        actions,
         operation.origin,
         operation.attempts,
     )
     entry.first_failed_at = operation.first_failed_at or entry.first_failed_at
 
 
+def _way_out(stored: StoredOrder, operation: Operation) -> Action:
+    """What can be neither skipped nor ended by cancelling the order must be done by hand."""
+    flow = stored.flow
+    may_give_up = flow.tasks[operation.task].skippable or flow.moves_forward(operation.task)
+    return Action.DISCARD if may_give_up else Action.RESOLVE
+
+
+def _is_about_to_be_withdrawn(stored: StoredOrder, operation: Operation) -> bool:
+    return operation.unwanted or (cancellation.is_due(stored) and stored.flow.moves_forward(operation.task))
+
+
 def _record(stored: StoredOrder, operation: Operation, failure: Failure, *, will_retry: bool) -> None:
     operation.failure = str(failure)
     operation.first_failed_at = operation.first_failed_at or stored.now
     task, attempt, kind, cause = operation.task, operation.attempts, failure.kind, failure.cause
-    stored.note(
-        Note(
-            at=stored.now,
-            what=FAILED,
-            reason=str(failure),
-            task=task,
-            attempt=attempt,
-            kind=kind,
-            cause=cause,
-        )
-    )
+    note = Note(at=stored.now, what=FAILED, reason=str(failure), task=task, kind=kind, cause=cause)
+    note.attempt, note.operation = attempt, operation.name
+    stored.note(note)
     stored.signal(
         Signal.FAILURE,
         operation.origin,

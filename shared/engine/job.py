@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
+from typing import TypeVar
 
-from shared.domain.catalogue import Task
+import msgspec
+
 from shared.domain.ids import key_part
-from shared.domain.messages import reservation_key
 from shared.domain.orders import Order
 from shared.domain.outcomes import Outcome, Permanent, Transient
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import Lease, Operation
+from shared.engine.store.rows import Fact, Lease, Operation
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
+
+T = TypeVar("T")
 
 
 class Job:
@@ -19,59 +22,65 @@ class Job:
         self._ledger = ledger
         self._lease = lease
         self.stored = stored
-        self.order_id = stored.id
-        self.order = stored.order
         self.operation = operation
+        self.instance = operation.instance
 
     @property
-    def reservation_key(self) -> str:
-        return reservation_key(self.order_id, self.operation.version)
-
-    @property
-    def attempt_key(self) -> str:
-        """The business operation, and which attempt at it this is."""
-        return f"{key_part(self.order_id)}:{self.operation.name}:{self.operation.attempts}"
-
-    @property
-    def is_approved(self) -> bool:
-        request = self.stored.row.cancellation
-        return bool(self.operation.approved_by or (request and request.approved_by))
-
-    @cached_property
-    def details_if_kept(self) -> Order | None:
-        details = self._ledger.details(self.order_id)
-        return Order.from_stored(details, self.order.bill) if details else None
+    def order(self) -> OrderView:
+        """As it was when the attempt began, or last stored a checkpoint."""
+        return self.stored
 
     @property
     def details(self) -> Order:
-        if self.details_if_kept is None:
+        if self.order.details is None:
             raise Permanent("details erased")
-        return self.details_if_kept
+        return self.order.details
 
-    def earlier(self, task: Task) -> Operation | None:
-        """The order's operation for another task, if there was one."""
-        return self.stored.operation(task)
+    @property
+    def fact(self) -> Fact:
+        """The one that this instance is for."""
+        return self.order.facts[self.instance]
 
-    def started(self, task: Task) -> datetime:
-        """When a task was first attempted. Documents bear this date, so every attempt draws the same."""
-        operation = self.earlier(task)
-        assert operation is not None
-        assert operation.started_at is not None
-        return operation.started_at
+    @property
+    def now(self) -> datetime:
+        return self._ledger.clock.now()
 
-    def checkpoint_payment(self, payment_id: str) -> None:
-        """Store the one payment that may be confirmed. Raises if this attempt no longer holds the lease."""
+    @property
+    def started_at(self) -> datetime:
+        return self.order.started(self.operation.task, self.instance)
 
-        def store(stored: StoredOrder) -> None:
-            if not self.operation_in(stored):
+    @property
+    def key(self) -> str:
+        """Names the business operation: the same for every attempt."""
+        return f"{key_part(self.order.id)}:{self.operation.name}"
+
+    @property
+    def attempt_key(self) -> str:
+        return f"{self.key}:{self.operation.attempts + self.operation.waits}"
+
+    @property
+    def is_approved(self) -> bool:
+        return self.operation.approved_by is not None
+
+    def checkpoint(self, work_out: Callable[[OrderView], T]) -> T:
+        """Store a value for later attempts and other tasks. Raises unless this attempt holds the lease.
+
+        `work_out` sees the order as it is at that commit, and may be called more than once.
+        """
+
+        def store(stored: StoredOrder) -> T:
+            if not (operation := self.operation_in(stored)):
                 raise Transient("lease lost")
-            stored.order.payment_id = payment_id
+            value = work_out(stored)
+            operation.checkpoint = msgspec.to_builtins(value)
+            return value
 
-        self.stored = self._ledger.change(self.order_id, store, self.stored).stored
+        value, self.stored = self._ledger.change(self.order.id, store, self.stored)
+        return value
 
     def require_lease(self) -> None:
         """Stop a worker that has stalled, before an effect that nothing else would stop."""
-        if self._ledger.clock.now() >= self._lease.until - self._ledger.policy.lease / 2:
+        if self.now >= self._lease.until - self.order.policy.lease / 2:
             raise Transient("lease ran out")
 
     def operation_in(self, stored: StoredOrder) -> Operation | None:
@@ -80,4 +89,4 @@ class Job:
         return operation if operation and operation.lease == self._lease else None
 
 
-Effect = Callable[[Job], Outcome]
+Perform = Callable[[Job], Outcome]

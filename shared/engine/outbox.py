@@ -8,11 +8,15 @@ from msgspec import json
 
 from shared.domain.outcomes import Failure
 from shared.engine.store.rows import OutboxItem
-from shared.ports import Conflict, Message, Queues, Table, Topic, Write
+from shared.ports import Conflict, Files, Message, Queues, Table, Topic, Write
 from shared.telemetry import log
 
 
-class Brokers(Protocol):
+class Outside(Protocol):
+    """What a commit reaches beyond the table. Each is connected to on first use."""
+
+    @property
+    def files(self) -> Files: ...
     @property
     def queues(self) -> Queues: ...
     @property
@@ -20,9 +24,9 @@ class Brokers(Protocol):
 
 
 class Outbox:
-    def __init__(self, table: Table, brokers: Brokers) -> None:
+    def __init__(self, table: Table, adapters: Outside) -> None:
         self._table = table
-        self.brokers = brokers
+        self.adapters = adapters
 
     def flush(self, partition: str, outbox: Mapping[str, OutboxItem]) -> None:
         """Send and delete rows that have just committed. Whatever this leaves, the relay sends."""
@@ -40,8 +44,8 @@ class Outbox:
     def send(self, item: OutboxItem) -> None:
         if message := item.message:
             body = json.encode(message)
-            self.brokers.queues.send(
+            self.adapters.queues.send(
                 message.task, Message(message.message_id, body, item.due_at, message.traceparent)
             )
         if item.event:
-            self.brokers.topic.publish([item.event])
+            self.adapters.topic.publish([item.event])

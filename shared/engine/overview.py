@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
 from shared.domain.outcomes import Kind
+from shared.domain.states import FINISHED, State
 from shared.engine.control import HEARTBEAT, Control, Mark
 from shared.engine.pauses import Pause, Pauses
 from shared.engine.store import keys
+from shared.engine.store.formats import Record
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import DUPLICATES, Entry, OutboxItem, Status, Tally, Unfinished, load
+from shared.engine.store.rows import DUPLICATES, Entry, OpenWork, OutboxItem, Status, Tally, Unfinished
 
 SILENCE = timedelta(minutes=3)
 """Three missed heartbeats."""
+
+_LIVE: dict[str, type[Record]] = {"dead": Entry, "open": OpenWork, "outbox": OutboxItem, "tally": Tally}
 
 
 @dataclass(slots=True)
@@ -63,6 +65,7 @@ class Overview:
     groups: list[Group] = field(default_factory=list)
     """The largest first."""
     unfinished: list[Unfinished] = field(default_factory=list)
+    """One for each open operation, so an order may be here more than once."""
     outbox_rows: int = 0
     outbox_age: timedelta = timedelta()
     outbox_error: str | None = None
@@ -80,34 +83,46 @@ class Overview:
 
     @property
     def overdue(self) -> list[Unfinished]:
-        """The oldest first."""
-        return sorted(
-            (it for it in self.unfinished if it.state and it.overdue_at <= self.at), key=lambda it: it.since
-        )
+        """One for each order, the oldest first. An operation that waits is not late."""
+        running = (it for it in self.unfinished if it.state and not (it.task and it.status is Status.WAITING))
+        late = {it.order_id: it for it in running if it.overdue_at <= self.at}
+        return sorted(late.values(), key=lambda it: it.since)
 
     @property
-    def early_cancellations(self) -> list[Unfinished]:
+    def waiting(self) -> dict[str, list[Unfinished]]:
+        """Operations that wait as the business requires, by what they wait for."""
+        found = defaultdict(list)
+        for it in self.unfinished:
+            if it.waiting_for and it.status is Status.WAITING:
+                found[it.waiting_for].append(it)
+        return found
+
+    @property
+    def early_events(self) -> list[Unfinished]:
+        """Cancellations and facts whose order has not arrived."""
         return [it for it in self.unfinished if it.state is None]
 
-    def at_task(self, task: Task) -> Counter[Status]:
-        return Counter(it.status for it in self.unfinished if it.task is task)
+    def at_task(self, task: str) -> Counter[Status]:
+        return Counter(it.status for it in self.unfinished if it.task == task)
 
     @property
-    def retrying(self) -> Counter[tuple[Task, str]]:
+    def retrying(self) -> Counter[tuple[str, str]]:
         """Orders whose last attempt failed and that will be tried again, by task and cause."""
         pending = (it for it in self.unfinished if it.status is not Status.DEAD)
         return Counter((it.task, it.failure.partition(":")[0]) for it in pending if it.task and it.failure)
 
     @property
     def in_motion(self) -> int:
-        """How many orders will move on without a person."""
+        """How many orders have work under way that needs no person."""
         held = {pause.task for pause in self.pauses if not pause.by_breaker}
-        return sum(
-            it.state is not None
-            and it.status is not Status.DEAD
-            and not (it.status is Status.PARKED and (it.awaits_approval or it.task in held))
+        moving = {
+            it.order_id
             for it in self.unfinished
-        )
+            if it.state is not None
+            and it.status not in (Status.DEAD, Status.WAITING)
+            and not (it.status is Status.PARKED and (it.awaits_approval or it.task in held))
+        }
+        return len(moving)
 
     @property
     def outbox_is_stuck(self) -> bool:
@@ -124,27 +139,27 @@ class Overview:
 
 
 def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
-    beat = control.get(HEARTBEAT, Mark)
+    beat = control.hint(HEARTBEAT, Mark)
     view = Overview(ledger.clock.now(), list(pauses.all().values()), beat.at if beat else None)
     groups: dict[tuple[str, Kind, str], Group] = {}
     counts: Counter[str] = Counter()
     for row in ledger.rows(keys.LIVE):
-        if row.key.startswith(keys.DEAD):
-            entry = load(row.body, Entry)
-            key = (entry.task, entry.kind, entry.cause)
-            if key not in groups:
-                groups[key] = Group(*key, entry, entry.first_failed_at, entry.last_failed_at)
-            groups[key].add(entry)
-        elif row.key.startswith(keys.OPEN):
-            view.unfinished.append(load(row.body, Unfinished))
-        elif row.key.startswith(keys.OUTBOX):
-            item = load(row.body, OutboxItem)
-            view.outbox_rows += 1
-            view.outbox_age = max(view.outbox_age, view.at - item.created_at)
-            view.outbox_error = view.outbox_error or item.last_error
-        else:
-            counts.update(load(row.body, Tally).counts)
-    counts.update(order.state for order in view.unfinished if order.state)
+        match ledger.decode(row, _LIVE[row.key.split("|")[1]]):
+            case Entry() as entry:
+                key = (entry.task, entry.kind, entry.cause)
+                if key not in groups:
+                    groups[key] = Group(*key, entry, entry.first_failed_at, entry.last_failed_at)
+                groups[key].add(entry)
+            case OpenWork(items=items):
+                view.unfinished += items
+                if items[0].state and items[0].state not in FINISHED:  # the tallies count those
+                    counts[items[0].state] += 1
+            case OutboxItem() as item:
+                view.outbox_rows += 1
+                view.outbox_age = max(view.outbox_age, view.at - item.created_at)
+                view.outbox_error = view.outbox_error or item.last_error
+            case Tally() as tally:
+                counts.update(tally.counts)
     view.orders = Counter({state.value: counts[state] for state in State if counts[state]})
     view.duplicates = counts[DUPLICATES]
     view.groups = sorted(groups.values(), key=lambda group: (-group.entries, group.task, group.cause))

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from shared.contention import until_no_conflict
-from shared.domain.catalogue import Task
+from shared.domain.outcomes import Permanent
 from shared.engine.actor import Actor
 from shared.engine.control import SYSTEM, Control
-from shared.engine.store.rows import Record, dump, load
-from shared.ports import ABSENT, Clock, Write
+from shared.engine.store.formats import Record, dump, load
+from shared.ports import ABSENT, Clock, Row, Write
 
 BREAKER = "breaker"
 
@@ -19,7 +19,7 @@ _CACHE = timedelta(seconds=3)
 
 
 class Pause(Record, kw_only=True):
-    task: Task
+    task: str
     since: datetime
     actor: str
     reason: str
@@ -35,15 +35,15 @@ class Pauses:
     def __init__(self, control: Control, clock: Clock) -> None:
         self._control = control
         self._clock = clock
-        self._cache: tuple[datetime, dict[Task, Pause]] | None = None
+        self._cache: tuple[datetime, dict[str, Pause]] | None = None
 
-    def all(self) -> dict[Task, Pause]:
+    def all(self) -> dict[str, Pause]:
         now = self._clock.now()
-        pauses = (load(row.body, Pause) for row in self._control.table.query(SYSTEM, _PAUSE))
+        pauses = (_pause_in(row, now) for row in self._control.table.query(SYSTEM, _PAUSE))
         self._cache = cache = (now + _CACHE, {pause.task: pause for pause in pauses})
         return cache[1]
 
-    def cached(self, task: Task) -> Pause | None:
+    def cached(self, task: str) -> Pause | None:
         cache = self._cache
         return (cache[1] if cache and self._clock.now() < cache[0] else self.all()).get(task)
 
@@ -51,7 +51,7 @@ class Pauses:
         """After this, no new attempt starts at a task that was paused before it."""
         self._clock.sleep(_CACHE.total_seconds())
 
-    def pause(self, task: Task, by: Actor) -> bool:
+    def pause(self, task: str, by: Actor) -> bool:
         """Takes over the breaker's pause. False if a person had paused the task already."""
         now = self._clock.now()
 
@@ -62,18 +62,18 @@ class Pauses:
 
         return self._change(task, decide, by)
 
-    def resume(self, task: Task, by: Actor) -> bool:
+    def resume(self, task: str, by: Actor) -> bool:
         return self._change(task, lambda _: None, by)
 
-    def trip(self, task: Task, reason: str) -> None:
+    def trip(self, task: str, reason: str) -> None:
         now = self._clock.now()
         pause = Pause(task=task, since=now, actor=BREAKER, reason=reason, probed_at=now)
         self._change(task, lambda current: current or pause, Actor(BREAKER, reason))
 
-    def lift(self, task: Task, reason: str) -> None:
+    def lift(self, task: str, reason: str) -> None:
         self._change(task, lambda it: None if it and it.by_breaker else it, Actor(BREAKER, reason))
 
-    def take_probe(self, task: Task, gap: timedelta) -> bool:
+    def take_probe(self, task: str, gap: timedelta) -> bool:
         """Whether it is time for a probe. Of several callers, one is told yes."""
         now = self._clock.now()
 
@@ -83,12 +83,12 @@ class Pauses:
 
         return self._change(task, decide, None)
 
-    def _change(self, task: Task, decide: Callable[[Pause | None], Pause | None], by: Actor | None) -> bool:
+    def _change(self, task: str, decide: Callable[[Pause | None], Pause | None], by: Actor | None) -> bool:
         key = _PAUSE + task
 
         def read_and_write() -> bool:
             row = self._control.table.get(SYSTEM, [key]).get(key)
-            current = load(row.body, Pause) if row else None
+            current = _pause_in(row, self._clock.now()) if row else None
             if (wanted := decide(current)) == current:
                 return False
             write = Write(key, dump(wanted) if wanted else None, row.etag if row else ABSENT)
@@ -103,3 +103,11 @@ class Pauses:
             return until_no_conflict(self._clock, read_and_write)
         finally:
             self._cache = None
+
+
+def _pause_in(row: Row, now: datetime) -> Pause:
+    """A row that cannot be read still says that someone paused its task, and a resume still removes it."""
+    try:
+        return load(row.body, Pause)
+    except Permanent as failure:
+        return Pause(task=row.key.removeprefix(_PAUSE), since=now, actor="unknown", reason=str(failure))

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from shared.domain.catalogue import Task
-
 
 class RateLimiter:
-    def __init__(self, rates: Mapping[Task, float]) -> None:
+    def __init__(self, rates: Mapping[str, float]) -> None:
         self._rates = rates
-        self._next: dict[Task, datetime] = {}
+        self._next: dict[str, datetime] = {}
 
-    def slot(self, task: Task, now: datetime) -> datetime:
+    def slot(self, task: str, now: datetime) -> datetime:
         """The next time at which the task may run."""
         slot = max(self._next.get(task, now), now)
         self._next[task] = slot + timedelta(seconds=1 / self._rates[task])

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from shared.domain.outcomes import Kind
+from shared.engine.isolation import owner_of_trouble
 from shared.engine.store import keys
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import Entry, load
+from shared.engine.store.rows import Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,10 @@ EVERYTHING = Filter()
 def entries(ledger: Ledger, where: Filter = EVERYTHING, *, closed_too: bool = False) -> Iterator[Entry]:
     """A page at a time, in no useful order. Without `closed_too`, history costs nothing."""
     if where.order_id is not None:
-        own = ledger.read(where.order_id).entries.values()
+        own: list[Entry] = []
+        with ledger.isolating(where.order_id):
+            own += ledger.read(where.order_id).entries.values()
+        own += ledger.read(owner_of_trouble(where.order_id)).entries.values()
         yield from (entry for entry in own if where.matches(entry) and (closed_too or not entry.closed))
         return
     for prefix in (keys.DEAD, keys.CLOSED) if closed_too else (keys.DEAD,):
@@ -57,4 +61,4 @@ def find(ledger: Ledger, entry_id: str) -> Entry | None:
     if not re.fullmatch(r"[0-9]{2}-[0-9a-f]{12}", entry_id):
         return None
     rows = ledger.table.get(entry_id[:2], [keys.DEAD + entry_id, keys.CLOSED + entry_id])
-    return next((load(row.body, Entry) for row in rows.values()), None)
+    return next((entry for _, entry in ledger.readable(rows.values(), Entry)), None)

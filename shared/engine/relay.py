@@ -4,11 +4,12 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from shared.domain.outcomes import Failure
+from shared.domain.outcomes import Action, Failure
 from shared.engine.scan import ResumableScan
 from shared.engine.store import keys
+from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import OUTBOX, OutboxItem, dump, load
+from shared.engine.store.rows import OUTBOX, OutboxItem
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports import Conflict, Row, Write
 
@@ -17,25 +18,25 @@ GRACE = timedelta(seconds=20)
 
 
 def relay(ledger: Ledger, scan: ResumableScan, grace: timedelta = GRACE) -> None:
-    for row in scan.rows(keys.OUTBOX):
-        item = load(row.body, OutboxItem)
-        age = ledger.clock.now() - item.created_at
-        if age < grace:
-            continue
-        try:
-            ledger.outbox.send(item)
-        except Failure as failure:
-            item.attempts, item.last_error = item.attempts + 1, str(failure)
-            if age >= ledger.policy.overdue and not item.reported:
-                ledger.change(item.order_id, partial(_report, ledger, row, item, failure))
-            else:
-                _write(ledger, row, dump(item))
+    for row, item in ledger.readable(scan.rows(keys.OUTBOX), OutboxItem):
+        if ledger.clock.now() - item.created_at >= grace:
+            with ledger.isolating(item.order_id):
+                _send(ledger, row, item)
+
+
+def _send(ledger: Ledger, row: Row, item: OutboxItem) -> None:
+    try:
+        ledger.outbox.send(item)
+    except Failure as failure:
+        item.attempts, item.last_error = item.attempts + 1, str(failure)
+        if ledger.clock.now() - item.created_at >= ledger.policy.overdue and not item.reported:
+            ledger.change(item.order_id, partial(_report, ledger, row, item, failure))
         else:
-            if item.reported:
-                ledger.change(
-                    item.order_id, partial(StoredOrder.close_entry, subject=row.key, how="succeeded")
-                )
-            _write(ledger, row, None)
+            _write(ledger, row, dump(item))
+    else:
+        if item.reported:
+            ledger.change(item.order_id, lambda stored: stored.close_entry(row.key, "succeeded"))
+        _write(ledger, row, None)
 
 
 def _report(ledger: Ledger, row: Row, item: OutboxItem, failure: Failure, stored: StoredOrder) -> None:
@@ -51,6 +52,7 @@ def _report(ledger: Ledger, row: Row, item: OutboxItem, failure: Failure, stored
         failure.kind,
         failure.cause,
         f"{what} cannot be sent: {failure}",
+        (Action.REPLAY, Action.DISCARD),
         origin,
         item.attempts,
     )

@@ -1,28 +1,39 @@
 """The step protocol: claim, run the effect, commit. The host settles the message as the verdict says."""
 
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec import DecodeError, json
 
-from shared.domain import machine
-from shared.domain.catalogue import CATALOGUE, UNDOES, Task
-from shared.domain.ids import digest
+from shared.domain.ids import digest, key_part
 from shared.domain.messages import TaskMessage
-from shared.domain.outcomes import DRILL, EXPIRED, Decision, Failure, InDoubt, Kind, Outcome, Permanent
+from shared.domain.outcomes import (
+    DRILL,
+    EXPIRED,
+    Action,
+    Decision,
+    Declined,
+    Failure,
+    InDoubt,
+    Kind,
+    Outcome,
+    Permanent,
+    Wait,
+)
 from shared.engine import failures, workflow
 from shared.engine.breaker import Breaker
-from shared.engine.job import Effect, Job
+from shared.engine.isolation import UNEXPECTED
+from shared.engine.job import Job, Perform
 from shared.engine.pauses import Pause, Pauses
-from shared.engine.quarantine import Quarantine, Quarantined
+from shared.engine.quarantine import Quarantined, quarantine
 from shared.engine.store import keys
+from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import Lease, Operation, Status
+from shared.engine.store.rows import Lease, Operation, Started, Status
 from shared.engine.store.stored_order import StoredOrder
-from shared.ports import Message, Presence
+from shared.ports import Message, Presence, Write
 from shared.telemetry import place_of
 
 _CLOCK_TOLERANCE = timedelta(seconds=1)
@@ -43,49 +54,47 @@ Verdict = Complete | DeadLetter
 
 
 class Steps:
-    """Any method raises if the ledger cannot be reached. The host then lets the broker deliver again."""
+    """Any method raises if the ledger cannot be reached. The host then lets the broker deliver again.
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        pauses: Pauses,
-        quarantine: Quarantine,
-        effects: Mapping[Task, Effect],
-        presence: Presence | None,
-    ) -> None:
+    A message whose order cannot be read or written is completed. The register names that order, and the
+    sweep sends its work again once it can.
+    """
+
+    def __init__(self, ledger: Ledger, pauses: Pauses, perform: Perform, presence: Presence | None) -> None:
         self._ledger = ledger
         self._pauses = pauses
         self._breaker = Breaker(pauses, ledger.policy.breaker_threshold)
-        self._quarantine = quarantine
-        self._effects = effects
+        self._perform = perform
         self._presence = presence
 
-    def handle(self, task: Task, message: Message) -> Verdict:
+    def handle(self, task: str, message: Message) -> Verdict:
         job = self.begin(task, message)
         return self.finish(job, self.perform(job)) if isinstance(job, Job) else job
 
-    def begin(self, task: Task, message: Message) -> Job | Verdict:
+    def begin(self, task: str, message: Message) -> Job | Verdict:
         request = self._read(task, message)
         if isinstance(request, DeadLetter):
             return request
         claim = partial(self._claim, request=request, pause=self._pauses.cached(task))
-        result, stored = self._ledger.change(request.order_id, claim)
-        if not isinstance(result, Lease):
-            return self._answer(request, message, result)
-        job = Job(self._ledger, stored, stored.operations[request.operation], result)
-        # After a lost reply, the stored order may show that the lease has already been taken away.
-        return job if job.operation_in(stored) else Complete()
+        with self._ledger.isolating(request.order_id):
+            result, stored = self._ledger.change(request.order_id, claim)
+            if not isinstance(result, Lease):
+                return self._answer(request, message, result)
+            operation = _operation(stored, request)
+            assert operation is not None
+            # After a lost reply, the order may show that the lease has already been taken away.
+            if operation.lease == result:
+                return Job(self._ledger, stored, operation, result)
+        return Complete()
 
     def perform(self, job: Job) -> Outcome | Failure:
-        task = job.operation.task
         try:
-            return self._effects[task](job)
+            return self._perform(job)
         except Failure as failure:
             return failure
         except Exception as bug:
-            if CATALOGUE[task].repeat_is_safe:
-                return Permanent("unexpected error", place_of(bug))
-            return InDoubt("unexpected error", place_of(bug))
+            is_safe = self._ledger.flow.tasks[job.operation.task].repeat_is_safe
+            return (Permanent if is_safe else InDoubt)(UNEXPECTED, place_of(bug))
 
     def finish(self, job: Job, ending: Outcome | Failure) -> Verdict:
         def commit(stored: StoredOrder) -> Verdict:
@@ -94,30 +103,37 @@ class Steps:
                 return Complete()
             if isinstance(ending, Failure):
                 failures.fail(stored, operation, ending)
+            elif isinstance(ending, Wait):
+                workflow.wait(stored, operation, ending)
+            elif isinstance(ending, Declined) and operation.news_seen != stored.row.news:
+                stored.dispatch(operation)  # what has come meanwhile may be what was lacking
             else:
                 workflow.settle(stored, operation, ending)
             return _verdict(stored, operation)
 
-        task, probe = job.operation.task, job.operation.probe
-        verdict = self._ledger.change(job.order_id, commit, job.stored).result
-        self._breaker.observe(task, job.order_id, ending, probe=probe)
+        order_id, task, probe = job.order.id, job.operation.task, job.operation.probe
+        verdict: Verdict = Complete()
+        with self._ledger.isolating(order_id):
+            verdict = self._ledger.change(order_id, commit, job.stored).result
+        self._breaker.observe(task, order_id, ending, probe=probe)
         return verdict
 
-    def recover(self, task: Task, message: Message) -> None:
+    def recover(self, task: str, message: Message) -> None:
         """Account for a dead letter. If it was the broker that gave up on it, the work is sent again."""
         request = self._read(task, message)
         if isinstance(request, DeadLetter):
             return
 
         def resend(stored: StoredOrder) -> datetime | Complete | None:
-            operation = stored.operations.get(request.operation)
+            operation = _operation(stored, request)
             if operation and _is_current(operation, request):
                 if busy_until := self._busy_until(stored, operation):
                     return busy_until
                 failures.resend(stored, operation)
             return Complete() if operation else None
 
-        self._answer(request, message, self._ledger.change(request.order_id, resend).result)
+        with self._ledger.isolating(request.order_id):
+            self._answer(request, message, self._ledger.change(request.order_id, resend).result)
 
     def _answer(self, request: TaskMessage, message: Message, result: datetime | Verdict | None) -> Verdict:
         """Deal with a message that starts no attempt now."""
@@ -127,7 +143,7 @@ class Steps:
             )
         if isinstance(result, datetime):
             copy = message._replace(id=f"{request.message_id}:{secrets.token_hex(4)}", due=result)
-            self._ledger.outbox.brokers.queues.send(request.task, copy)
+            self._ledger.outbox.adapters.queues.send(request.task, copy)
             return Complete()
         return result
 
@@ -143,7 +159,7 @@ class Steps:
         self, stored: StoredOrder, request: TaskMessage, pause: Pause | None
     ) -> Lease | datetime | Verdict | None:
         """Take the lease, or say when to come back, or why there is nothing to do."""
-        operation = stored.operations.get(request.operation)
+        operation = _operation(stored, request)
         if operation is None:
             return None
         if not _is_current(operation, request):
@@ -155,6 +171,7 @@ class Steps:
             return busy_until
         if operation.status is Status.PENDING:
             operation.received_at = operation.received_at or stored.now
+            operation.news_seen = stored.row.news
             _hold_back(stored, operation, pause)
         if operation.status is not Status.PENDING:
             return _verdict(stored, operation)
@@ -166,13 +183,15 @@ class Steps:
         operation.lease = Lease(secrets.token_hex(8), holder, stored.now + stored.policy.lease)
         operation.attempts += 1
         operation.spent += not operation.probe
+        if not operation.started_at and stored.flow.tasks[operation.task].files:
+            key = f"{keys.STARTED}{keys.instant(stored.now)}|{key_part(stored.id)}"
+            stored.extra[key] = Write(key, dump(Started(order_id=stored.id)))
         operation.started_at = operation.started_at or stored.now
         operation.window_from = operation.window_from or stored.now
         operation.last_attempt_at = stored.now
-        stored.order.progress = machine.attempt(stored.order.progress)
         return operation.lease
 
-    def _read(self, task: Task, message: Message) -> TaskMessage | DeadLetter:
+    def _read(self, task: str, message: Message) -> TaskMessage | DeadLetter:
         try:
             request = json.decode(message.body, type=TaskMessage)
         except (DecodeError, UnicodeDecodeError, RecursionError):
@@ -180,22 +199,26 @@ class Steps:
             return self._reject(task, message, "unreadable message", detail)
         if request.drill:
             return self._reject(task, message, DRILL, "a rehearsal, which touches no order: discard it")
-        if request.task is not task:
-            return self._reject(task, message, "wrong queue", f"the message is for {request.task}")
+        if request.task != task:
+            other = request.task if request.task in self._ledger.flow.tasks else "another task"
+            return self._reject(task, message, "wrong queue", f"the message is for {other}")
         return request
 
-    def _reject(self, task: Task, message: Message, cause: str, detail: str) -> DeadLetter:
-        fingerprint = digest(message.body)
-        reject = Quarantined(
-            "message", task, Kind.INVALID, cause, f"{cause}: {detail}", fingerprint, message.body
-        )
-        self._ledger.change(owner_of_unusable(task, message), partial(self._quarantine.file, reject=reject))
+    def _reject(self, task: str, message: Message, cause: str, detail: str) -> DeadLetter:
+        reason, body = f"{cause}: {detail}", message.body
+        held = Quarantined("message", task, Kind.INVALID, cause, reason, digest(body), body)
+        self._ledger.change(owner_of_unusable(task, message), partial(quarantine, held=held))
         return DeadLetter(f"{Kind.INVALID}: {cause}", detail)
 
 
-def owner_of_unusable(task: Task, message: Message) -> str:
+def owner_of_unusable(task: str, message: Message) -> str:
     """Where the entry is, for a message that names no operation."""
     return keys.anonymous(digest(task, message.id, message.body))
+
+
+def _operation(stored: StoredOrder, request: TaskMessage) -> Operation | None:
+    # A message of format 1 has no instance, and its version stood for one.
+    return stored.operations.get(request.operation) or stored.operation(request.task, f"v{request.version}")
 
 
 def _is_current(operation: Operation, request: TaskMessage) -> bool:
@@ -203,14 +226,18 @@ def _is_current(operation: Operation, request: TaskMessage) -> bool:
 
 
 def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -> None:
-    """Park or dead-letter an operation that may not run now."""
-    request = stored.row.cancellation
-    if request and request.waits:
-        workflow.park(operation, stored.now)
-    elif operation.task not in UNDOES and stored.now >= stored.order.expires_at:
-        failures.dead_letter(stored, operation, Decision(EXPIRED, "too late to run unless a person says so"))
+    """Park, dead-letter or put off an operation that may not run now."""
+    is_forward, step = stored.flow.moves_forward(operation.task), stored.flow.step_of[operation.task]
+    not_before = step.not_before(stored) if step.not_before and step.task.name == operation.task else None
+    if is_forward and stored.row.cancellation:
+        stored.park(operation, stored.now)
+    elif not_before and not_before > stored.now + _CLOCK_TOLERANCE:
+        workflow.wait(stored, operation, Wait("hold", not_before))
+    elif is_forward and stored.now >= stored.order.expires_at:
+        failure = Decision(EXPIRED, "too late to run unless a person says so")
+        failures.dead_letter(stored, operation, failure.settled_by(Action.REPLAY, Action.DISCARD))
     elif pause and not (operation.probe and pause.by_breaker):
-        workflow.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
+        stored.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
 
 
 def _verdict(stored: StoredOrder, operation: Operation) -> Verdict:

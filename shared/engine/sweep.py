@@ -1,72 +1,102 @@
-"""Finds the orders that nothing else would move: lost messages, dead workers, pauses that have ended."""
+"""Finds the work that nothing else would move: lost messages, dead workers, ended waits and pauses."""
 
 from datetime import datetime
 from functools import partial
 
-from shared.domain.catalogue import Task
-from shared.domain.outcomes import UNMATCHED_CANCELLATION, Kind
+from shared.domain.outcomes import UNMATCHED_CANCELLATION, UNMATCHED_EVENT, Action, Kind
 from shared.engine import failures, workflow
 from shared.engine.pauses import Pauses
 from shared.engine.rate_limiter import RateLimiter
 from shared.engine.scan import ResumableScan
 from shared.engine.store import keys
-from shared.engine.store.indexes import resend_at
+from shared.engine.store.indexes import UNMATCHED, resend_at, unreported_since
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import CANCEL, Status, Unfinished, load
+from shared.engine.store.rows import CANCEL, INTAKE, OpenWork, Status, Unfinished
 from shared.engine.store.stored_order import StoredOrder
+
+CANCELLED_UNSEEN = "unmatched cancellation"
+"""The subject of the entry for a cancellation whose order has not arrived."""
 
 
 def sweep(ledger: Ledger, pauses: Pauses, scan: ResumableScan) -> None:
     paused, limiter = pauses.all(), RateLimiter(ledger.policy.rates)
-    longest_parked: dict[Task, tuple[datetime, str]] = {}
-    for row in scan.rows(keys.OPEN):
-        order = load(row.body, Unfinished)
-        if order.task and order.parked_at and not order.awaits_approval:
-            if order.task in paused:
-                waiting = (order.parked_at, order.order_id)
-                longest_parked[order.task] = min(longest_parked.get(order.task, waiting), waiting)
-            else:
-                ledger.change(order.order_id, partial(_unpark, task=order.task, limiter=limiter))
-        elif order.check_at and order.check_at <= ledger.clock.now():
-            ledger.change(order.order_id, _look_into)
+    longest_parked: dict[str, tuple[datetime, str]] = {}
+    for _, work in ledger.readable(scan.rows(keys.OPEN), OpenWork):
+        for item in work.items:
+            with ledger.isolating(item.order_id):
+                if _needs_a_look(item, ledger):
+                    ledger.change(item.order_id, partial(_look_into, limiter=limiter))
+                elif item.task and item.parked_at and not item.awaits_approval:
+                    if item.task in paused:
+                        waiting = (item.parked_at, item.order_id)
+                        longest_parked[item.task] = min(longest_parked.get(item.task, waiting), waiting)
+                    else:
+                        ledger.change(item.order_id, partial(_unpark, task=item.task, limiter=limiter))
     for task in (task for task, pause in paused.items() if pause.by_breaker):
         if not pauses.take_probe(task, ledger.policy.probe_gap):
             continue
         if task in longest_parked:
-            ledger.change(longest_parked[task][1], partial(_unpark, task=task, limiter=limiter, probe=True))
+            with ledger.isolating(order_id := longest_parked[task][1]):
+                ledger.change(order_id, partial(_unpark, task=task, limiter=limiter, probe=True))
         elif scan.saw_everything:
             pauses.lift(task, "no order is waiting")
 
 
-def release_parked(ledger: Ledger, task: Task, limiter: RateLimiter) -> int:
+def release_parked(ledger: Ledger, task: str, limiter: RateLimiter) -> int:
     """Send on all that waits for a task that has been resumed, without waiting for the sweep."""
-    parked = (it for it in ledger.scan(keys.OPEN, Unfinished) if it.task is task and it.parked_at)
-    return sum(
-        ledger.change(it.order_id, partial(_unpark, task=task, limiter=limiter)).result for it in parked
-    )
+    released = 0
+    for item in (it for it in ledger.unfinished() if it.task == task and it.parked_at):
+        with ledger.isolating(item.order_id):
+            released += ledger.change(item.order_id, partial(_unpark, task=task, limiter=limiter)).result
+    return released
 
 
-def _unpark(stored: StoredOrder, task: Task, limiter: RateLimiter, *, probe: bool = False) -> bool:
-    operation, request = stored.outstanding, stored.row.cancellation
-    if (
-        not operation
-        or (operation.task, operation.status) != (task, Status.PARKED)
-        or (request and request.waits)
-    ):
+def _needs_a_look(item: Unfinished, ledger: Ledger) -> bool:
+    if item.parked_at:
+        return item.task not in ledger.flow.tasks
+    return bool(item.check_at and item.check_at <= ledger.clock.now())
+
+
+def _unpark(stored: StoredOrder, task: str, limiter: RateLimiter, *, probe: bool = False) -> bool:
+    parked = [it for it in stored.operations_of(task) if it.status is Status.PARKED]
+    if not parked or (stored.awaits_approval and stored.flow.moves_forward(task)):
         return False
-    operation.probe = probe
-    workflow.unpark(stored, operation, limiter.slot(task, stored.now))
+    for operation in parked[:1] if probe else parked:
+        operation.probe = probe
+        stored.unpark(operation, limiter.slot(task, stored.now))
     return True
 
 
-def _look_into(stored: StoredOrder) -> None:
-    operation, request = stored.outstanding, stored.row.cancellation
-    if operation and (operation.lease or resend_at(operation, stored.policy) <= stored.now):
-        # Only a message that never came may be in a backlog, so only that widens the gap.
-        operation.resends += operation.status is Status.PENDING
-        failures.resend(stored, operation)
-    elif request and not stored.row.order and not stored.entry_for(workflow.UNMATCHED):
+def _look_into(stored: StoredOrder, limiter: RateLimiter) -> None:
+    if not stored.is_accepted:
+        _report_unmatched(stored)
+    for operation in stored.open_operations:
+        if operation.status is Status.DEAD or (operation.lease and operation.lease.until > stored.now):
+            continue
+        is_lost = bool(operation.lease) or resend_at(operation, stored.policy) <= stored.now
+        if operation.task not in stored.flow.tasks:
+            # Not at first sight: during an update, other workers may have the task.
+            if is_lost or operation.status is not Status.PENDING:
+                failures.report_gone(stored, operation)
+        elif operation.status is Status.WAITING:
+            if operation.due_at <= stored.now:
+                workflow.wake(stored, operation, limiter.slot(operation.task, stored.now))
+        elif is_lost:
+            # Only a message that never came may be in a backlog, so only that widens the gap.
+            operation.resends += operation.status is Status.PENDING
+            failures.resend(stored, operation)
+
+
+def _report_unmatched(stored: StoredOrder) -> None:
+    request, discard = stored.row.cancellation, (Action.DISCARD,)
+    if request and not stored.entry_for(CANCELLED_UNSEEN):
         reason = "the order that it cancels has not arrived. If it ever does, it will be cancelled"
-        stored.open_entry(
-            workflow.UNMATCHED, CANCEL, Kind.DECISION, UNMATCHED_CANCELLATION, reason, request.origin
+        cause = UNMATCHED_CANCELLATION
+        stored.open_entry(CANCELLED_UNSEEN, CANCEL, Kind.DECISION, cause, reason, discard, request.origin)
+    if unreported_since(stored):
+        fact = max(stored.facts.values(), key=lambda it: it.at)
+        reason = f"the order of {fact.kind} {fact.id} has not arrived. If it ever does, this will apply"
+        entry = stored.open_entry(
+            UNMATCHED, INTAKE, Kind.DECISION, UNMATCHED_EVENT, reason, discard, fact.origin
         )
+        entry.last_failed_at = max(entry.last_failed_at, fact.at)

@@ -9,8 +9,9 @@ from contextlib import suppress
 from itertools import islice
 
 from shared.engine.store import keys
+from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import Tally, dump, load
+from shared.engine.store.rows import Tally
 from shared.ports import ABSENT, MAX_WRITES, Conflict, Write
 
 
@@ -23,12 +24,13 @@ def fold_tallies(ledger: Ledger) -> None:
 
 def _fold(ledger: Ledger, partition: str) -> bool:
     """Says whether there may be more to fold."""
-    rows = list(islice(ledger.table.query(partition, keys.TALLY), MAX_WRITES - 1))
+    tallies = dict(islice(ledger.readable(ledger.table.query(partition, keys.TALLY), Tally), MAX_WRITES - 1))
+    rows = list(tallies)
     deletes = [Write(row.key, None, row.etag) for row in rows if row.key != keys.TALLY]
     if deletes:
         counts: Counter[str] = Counter()
-        for row in rows:
-            counts.update(load(row.body, Tally).counts)
+        for tally in tallies.values():
+            counts.update(tally.counts)
         etag = rows[0].etag if rows[0].key == keys.TALLY else ABSENT
         ledger.table.commit(partition, [Write(keys.TALLY, dump(Tally(counts=counts)), etag), *deletes])
     return len(rows) == MAX_WRITES - 1

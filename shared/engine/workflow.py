@@ -1,142 +1,171 @@
-"""Carries out on a stored order what the state machine decides: starts, settles and withdraws operations."""
+"""Carries out on a stored order what the plan says: starts, wakes, settles and withdraws operations."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from shared.domain import machine
-from shared.domain.catalogue import CATALOGUE, UNDOES
-from shared.domain.machine import Progress, State
-from shared.domain.messages import CANCELLATION_STARTED, operation_name
-from shared.domain.outcomes import NEEDS_APPROVAL, Declined, Done, Kind, Outcome
-from shared.engine.store.rows import CANCEL, CancelRequest, Operation, Received, Status
+from shared.domain.messages import ORDER_WAITING
+from shared.domain.outcomes import EXPIRED, Declined, Done, Kind, Skipped, Wait
+from shared.domain.states import FINISHED, State
+from shared.engine import cancellation, failures
+from shared.engine.plan import Work, plan
+from shared.engine.store.rows import Entry, Operation, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.telemetry import Signal
 
-# Subjects of the entries that are about an input, where others are about an operation.
-INVALID_ORDER = "invalid order"
-INVALID_CANCELLATION = "invalid cancellation"
-INVALID_COUNT = "invalid count"
-INVALID_EVENT = "invalid event"
-CONFLICT = "conflict"
-LATE = "late amendment"
-EXPIRED_ORDER = "expired order"
-APPROVAL = "approval"
-UNMATCHED = "unmatched cancellation"
 
-_FINISHED = (State.COMPLETED, State.CANCELLED)
-
-
-def move(stored: StoredOrder, progress: Progress) -> None:
-    """Make `progress` the order's, withdrawing the outstanding operation if it names another."""
-    order, previous = stored.order, stored.outstanding
-    if order.progress.state in _FINISHED:
-        stored.tally[order.progress.state] -= 1
-    if progress.state in _FINISHED:
-        stored.tally[progress.state] += 1
-    if progress.reason and not order.progress.reason:  # the undo gets a clock of its own
-        order.overdue_at = stored.now + stored.policy.overdue
-    order.progress = progress
-    order.finished_at = None if progress.task else stored.now
-    if previous and progress.task and previous.name == operation_name(progress.task, progress.task_version):
+def apply_plan(stored: StoredOrder) -> None:
+    if not stored.is_accepted:
         return
-    if previous and previous.status is not Status.DONE:
-        previous.status, previous.lease, previous.parked_at = Status.WITHDRAWN, None, None
-        stored.close_entry(previous.name, "cancelled" if progress.reason else "amended")
-    if progress.task:
-        start(stored)
+    cancellation.begin_if_due(stored)
+    planned = plan(stored.flow, stored)
+    for operation in planned.withdraw:
+        _withdraw(stored, operation)
+    for work in planned.start:
+        stored.dispatch(_open(stored, work))
+    _enter(stored, planned.state)
+    order, is_finished = stored.order, planned.state in FINISHED
+    order.later = tuple(work.name for work in planned.later) if is_finished else ()
+    order.expected_by = stored.flow.expected_by(stored) if order.state is State.COMPLETED else None
+    if stored.row.news:
+        _hear_news(stored)
 
 
-def start(stored: StoredOrder) -> None:
-    """Open and dispatch the operation that the order's progress names."""
-    progress, request = stored.order.progress, stored.row.cancellation
-    assert progress.task is not None
-    operation = Operation(
-        task=progress.task,
-        version=progress.task_version,
-        origin=request.origin if request and progress.reason else stored.order.origin,
-        status=Status.PENDING,
-        published_at=stored.now,
-        due_at=stored.now,
-    )
-    # An amendment or a restore may have withdrawn this one, and its messages may still be about.
-    if withdrawn := stored.operations.get(operation.name):
-        operation.dispatch, operation.duplicates = withdrawn.dispatch, withdrawn.duplicates
-        operation.unsure = withdrawn.unsure
-    stored.operations[operation.name] = operation
-    stored.dispatch(operation)
-
-
-def settle(stored: StoredOrder, operation: Operation, outcome: Outcome) -> None:
-    """The outstanding operation has ended, so the order moves on."""
+def settle(stored: StoredOrder, operation: Operation, outcome: Done | Skipped | Declined) -> None:
+    """The operation has ended."""
+    flow = stored.flow
     operation.status, operation.lease, operation.completed_at = Status.DONE, None, stored.now
     operation.result, operation.took_effect = outcome.result, isinstance(outcome, Done)
+    operation.waiting_for = None
     stored.close_entry(operation.name, "succeeded")
-    was_cancelling = stored.order.progress.reason is not None
-    progress = machine.advance(stored.order.progress, outcome)
-    if request := _cancellation_due(stored):
-        progress = machine.cancel(progress, request.reason)
-    move(stored, progress)
     if isinstance(outcome, Declined):
         operation.result = f"{outcome.reason}: {outcome.result}".removesuffix(": ")
-    else:
-        event_id = stored.announce(CATALOGUE[operation.task].event, skipped=not operation.took_effect)
-        undone = UNDOES.get(operation.task)
-        if undone and (original := stored.operations.get(operation_name(undone, operation.version))):
-            original.compensation_event_id = event_id
-    if progress.reason and not was_cancelling:
-        stored.announce(CANCELLATION_STARTED)
+        if flow.moves_forward(operation.task) and not operation.unwanted:
+            cancellation.begin(stored, outcome.reason)
+    elif task := flow.tasks.get(operation.task):
+        fact = stored.facts.get(operation.instance)
+        event_id = stored.announce(
+            task.event, skipped=not operation.took_effect, about=fact.id if fact else None
+        )
+        if undone := stored.operation(flow.undoes.get(task.name, ""), operation.instance):
+            undone.compensation_event_id = event_id
     stored.signal(
         Signal.STEP,
         operation.origin,
         task=operation.task,
         attempt=operation.attempts,
         outcome=type(outcome).__name__.lower(),
-        state=progress.state,
-        undo=operation.task in UNDOES,
+        undo=operation.task in flow.undoes,
         replayed=operation.replayed_at is not None,
     )
 
 
-def request_cancellation(stored: StoredOrder, request: CancelRequest) -> None:
-    """Remember the request, and act on it as soon as that is safe."""
-    stored.row.cancellation = request
-    stored.receive(Received(at=stored.now, origin=request.origin, requester=request.requester))
-    stored.close_entry(INVALID_CANCELLATION, "corrected")
-    order = stored.row.order
-    if order and not order.progress.reason and order.progress.cancelling_needs_approval:
-        request.waits = True
-        reason = (
-            f"{request.requester} asked to cancel after the documents were attempted: goods may have left"
-        )
-        stored.open_entry(APPROVAL, CANCEL, Kind.DECISION, NEEDS_APPROVAL, reason, request.origin)
-    start_undo(stored)
+def wait(stored: StoredOrder, operation: Operation, outcome: Wait) -> None:
+    """No message is on its way meanwhile: news wakes the operation, or else the sweep does."""
+    if operation.lease:
+        operation.attempts, operation.waits = operation.attempts - 1, operation.waits + 1
+    operation.status, operation.lease, operation.probe = Status.WAITING, None, False
+    operation.waiting_for, operation.due_at = outcome.what, outcome.until
+    operation.spent, operation.resends, operation.window_from = 0, 0, None
+    stored.close_entry(operation.name, "succeeded")
 
 
-def start_undo(stored: StoredOrder) -> bool:
-    """Cancel the order if that was asked and nothing stands in the way. Says whether it did."""
-    request, operation = _cancellation_due(stored), stored.outstanding
-    if request:
-        stored.close_entry(LATE, "cancelled")
-    if not request or not stored.row.order or stored.order.progress.reason:
-        return False
-    if operation and operation.lease and operation.lease.until > stored.now:
-        return False
-    move(stored, machine.cancel(stored.order.progress, request.reason))
-    stored.announce(CANCELLATION_STARTED)
-    return True
-
-
-def _cancellation_due(stored: StoredOrder) -> CancelRequest | None:
-    request = stored.row.cancellation
-    return request if request and not request.waits else None
-
-
-def park(operation: Operation, since: datetime) -> None:
-    operation.status, operation.lease, operation.parked_at = Status.PARKED, None, since
-    operation.probe = False
-
-
-def unpark(stored: StoredOrder, operation: Operation, due_at: datetime) -> None:
-    """Send a parked operation again. Its retry window has stood still."""
-    if operation.window_from and operation.parked_at:
-        operation.window_from += due_at - operation.parked_at
+def wake(stored: StoredOrder, operation: Operation, due_at: datetime | None = None) -> None:
+    """The time spent waiting counts towards neither `overdue` nor the expiry."""
+    stored.restart_clocks(operation, due_at or stored.now)
     stored.dispatch(operation, due_at)
+
+
+def foresee(stored: StoredOrder) -> Iterator[str]:
+    """The tasks that would run if all went well. It plays them through in memory, so commit nothing after."""
+    apply_plan(stored)
+    while operation := next((it for it in stored.open_operations if it.status is not Status.DEAD), None):
+        operation.started_at = operation.started_at or stored.now
+        settle(stored, operation, Done())
+        yield operation.task
+        apply_plan(stored)
+
+
+def _hear_news(stored: StoredOrder) -> None:
+    for operation in stored.open_operations:
+        if operation.waiting_for and operation.news_seen != stored.row.news:
+            entry = stored.entry_for(operation.name)
+            if operation.status is Status.WAITING:
+                wake(stored, operation)
+            elif entry and operation.status is Status.DEAD and _is_a_question(entry):
+                entry.replaying = True  # what it waited for may have come after all
+                wake(stored, operation)
+    for subject, task, cause, reason, actions in (it for ask in stored.flow.questions for it in ask(stored)):
+        if not stored.entry_for(subject):
+            stored.open_entry(subject, task, Kind.DECISION, cause, reason, actions, stored.order.origin)
+
+
+def _is_a_question(entry: Entry) -> bool:
+    """Expired work is a decision too, but one that only a person may make."""
+    return entry.kind is Kind.DECISION and entry.cause != EXPIRED
+
+
+def _open(stored: StoredOrder, work: Work) -> Operation:
+    request, fact, flow = stored.row.cancellation, stored.facts.get(work.instance), stored.flow
+    origin = fact.origin if fact else request.origin if request and stored.reason else stored.order.origin
+    undo = flow.step_of[work.task.name].undo
+    fresh = Operation(
+        task=work.task.name,
+        instance=work.instance,
+        version=stored.version,
+        origin=origin,
+        status=Status.PENDING,
+        published_at=stored.now,
+        due_at=stored.now,
+        undo=undo.name if undo and undo is not work.task else None,
+    )
+    # One that was withdrawn goes on from where it was: its messages may still be about.
+    operation = stored.operations.setdefault(work.name, fresh)
+    operation.version, operation.origin, operation.published_at = stored.version, origin, stored.now
+    operation.unwanted, operation.result = False, None
+    if not flow.is_main(operation.task):
+        operation.side, operation.overdue_at = True, stored.now + stored.policy.overdue
+    return operation
+
+
+def _withdraw(stored: StoredOrder, operation: Operation) -> None:
+    """An attempt that is under way is left to end first."""
+    operation.unwanted = True
+    if operation.lease:
+        if operation.lease.until > stored.now:
+            return
+        operation.unsure = True
+    operation.status, operation.lease, operation.parked_at = Status.WITHDRAWN, None, None
+    stored.close_entry(operation.name, "cancelled" if stored.reason else "amended")
+
+
+def _enter(stored: StoredOrder, state: State) -> None:
+    order = stored.order
+    if state is order.state:
+        return
+    if order.state in FINISHED:
+        stored.tally[order.state] -= 1
+    if state in FINISHED:
+        stored.tally[state] += 1
+    if state is State.CANCELLED:
+        _report_undos_that_are_gone(stored)
+    if any(step.waits_as is state for step in stored.flow.steps):
+        stored.announce(ORDER_WAITING)
+    order.state, order.finished_at = state, stored.now if state in FINISHED else None
+
+
+def _report_undos_that_are_gone(stored: StoredOrder) -> None:
+    for done in list(stored.operations.values()):
+        undo = done.undo if done.started_at and done.undo not in stored.flow.tasks else None
+        if undo and not stored.operation(undo, done.instance):
+            operation = Operation(
+                task=undo,
+                instance=done.instance,
+                version=stored.version,
+                origin=done.origin,
+                status=Status.DEAD,
+                published_at=stored.now,
+                due_at=stored.now,
+                side=True,
+            )
+            stored.operations[operation.name] = operation
+            failures.report_gone(stored, operation)

@@ -12,11 +12,11 @@ from ops.backup.restore import restore
 from ops.reconcile import reconcile
 from shared.adapters.azure.table import AzureTable
 from shared.adapters.embedded.table import SqliteTable
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Transient
 from shared.engine.actor import Actor, Refused
 from shared.engine.control import DEPLOYMENT, Deployment
 from tests.harness import Crash, a_cancellation, an_order
+from tests.tasks import Task
 
 BY = Actor("operator-1", "testing")
 PAUSE = ("pause", "--all", "--reason", "testing")
@@ -46,7 +46,7 @@ def assert_whole(shop):
     assert shop.submit(an_order("BAD", currency="?")).repeat
     assert shop.system.overview().orders == {"completed": 3, "cancelled": 1}
     assert (shop.charged(), shop.available(), len(shop.files("mail"))) == (27, 94, 4)
-    assert len(shop.system.quarantine.payloads(shop.entry())) == 1
+    assert len(shop.payloads(shop.entry())) == 1
     assert reconcile(shop.system).findings == []
 
 
@@ -99,9 +99,7 @@ def test_on_azure_an_order_is_never_torn(make_shop, azure_storage, empty, monkey
     export(azure.system, path)
     with reading(path) as opened:
         restore(empty.system, opened, BY)
-    assert (
-        json.loads(empty.ledger.details("A-1"))["version"] == empty.ledger.read("A-1").order.progress.version
-    )
+    assert json.loads(empty.ledger.details("A-1"))["version"] == empty.ledger.read("A-1").order.version
     assert not changes
 
 

@@ -9,12 +9,12 @@ import trustme
 from ops.backup.restore import RESTORING, Restoring
 from ops.doctor import examine
 from shared.adapters.azure import credentials
-from shared.domain.catalogue import Task
 from shared.engine.control import DEPLOYMENT, HEARTBEAT, Deployment, Mark
 from shared.ports import TABLES
 from tests.azure.credential import FakeCredential
 from tests.azure.loopback import Reply, forward, serving
 from tests.harness import an_order
+from tests.tasks import Task
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from ops.backup.archive import reading
 from ops.backup.export import export
 from ops.backup.restore import restore
 from ops.reconcile import reconcile
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Kind
 from shared.engine.actor import Actor
 from tests.harness import a_cancellation, an_order
+from tests.tasks import Task
 
 BY = Actor("operator-1", "testing")
 ORDER = an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"})
@@ -155,7 +155,7 @@ def test_the_command_says_what_moved_on_and_what_to_erase_again(shop, daicho, tm
     shop.submit(an_order())
     shop.work(until=Task.CHARGE_PAYMENT)
     daicho(shop, "export", path := tmp_path / "daicho.zip")
-    shop.submit(an_order("CASH", payment={"kind": "external"}), {"order_id": "BAD"})
+    shop.submit(an_order("CASH", payment={"kind": "paid"}), {"order_id": "BAD"})
     shop.wait(seconds=5)
     daicho(shop, *erase)
     daicho(shop, "pause", "--all", "--reason", "loss")

@@ -2,9 +2,9 @@
 
 import zlib
 
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import InDoubt, Permanent, Transient
 from tests.harness import a_cancellation, an_event, an_order
+from tests.tasks import Task
 
 NAME, ADDRESS = "Hanako Marker", "1-2-3 Markercho"
 STOCK = {"MUG": 10_000}

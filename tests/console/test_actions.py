@@ -3,12 +3,12 @@ import threading
 import pytest
 
 from ops.console.state import PROPOSALS_KEPT
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
 from shared.engine.control import DEPLOYMENT, Deployment
 from tests.console.client import Console, text
 from tests.console.incident import NAME, STOCK, mail_in_doubt, place, unpaid
 from tests.harness import Flaky, a_cancellation
+from tests.tasks import Task
 
 TEAPOT = [{"sku": "TEAPOT", "quantity": 1, "unit_price": "6600"}]
 

@@ -10,16 +10,11 @@ import pytest
 from shared.adapters.clock import SystemClock
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.queues import SqliteQueues
-from shared.domain.catalogue import (
-    QUEUE_DELIVERY_LIMIT,
-    QUEUE_DUPLICATE_WINDOW,
-    QUEUE_LOCK,
-    QUEUE_TIME_TO_LIVE,
-    Task,
-)
 from shared.domain.outcomes import Permanent, Transient
+from shared.domain.queues import QUEUE_DELIVERY_LIMIT, QUEUE_DUPLICATE_WINDOW, QUEUE_LOCK, QUEUE_TIME_TO_LIVE
 from shared.ports import MAX_MESSAGE_BYTES, Message
 from tests.clock import FakeClock
+from tests.tasks import Task
 
 QUEUE = Task.RESERVE_STOCK
 TRACEPARENT = f"00-{'a' * 32}-{'b' * 16}-01"

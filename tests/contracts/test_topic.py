@@ -12,8 +12,8 @@ from shared.adapters.azure.event_grid import EventGridTopic
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.queues import AUDIT_QUEUE, SqliteQueues, SqliteTopic
 from shared.domain.ids import MAX_ID_LENGTH
-from shared.domain.machine import State
 from shared.domain.messages import ORDER_ACCEPTED, OrderStatus, OutboundEvent
+from shared.domain.states import State
 from tests.azure.loopback import Reply, serving
 from tests.clock import START, FakeClock
 

@@ -32,7 +32,7 @@ def test_a_corrected_cancellation_closes_its_entry(shop):
 def test_a_corrected_count_closes_its_own_entry(shop):
     for sku, quantity in (("TEA", -1), ("JAM", -1), ("TEA", 1)):
         shop.submit(an_event("StockCounted", {"sku": sku, "quantity": quantity, "version": 1}))
-    assert [b"JAM" in it for it in shop.system.quarantine.payloads(shop.entry()).values()] == [True]
+    assert [b"JAM" in it for it in shop.payloads(shop.entry()).values()] == [True]
 
 
 def test_a_correction_that_comes_too_late_leaves_one_entry(shop):

@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 
 from app import timers
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent, Transient
 from shared.engine.step import DeadLetter
 from shared.ports import Message
 from tests.harness import Crash, an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, assert_cancelled_and_balanced, world
 
 DOWN = Transient("stock service unavailable", "HTTP 503")
@@ -28,7 +28,7 @@ def test_a_declined_card_gives_the_stock_back(any_shop):
     any_shop.work()
 
     assert_cancelled_and_balanced(any_shop)
-    assert any_shop.ledger.read("A-1").order.progress.reason == "card_declined"
+    assert any_shop.ledger.read("A-1").order.reason == "card_declined"
 
 
 def test_a_30_second_outage_leaves_no_entry(shop):
@@ -136,7 +136,7 @@ def test_a_message_that_names_no_operation_is_one_entry_with_its_payload(shop, b
 
     entry = shop.entry()
     assert (entry.kind, entry.failures, shop.adapters.queues.depth(RESERVE, dead=True)) == ("invalid", 1, 0)
-    assert list(shop.system.quarantine.payloads(entry).values()) == [body]
+    assert list(shop.payloads(entry).values()) == [body]
 
 
 def test_the_collector_never_reopens_a_closed_entry(shop):

@@ -32,7 +32,7 @@ def test_every_spelling_of_one_order_is_a_duplicate_of_the_others(shop):
 def test_ids_with_key_characters_stay_as_they_are(any_shop):
     send(any_shop, "key-characters.json")
     any_shop.work()
-    assert {stored.id: stored.order.progress.state for stored in any_shop.ledger.stored_orders()} == {
+    assert {stored.id: stored.order.state for stored in any_shop.ledger.stored_orders()} == {
         "SO/1": "completed",
         "A'1": "completed",
     }
@@ -80,9 +80,7 @@ def test_an_invalid_order_is_one_entry_however_often_it_comes_and_a_corrected_on
         "invalid",
         "lines[0].quantity: must be at least 1",
     )
-    assert [b'"quantity":-1' in payload for payload in shop.system.quarantine.payloads(entry).values()] == [
-        True
-    ]
+    assert [b'"quantity":-1' in payload for payload in shop.payloads(entry).values()] == [True]
 
     shop.submit(an_order())
     shop.work()
@@ -167,4 +165,4 @@ def test_a_dead_lettered_outbound_event_reaches_the_audit_table(shop):
 
 def test_a_blob_that_is_not_json_is_kept(shop):
     dead_letter(shop, b"[{")
-    assert list(shop.system.quarantine.payloads(shop.entry()).values()) == [b"[{"]
+    assert list(shop.payloads(shop.entry()).values()) == [b"[{"]

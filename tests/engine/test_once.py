@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Transient
 from shared.engine.step import Complete
 from shared.ports import Conflict
 from tests.harness import Crash, an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, bring_to, world
 
 every_task = pytest.mark.parametrize("task", Task)

@@ -5,8 +5,8 @@ import pytest
 from app import timers
 from ops.worker import Worker
 from shared.adapters.embedded.presence import HomePresence
-from shared.domain.catalogue import Task
 from tests.harness import Crash, Harness, an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, world
 
 

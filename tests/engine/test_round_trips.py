@@ -6,9 +6,9 @@ import pytest
 
 from app.adapters import Adapters
 from app.wiring import System
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Done
 from tests.harness import Flaky, an_order
+from tests.tasks import Task
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_a_step_costs_four_ledger_round_trips_and_a_duplicate_two(shop, trips):
     assert trips() == {"ledger": 2, "control": 1}
 
 
-def test_details_and_the_payment_checkpoint_add_one_each(shop, trips):
+def test_the_payment_checkpoint_adds_one(shop, trips):
     shop.submit(an_order())
     ledger = {"intake": trips()["ledger"]}
     for task in list(Task)[:4]:
@@ -61,20 +61,22 @@ def test_details_and_the_payment_checkpoint_add_one_each(shop, trips):
 
     assert ledger == {
         "intake": 3,
-        "reserve-stock": 5,
-        "charge-payment": 6,
-        "issue-documents": 5,
-        "send-confirmation": 5,
+        "reserve-stock": 4,
+        "charge-payment": 5,
+        "issue-documents": 4,
+        "send-confirmation": 4,
     }
 
 
 def test_what_a_whole_order_costs(shop, trips):
+    assert shop.system.gateways.ledger_id  # a process reads it once
+    trips()
     shop.submit(an_order())
     shop.work()
 
     cost = trips()
     del cost["sandbox"]
-    assert cost == {"ledger": 24, "control": 1, "stock": 2, "audit": 5, "files": 3, "queues": 4, "topic": 5}
+    assert cost == {"ledger": 20, "control": 1, "stock": 2, "audit": 5, "files": 3, "queues": 4, "topic": 5}
 
 
 def test_status_reads_the_same_rows_however_many_orders_have_finished(shop):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from ops import timeline
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
 from shared.ports import Write
 from tests.harness import Harness, an_order
+from tests.tasks import Task
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ from unittest.mock import patch
 
 from ops.reading import ReadOptions, read_orders
 from ops.server import create_app
-from shared.domain.catalogue import Task
-from shared.domain.outcomes import InDoubt, Kind, Permanent, Transient
-from shared.engine.remedies import Action, remedies
+from shared.domain.outcomes import Action, InDoubt, Kind, Permanent, Transient
+from shared.engine.remedies import remedies
 from shared.ports import Message
 from tests.harness import an_event, an_order
 from tests.privacy.markers import ADDRESS, CUSTOMER, EMAIL, KANJI, NAME, PHONE, their_order
+from tests.tasks import Task
 
 _LINE = {"sku": "MUG", "quantity": 2, "unit_price": "4.50"}
 _CSV = f"""order_id,customer_id,name,address,sku,quantity,unit_price,currency,email,Note

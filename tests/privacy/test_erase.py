@@ -6,7 +6,6 @@ import pytest
 from app import timers
 from ops import privacy
 from ops.reconcile import reconcile
-from shared.domain.catalogue import Task
 from shared.engine.actor import Actor
 from tests.harness import Crash, a_cancellation, an_event, an_order
 from tests.privacy.incident import Incident
@@ -19,6 +18,7 @@ from tests.privacy.markers import (
     stored_details,
     their_order,
 )
+from tests.tasks import Task
 from tests.toolbox import ROOT
 
 ERASE = ("erase", "--customer", CUSTOMER, "--reason", "they asked", "--ticket", "T-9", "--yes")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
 from shared.domain.outcomes import Kind, Reason
+from shared.domain.states import State
 from tests.harness import a_cancellation, an_order
+from tests.tasks import Task
 
 PRICE = 900
 
@@ -46,7 +46,7 @@ def paid_with(method):
 
 
 def reason(shop):
-    return shop.ledger.read("A-1").row.order.progress.reason
+    return shop.ledger.read("A-1").row.order.reason
 
 
 def test_an_order_is_reserved_charged_and_confirmed(shop, order, account, smtp_server, stock_server):

@@ -3,10 +3,10 @@ from itertools import permutations
 import pytest
 
 from ops.reconcile import reconcile
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_event, an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, UNDONE, assert_cancelled_and_balanced, bring_to, world
 
 FORWARD = list(Task)[:4]

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Done, Transient
 from tests.harness import an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, world
 
 DOWN = Transient("stock service unavailable", "HTTP 503")

@@ -6,10 +6,10 @@ import pytest
 
 from ops.reconcile import reconcile
 from shared.domain import paths
-from shared.domain.catalogue import Task
 from shared.ports import Write
 from shared.ports.payments import Charge
 from tests.harness import an_order
+from tests.tasks import Task
 from tests.world import bring_to
 
 
@@ -18,7 +18,10 @@ def found(shop):
 
 
 def charge(shop, order_id="A-1"):
-    due, payments = Charge(order_id, Decimal("9.00"), "GBP", None), shop.adapters.payments
+    due, payments = (
+        Charge(shop.system.gateways.ledger_id, order_id, Decimal("9.00"), "GBP", None),
+        shop.adapters.payments,
+    )
     return payments.confirm(payments.prepare(due, "planted"), due, "planted")
 
 
@@ -46,7 +49,7 @@ COMPLETED = {
     "a second charge": (charge, ("once", "payments", "it was charged 2 times")),
     "a second reservation": (
         lambda shop: shop.adapters.stock.reserve("A-1:v2", {"MUG": 1}),
-        ("once", "stock", "it holds 2 reservations"),
+        ("balanced", "stock", "it holds stock that it never reserved"),
     ),
     "a second invoice": (
         lambda shop: shop.adapters.files.create("invoices/copy.pdf", b"%PDF"),
@@ -57,7 +60,9 @@ COMPLETED = {
         ("once", "mail", "mail/copy.eml is a second copy, or belongs to no order"),
     ),
     "too much refunded": (
-        lambda shop: tamper(shop, "sandbox", "", '"refunded":"0"', '"refunded":"18.00"'),
+        lambda shop: tamper(
+            shop, "sandbox", "", '"refunds":[]', '"refunds":[{"id":"r","amount":"18","status":"succeeded"}]'
+        ),
         ("once", "payments", "more was refunded than was charged"),
     ),
     "a charge without stock": (

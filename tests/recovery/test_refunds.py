@@ -5,10 +5,10 @@ from decimal import Decimal
 import pytest
 
 from ops.reconcile import reconcile
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_order
+from tests.tasks import Task
 from tests.world import assert_cancelled_and_balanced, bring_to
 
 
@@ -45,14 +45,14 @@ def test_reconcile_accepts_a_refund_made_by_hand(shop):
 
 
 def test_money_paid_outside_the_gateway_is_refunded_by_a_person(shop):
-    shop.submit(an_order(payment={"kind": "external"}))
+    shop.submit(an_order(payment={"kind": "paid"}))
     shop.work()
     shop.submit(a_cancellation())
     shop.operator().approve(shop.entry())
     shop.work()
 
     assert (shop.entry().kind, shop.entry().cause) == ("decision", "refund by hand")
-    assert list(shop.adapters.payments.books()) == []
+    assert list(shop.payments()) == []
 
 
 def test_an_authorisation_is_lifted_when_stock_runs_out(make_shop):
@@ -75,23 +75,24 @@ def test_an_order_cannot_ship_on_or_refund_another_orders_payment(shop):
     assert (shop.state("A-2"), shop.charged()) == ("cancelled", 9)
 
 
-def test_a_payment_that_the_shop_captured_itself_is_neither_used_nor_refunded(make_shop, stripe_server):
+def test_a_payment_that_the_shop_captured_itself_pays_for_the_order(make_shop, stripe_server):
     shop = make_shop()
     shop.adapters.payments = stripe_server.adapter()
     payment_id = stripe_server.account.authorise(900)
     stripe_server.account.capture({"amount_to_capture": "900"}, payment_id)
     shop.submit(an_order(payment={"kind": "capture", "id": payment_id}))
     shop.work()
-    assert (shop.state(), shop.entry().cause) == ("stock_reserved", "payment was captured elsewhere")
+    assert (shop.state(), shop.charged()) == ("completed", 9)
 
-    shop.operator().discard(shop.entry())
+    shop.submit(a_cancellation())
+    shop.operator().approve(shop.entry())
     shop.work()
 
-    assert shop.entry().cause == "refund by hand"
+    assert_cancelled_and_balanced(shop)
 
 
 @pytest.mark.parametrize("cancelled", [False, True])
-@pytest.mark.parametrize("payment", [{"kind": "capture", "id": "pi_new"}, {"kind": "external"}])
+@pytest.mark.parametrize("payment", [{"kind": "capture", "id": "pi_new"}, {"kind": "on_delivery"}])
 def test_an_authorisation_that_an_amendment_replaces_is_lifted(shop, payment, cancelled):
     shop.submit(an_order(payment={"kind": "capture", "id": "pi_old"}), an_order(version=2, payment=payment))
     if cancelled:

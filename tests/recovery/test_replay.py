@@ -8,13 +8,12 @@ import pytest
 from ops import recovery
 from ops.dry_run import DryRun
 from ops.worker import Worker, submit
-from shared.domain.catalogue import Task
 from shared.domain.events import read_event
-from shared.domain.outcomes import Done, InDoubt, Kind, Permanent, Transient
+from shared.domain.outcomes import Action, Done, InDoubt, Kind, Permanent, Transient
 from shared.engine.actor import Refused
 from shared.engine.register import EVERYTHING, Filter
-from shared.engine.remedies import Action
 from tests.harness import Crash, an_order
+from tests.tasks import Task
 from tests.world import COMPLETED, assert_cancelled_and_balanced, bring_to, world
 
 REFUSED = Permanent("refused", "HTTP 401")
@@ -189,12 +188,12 @@ def test_the_dry_run_says_what_has_happened_and_what_will_and_changes_nothing(sh
     forecast = DryRun(shop.system, Action.REPLAY).of(shop.entry())
 
     assert (forecast.safety, forecast.will) == ("safe", "run issue-documents, send-confirmation")
-    assert (forecast.reserved, forecast.charged, forecast.documents, forecast.mailed) == (
-        "yes",
-        "yes",
-        "unconfirmed",
-        "no",
-    )
+    assert forecast.so_far == {
+        "reserved": "yes",
+        "charged": "yes",
+        "documents": "unconfirmed",
+        "mailed": "no",
+    }
     assert DryRun(shop.system, Action.DISCARD).of(shop.entry()).will == "ask for approval to cancel the order"
     assert list(shop.ledger.table.everything()) == before
 

@@ -12,10 +12,10 @@
 
 from datetime import timedelta
 
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import Permanent, Transient
 from tests.clock import START
 from tests.harness import an_event, an_order
+from tests.tasks import Task
 
 SETTINGS = {"timezone": "Asia/Tokyo", "retry_attempts": 3}
 PERSONAL = {
@@ -84,7 +84,7 @@ def stage(shop):
     files.failure = None
 
     skip_to(shop, 45)
-    shop.submit(placed("X-1", payment={"kind": "external"}))
+    shop.submit(placed("X-1", payment={"kind": "paid"}))
     shop.work()
     shop.submit(an_event("OrderCancelled", {"order_id": "X-1", "reason": "Marker Name moved"}, id="e-cancel"))
     skip_to(shop, 46)

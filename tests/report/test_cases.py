@@ -4,12 +4,12 @@ import pytest
 
 from ops.report import Scope, as_markdown, figures, investigate
 from shared.domain import paths
-from shared.domain.catalogue import Task
 from shared.domain.outcomes import InDoubt, Permanent, Transient
 from shared.ports.payments import Charge
 from tests.harness import a_cancellation, an_order
 from tests.report.reading import read
 from tests.report.staged import at
+from tests.tasks import Task
 
 DOWN = Transient("stock service unavailable")
 

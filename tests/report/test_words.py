@@ -5,11 +5,10 @@ import pytest
 from ops import words
 from ops.words import Words
 from shared.domain import outcomes
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
-from shared.domain.outcomes import Kind, Reason
-from shared.engine.remedies import Action
+from shared.domain.outcomes import Action, Kind, Reason
+from shared.domain.states import State
 from shared.engine.store.rows import Status
+from tests.tasks import Task
 from tests.toolbox import ROOT
 
 

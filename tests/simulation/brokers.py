@@ -8,8 +8,8 @@ from functools import partial
 from msgspec import json
 
 from shared.domain import paths
-from shared.domain.catalogue import QUEUE_DUPLICATE_WINDOW, QUEUE_LOCK
 from shared.domain.outcomes import Transient
+from shared.domain.queues import QUEUE_DUPLICATE_WINDOW, QUEUE_LOCK
 from shared.ports import Message
 from tests.simulation.scheduler import MINUTE, require
 

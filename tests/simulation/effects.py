@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 
 from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
+from shared.domain.states import State
 from shared.ports.payments import PaymentStatus
 from tests.simulation.faults import MAX_SKEW
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require
 from tests.simulation.warehouse import Warehouse
 from tests.simulation.world import REFUND_LIMIT
+from tests.tasks import Task
 
 
 class Effects:

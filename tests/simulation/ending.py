@@ -6,11 +6,11 @@ from msgspec import json
 
 from ops.reconcile import reconcile
 from shared.domain import paths
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
+from shared.domain.states import State
 from shared.engine.store import keys
 from shared.engine.store.rows import CANCEL
 from tests.simulation.scheduler import require
+from tests.tasks import Task
 
 SILENT = "nothing silent"
 
@@ -55,7 +55,7 @@ class Ending:
         require(not findings, "reconcile", findings)
 
     def _order_is_finished(self, stored):
-        order_id, state, effects = stored.id, stored.order.progress.state, self._effects
+        order_id, state, effects = stored.id, stored.order.state, self._effects
         order = self._records.content(order_id)
         require(state in (State.COMPLETED, State.CANCELLED), SILENT, f"{order_id} is left {state}")
         if state is State.CANCELLED:
@@ -98,13 +98,13 @@ class Ending:
     def _cancellation_is_accounted_for(self, order_id, event_id):
         """The order is cancelled, or a person saw this very request and decided."""
         stored = self._stored_orders.get(order_id)
-        cancelled = stored and stored.row.order and stored.order.progress.state is State.CANCELLED
+        cancelled = stored and stored.row.order and stored.order.state is State.CANCELLED
         decided = [it.origin.event_id for it in self._records.discarded[order_id] if it.task == CANCEL]
         require(cancelled or event_id in decided, SILENT, f"{event_id} did not cancel {order_id}")
 
     def _overview_is_true(self):
         view = self._world.direct.overview()
-        states = Counter(stored.order.progress.state for stored in self._orders)
+        states = Counter(stored.order.state for stored in self._orders)
         require(view.orders == states, SILENT, f"the overview counts {view.orders}, not {states}")
         counters = (
             it.duplicates

@@ -4,15 +4,15 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from shared.domain.catalogue import Task
 from shared.domain.ids import letter_id
 from shared.domain.messages import reservation_key
-from shared.domain.outcomes import Failure, Kind
+from shared.domain.outcomes import Action, Failure, Kind
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
-from shared.engine.remedies import Action, remedies
+from shared.engine.remedies import remedies
 from tests.harness import Crash
 from tests.simulation.scheduler import MINUTE, Errand
+from tests.tasks import Task
 
 NAMES = ("aoi", "ben")
 

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 
 from shared.domain import paths
-from shared.domain.machine import State
+from shared.domain.states import State
 from shared.engine.pauses import BREAKER
 from shared.engine.store import keys
-from shared.engine.store.rows import FAILED, Entry, Note, Operation, OrderRow, Status, load
+from shared.engine.store.formats import load
+from shared.engine.store.rows import FAILED, Entry, Note, Operation, OrderRow, Status
 from tests.simulation.faults import MAX_SKEW
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require
@@ -35,7 +36,7 @@ class Records:
         world.tables["ledger"].watcher, world.tables["control"].watcher = self._on_ledger, self._on_control
 
     def state(self, order_id):
-        return self._heads[order_id].order.progress.state
+        return self._heads[order_id].order.state
 
     def is_erased(self, order_id):
         return order_id in self._erased and not self._heads[order_id].order.detail_parts

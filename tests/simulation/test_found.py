@@ -2,11 +2,11 @@
 
 import pytest
 
-from shared.domain.catalogue import Task
-from shared.domain.machine import State
 from shared.domain.outcomes import Transient
+from shared.domain.states import State
 from shared.engine.actor import Actor, Refused
 from tests.harness import a_cancellation, an_order
+from tests.tasks import Task
 
 BY = Actor("operator-1", "testing")
 
@@ -103,4 +103,4 @@ def test_an_erasure_spares_what_arrives_after_it_began(shop, monkeypatch):
 
     assert shop.files("shipping") == ["shipping-A-1.csv"]
     assert len(shop.files("mail")) == 1
-    assert len(shop.files("rejected")) == len(shop.system.quarantine.payloads(shop.entry())) == 1
+    assert len(shop.files("rejected")) == len(shop.payloads(shop.entry())) == 1

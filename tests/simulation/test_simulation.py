@@ -5,10 +5,9 @@ from collections import Counter
 
 import pytest
 
-from consumers.intake.admission import Admission
-from shared.domain.machine import State
-from shared.domain.outcomes import Kind, Reason
-from shared.engine.remedies import Action
+from consumers.intake.receipt import Admission
+from shared.domain.outcomes import Action, Kind, Reason
+from shared.domain.states import State
 from tests.simulation.faults import FAULTS
 from tests.simulation.run import simulate
 from tests.simulation.safeguards import SAFEGUARDS, without

@@ -1,6 +1,6 @@
 """Queues and a topic in SQLite, with Service Bus's locks, schedules, duplicate detection and dead letters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,15 +9,9 @@ import msgspec
 
 from shared.adapters.embedded.database import Database
 from shared.adapters.queue_limits import check_message, shortened
-from shared.domain.catalogue import (
-    QUEUE_DELIVERY_LIMIT,
-    QUEUE_DUPLICATE_WINDOW,
-    QUEUE_LOCK,
-    QUEUE_TIME_TO_LIVE,
-    Task,
-)
 from shared.domain.messages import OutboundEvent
 from shared.domain.outcomes import LOCK_LOST, Transient
+from shared.domain.queues import QUEUE_DELIVERY_LIMIT, QUEUE_DUPLICATE_WINDOW, QUEUE_LOCK, QUEUE_TIME_TO_LIVE
 from shared.ports import Clock, Message
 
 AUDIT_QUEUE = "audit"
@@ -87,10 +81,10 @@ class SqliteQueues:
         )
         return int(count)
 
-    def ready(self) -> list[str]:
-        """The queues that have a message to deliver now. Unlike `receive`, it waits for no writer."""
+    def ready(self, queues: Iterable[str]) -> list[str]:
+        """Those that have a message to deliver now. Unlike `receive`, it waits for no writer."""
         sql = "SELECT 1 FROM messages WHERE queue = ? AND dead = 0 AND visible <= ? LIMIT 1"
-        return [queue for queue in (*Task, AUDIT_QUEUE) if self._db.read(sql, (queue, self._now()))]
+        return [queue for queue in queues if self._db.read(sql, (queue, self._now()))]
 
     def holders(self) -> list[str]:
         """The processes that have messages locked."""

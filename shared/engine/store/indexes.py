@@ -1,42 +1,31 @@
 """The rows that follow from an order's other rows. They commit with them, so they are never stale."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from shared.domain.ids import key_part
 from shared.domain.policy import Policy
 from shared.engine.store import keys
-from shared.engine.store.rows import (
-    CANCEL,
-    AwaitingPurge,
-    Entry,
-    Operation,
-    OrderRow,
-    Record,
-    Status,
-    Unfinished,
-)
+from shared.engine.store.formats import Record
+from shared.engine.store.rows import CANCEL, AwaitingPurge, OpenWork, Operation, Status, Unfinished
+from shared.engine.view import OrderView
+
+UNMATCHED = "unmatched event"
+"""The subject of the entry for events whose order has not arrived."""
 
 
-def index_rows(
-    head: OrderRow, operation: Operation | None, entries: Iterable[Entry], policy: Policy
-) -> dict[str, Record]:
-    """`operation` is the outstanding one."""
-    rows: dict[str, Record] = {}
-    reported = False
-    for entry in entries:
-        rows[(keys.CLOSED if entry.closed else keys.DEAD) + entry.id] = entry
-        reported |= entry.task == CANCEL
-    if operation:
-        rows[keys.OPEN + key_part(head.id)] = _unfinished(head, operation, policy)
-    elif head.cancellation and not head.order and not reported:
-        since, overdue_at = head.cancellation.at, head.cancellation.at + policy.overdue
-        rows[keys.OPEN + key_part(head.id)] = Unfinished(
-            order_id=head.id, since=since, overdue_at=overdue_at, check_at=overdue_at
-        )
-    if head.idle_since:
-        key = f"{keys.AWAITING_PURGE}{keys.instant(head.idle_since)}|{key_part(head.id)}"
-        rows[key] = AwaitingPurge(order_id=head.id, since=head.idle_since)
+def index_rows(order: OrderView) -> dict[str, Record]:
+    """The keys depend on the order's rows alone, so that a change of flow or settings strands none."""
+    rows: dict[str, Record] = {
+        (keys.CLOSED if entry.closed else keys.DEAD) + entry.id: entry for entry in order.entries.values()
+    }
+    if items := tuple(_unfinished(order) if order.is_accepted else _ahead_of_its_order(order)):
+        rows[keys.OPEN + key_part(order.id)] = OpenWork(items=items)
+    if since := order.row.idle_since:
+        key = f"{keys.AWAITING_PURGE}{keys.instant(since)}|{key_part(order.id)}"
+        rows[key] = AwaitingPurge(order_id=order.id, since=since)
     return rows
 
 
@@ -45,23 +34,59 @@ def resend_at(operation: Operation, policy: Policy) -> datetime:
     return operation.due_at + policy.resend_gap * 2.0 ** min(operation.resends, 7)
 
 
-def _unfinished(head: OrderRow, operation: Operation, policy: Policy) -> Unfinished:
-    assert head.order is not None
+def unreported_since(order: OrderView) -> datetime | None:
+    """For events that came before their order, when the first did that no entry tells of."""
+    request, reported = order.row.cancellation, order.entry_for(UNMATCHED)
+    times = [it.at for it in order.facts.values() if not reported or it.at > reported.last_failed_at]
+    if request and not any(entry.task == CANCEL for entry in order.entries.values()):
+        times.append(request.at)
+    return min(times, default=None)
+
+
+def _ahead_of_its_order(order: OrderView) -> Iterator[Unfinished]:
+    if since := unreported_since(order):
+        overdue_at = since + order.policy.overdue
+        yield Unfinished(order_id=order.id, since=since, overdue_at=overdue_at, check_at=overdue_at)
+
+
+def _unfinished(order: OrderView) -> Iterator[Unfinished]:
+    record, operations = order.order, order.open_operations
+    if not operations and not record.expected_by:
+        return
+    common = Unfinished(
+        order_id=order.id,
+        since=record.accepted_at,
+        overdue_at=record.overdue_at,
+        state=record.state,
+        customer=order.row.customer,
+        total=record.bill.total,
+        currency=record.bill.currency,
+    )
+    for operation in operations:
+        yield _of_operation(common, operation, order)
+    if record.expected_by:
+        yield replace(common, overdue_at=record.expected_by, status=Status.WAITING)
+
+
+def _of_operation(common: Unfinished, operation: Operation, order: OrderView) -> Unfinished:
     in_flight = operation.status in (Status.PENDING, Status.RUNNING)
-    check_at = resend_at(operation, policy) if in_flight else None
-    if head.cancellation and operation.lease:  # the undo must start when the lease ends
-        check_at = operation.lease.until
-    return Unfinished(
-        order_id=head.id,
-        since=head.order.accepted_at,
-        overdue_at=head.order.overdue_at,
-        state=head.order.progress.state,
+    check_at = resend_at(operation, order.policy) if in_flight else None
+    if operation.status is Status.WAITING:
+        check_at = operation.due_at
+    elif operation.lease and (operation.unwanted or order.row.cancellation):
+        check_at = operation.lease.until  # other work waits for this attempt to end
+    failed = bool(operation.spent and operation.failure)
+    return replace(
+        common,
+        overdue_at=operation.overdue_at or common.overdue_at,
         task=operation.task,
+        side=operation.side,
         status=Status.PENDING if in_flight else operation.status,
-        awaits_approval=bool(head.cancellation and head.cancellation.waits),
+        awaits_approval=order.awaits_approval and not operation.side,
+        waiting_for=operation.waiting_for,
         due_at=operation.due_at,
         parked_at=operation.parked_at,
         check_at=check_at,
-        failure=operation.failure if operation.spent else None,
-        customer=head.customer,
+        failure=operation.failure if failed else None,
+        first_failed_at=operation.first_failed_at if failed else None,
     )

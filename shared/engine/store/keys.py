@@ -2,13 +2,14 @@
 
 import zlib
 from datetime import datetime
+from urllib.parse import unquote
 
 from shared.domain.ids import key_part
 
 SHARDS = 32
 
 ORDER = "order|"
-DETAILS = "details|"
+STARTED = "started|"
 RECEIVED = "received|"
 JOURNAL = "journal|"
 CLOSED = "closed|"
@@ -21,8 +22,11 @@ OPEN = "live|open|"
 OUTBOX = "live|outbox|"
 TALLY = "live|tally|"
 
+# Under an order's own prefix, so that one query reads them all.
 OPERATION = "operation|"
 ENTRY = "entry|"
+FACT = "fact|"
+DETAILS = "details|"
 
 
 def shard(key: str, shards: int = SHARDS) -> str:
@@ -32,6 +36,11 @@ def shard(key: str, shards: int = SHARDS) -> str:
 
 def under(prefix: str, order_id: str) -> str:
     return f"{prefix}{key_part(order_id)}|"
+
+
+def id_in(key: str) -> str:
+    """The id that `key_part` spelt so, unless that was too long to spell in full."""
+    return unquote(key.replace("=", "%"))
 
 
 def instant(moment: datetime) -> str:

@@ -1,8 +1,8 @@
 """Reading the ledger, and the one way to change it."""
 
 import secrets
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,12 +10,17 @@ from shared.contention import until_no_conflict
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Transient
 from shared.domain.policy import Policy
+from shared.engine import isolation
+from shared.engine.flow import Flow
 from shared.engine.outbox import Outbox
 from shared.engine.store import keys
-from shared.engine.store.rows import DetailsPart, Note, OrderRow, R, Received, load
+from shared.engine.store.details import unpack
+from shared.engine.store.formats import R, load
+from shared.engine.store.rows import Note, OpenWork, OrderRow, Received, Unfinished
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.workflow import apply_plan
 from shared.ports import Clock, Conflict, Row, Table
-from shared.telemetry import emit
+from shared.telemetry import Signal, emit
 
 T = TypeVar("T")
 
@@ -28,10 +33,19 @@ class Changed(NamedTuple, Generic[T]):
 
 
 class Ledger:
-    def __init__(self, table: Table, outbox: Outbox, clock: Clock, policy: Policy, shards: int = keys.SHARDS):
+    def __init__(
+        self,
+        table: Table,
+        outbox: Outbox,
+        clock: Clock,
+        flow: Flow,
+        policy: Policy,
+        shards: int = keys.SHARDS,
+    ) -> None:
         self.table = table
         self.outbox = outbox
         self.clock = clock
+        self.flow = flow
         self.policy = policy
         self.partitions = [f"{shard:02d}" for shard in range(shards)]
 
@@ -40,15 +54,25 @@ class Ledger:
 
     def read(self, owner_id: str) -> StoredOrder:
         partition = self.partition(owner_id)
-        rows = list(self.table.query(partition, keys.under(keys.ORDER, owner_id)))
-        return StoredOrder(owner_id, partition, rows, self.policy, self.clock.now())
+        return self._order(owner_id, partition, self.table.query(partition, keys.under(keys.ORDER, owner_id)))
+
+    def _order(self, owner_id: str, partition: str, rows: Iterable[Row]) -> StoredOrder:
+        stored = StoredOrder(owner_id, partition, list(rows), self.flow, self.policy, self.clock.now())
+        if stored.is_accepted and stored.order.details_apart:
+            prefix = keys.under(keys.DETAILS, owner_id)
+            stored.read_details = lambda: unpack(row.body for row in self.table.query(partition, prefix))
+        return stored
+
+    def rehearse(self, owner_id: str, decide: Callable[[StoredOrder], T]) -> Changed[T]:
+        """What `change` would do, in memory only."""
+        return _decided(self.read(owner_id), decide)
 
     def change(
         self, owner_id: str, decide: Callable[[StoredOrder], T], known: StoredOrder | None = None
     ) -> Changed[T]:
-        """Let `decide` change the stored order, commit that atomically, and send what it put in the outbox.
+        """Let `decide` change the order, apply the plan, commit that atomically, and send its outbox.
 
-        After a conflict, `decide` runs again on the stored order as it then is. `known` saves the first read.
+        After a conflict, `decide` runs again on the order as it then is. `known` saves the first read.
         """
         tried: dict[str, Changed[T]] = {}
         unanswered = 0
@@ -64,7 +88,9 @@ class Ledger:
                     return Changed(earlier.result, stored if stamped else self.read(owner_id))
             stored.now = self.clock.now()
             stamp = secrets.token_hex(6)
-            changed = tried[stamp] = Changed(decide(stored), stored)
+            changed = tried[stamp] = _decided(stored, decide)
+            for name, payload in stored.payloads.items():
+                self.outbox.adapters.files.create(name, payload)
             if writes := stored.writes(stamp):
                 try:
                     etags = self.table.commit(stored.partition, writes)
@@ -88,34 +114,60 @@ class Ledger:
 
     def _publish(self, stored: StoredOrder) -> None:
         for signal, properties in stored.signals:
-            emit(signal, **properties)
+            emit(signal, **properties, state=stored.state if signal is Signal.STEP else None)
         self.outbox.flush(stored.partition, stored.outbox)
-
-    def details(self, order_id: str) -> bytes | None:
-        """The order as JSON, unless it was erased."""
-        rows = self.table.query(self.partition(order_id), keys.under(keys.DETAILS, order_id))
-        packed = b"".join(load(row.body, DetailsPart).data for row in rows)
-        return zlib.decompress(packed) if packed else None
 
     def journal(self, owner_id: str) -> list[Note]:
         rows = self.table.query(self.partition(owner_id), keys.under(keys.JOURNAL, owner_id))
-        return [load(row.body, Note) for row in rows]
+        return [note for _, note in self.readable(rows, Note)]
 
     def received(self, owner_id: str) -> list[Received]:
         rows = self.table.query(self.partition(owner_id), keys.under(keys.RECEIVED, owner_id))
-        return [load(row.body, Received) for row in rows]
+        return [received for _, received in self.readable(rows, Received)]
+
+    # Each scan goes past a row that it cannot read, and has the register name it.
 
     def rows(self, prefix: str) -> Iterator[Row]:
         for partition in self.partitions:
             yield from self.table.query(partition, prefix)
 
+    def readable(self, rows: Iterable[Row], record_type: type[R]) -> Iterator[tuple[Row, R]]:
+        for row in rows:
+            if record := self.decode(row, record_type):
+                yield row, record
+
+    def decode(self, row: Row, record_type: type[R]) -> R | None:
+        try:
+            return load(row.body, record_type)
+        except Exception as error:
+            isolation.report(self, error, row=row)
+        return None
+
     def scan(self, prefix: str, record_type: type[R]) -> Iterator[R]:
-        return (load(row.body, record_type) for row in self.rows(prefix))
+        return (record for _, record in self.readable(self.rows(prefix), record_type))
+
+    def unfinished(self) -> Iterator[Unfinished]:
+        return (item for work in self.scan(keys.OPEN, OpenWork) for item in work.items)
 
     def stored_orders(self) -> Iterator[StoredOrder]:
-        """All history, one stored order at a time."""
-        for _, group in groupby(self.rows(keys.ORDER), lambda row: row.key.split("|")[1]):
-            rows = list(group)
-            yield StoredOrder(
-                load(rows[0].body, OrderRow).id, rows[0].partition, rows, self.policy, self.clock.now()
-            )
+        """All history, one order at a time."""
+        for key, group in groupby(self.rows(keys.ORDER), lambda row: row.key.split("|")[1]):
+            rows, stored = list(group), None
+            with self.isolating(keys.id_in(key)):
+                stored = self._order(load(rows[0].body, OrderRow).id, rows[0].partition, rows)
+            if stored:
+                yield stored
+
+    @contextmanager
+    def isolating(self, order_id: str) -> Iterator[None]:
+        """Trouble with this one order's rows ends the block, and goes to the register."""
+        try:
+            yield
+        except Exception as error:
+            isolation.report(self, error, order_id=order_id)
+
+
+def _decided(stored: StoredOrder, decide: Callable[[StoredOrder], T]) -> Changed[T]:
+    result = decide(stored)
+    apply_plan(stored)
+    return Changed(result, stored)

@@ -1,80 +1,75 @@
-"""The ledger's rows. Each is stored as JSON that states its format version."""
+"""The ledger's rows. A new field or value needs a new format, and an upgrader in `formats`."""
 
+import zlib
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from msgspec import DecodeError, Struct, field, json
+from msgspec import Struct, json
 
-from shared.domain.catalogue import Task
-from shared.domain.machine import Progress, State
 from shared.domain.messages import OutboundEvent, TaskMessage, operation_name
 from shared.domain.money import Bill
-from shared.domain.outcomes import Kind, Permanent, Reason
+from shared.domain.outcomes import Action, Kind, Reason
+from shared.domain.states import State
+from shared.domain.terms import Terms
+from shared.domain.text import Wording
 from shared.engine.store import keys
+from shared.engine.store.formats import Part, Record
 
-FORMAT = 1
-
-# What an entry names as its task when no task of the catalogue failed.
+# What an entry names as its task when no task of the flow failed.
 INTAKE = "intake"
 CANCEL = "cancel"
 OUTBOX = "outbox"
+LEDGER = "ledger"
+
+T = TypeVar("T")
 
 
-class Record(Struct, kw_only=True, omit_defaults=True, tag=FORMAT, tag_field="format"):
-    pass
-
-
-R = TypeVar("R", bound=Record)
-
-
-def dump(record: Record) -> str:
-    return json.encode(record).decode()
-
-
-def load(body: str, record_type: type[R]) -> R:
-    try:
-        return json.decode(body, type=record_type)
-    except DecodeError as error:
-        raise Permanent("unreadable row", f"it is damaged, or from a newer Daicho ({error})") from None
-
-
-class Origin(Struct, frozen=True, omit_defaults=True):
+class Origin(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The inbound event, or the operator's command, that set work going."""
+
+    OPERATOR: ClassVar = "operator"
+    """The `event_type` of a command."""
 
     event_id: str
     event_type: str
     correlation_id: str
     source: str
     published_at: datetime | None = None
+    actor: str | None = None
 
 
-class Repeats(Struct, frozen=True):
+class Repeats(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     count: int
     first_at: datetime
     last_at: datetime
 
 
-class OrderRecord(Struct, kw_only=True, omit_defaults=True):
-    progress: Progress
+class OrderRecord(Part, kw_only=True):
+    state: State
+    version: int
+    reason: Reason | None = None
     bill: Bill
+    terms: Terms
     content_hash: str
     origin: Origin
     accepted_at: datetime
     overdue_at: datetime
     expires_at: datetime
     finished_at: datetime | None = None
-    payment_id: str | None = None
-    unused_authorisations: tuple[str, ...] = ()
-    """Holds on the customer's card that earlier versions named. Billing lifts them."""
-    paid_outside: bool = False
+    later: tuple[str, ...] = ()
+    """Of a finished order, the operations that are still to start."""
+    expected_by: datetime | None = None
+    """When a completed order is overdue, while it still waits for something outside."""
     detail_parts: int = 0
     """How many rows hold the details. Zero once they are erased."""
+    details_apart: bool = False
+    """Format 1 kept them outside the order's own rows, where reading them takes a second query."""
     traceparent: str | None = None
 
 
-class CancelRequest(Struct, kw_only=True, omit_defaults=True):
+class CancelRequest(Part, kw_only=True):
     at: datetime
     origin: Origin
     requester: str
@@ -98,6 +93,8 @@ class OrderRow(Record, kw_only=True):
     email: str | None = None
     """Like `customer`, a pseudonym."""
     duplicates: Repeats | None = None
+    news: int = 0
+    """Rises with each fact, and whatever else may be what an operation waits for."""
     sequence: int = 0
     """The number of the last outbound event."""
     revision: int = 0
@@ -115,12 +112,14 @@ class Status(StrEnum):
     RUNNING = "running"
     PARKED = "parked"
     """Pending, with no message on its way: the task is paused, or a cancellation waits for approval."""
+    WAITING = "waiting"
+    """For news or for a time, as the business requires. Nothing is wrong."""
     DEAD = "dead"
     DONE = "done"
     WITHDRAWN = "withdrawn"
 
 
-class Lease(Struct, frozen=True):
+class Lease(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     token: str
     holder: str
     until: datetime
@@ -129,7 +128,8 @@ class Lease(Struct, frozen=True):
 class Operation(Record, kw_only=True):
     """One run of a task: the idempotency record, and the evidence."""
 
-    task: Task
+    task: str
+    instance: str = ""
     version: int
     origin: Origin
     status: Status
@@ -147,17 +147,29 @@ class Operation(Record, kw_only=True):
     unsure: bool = False
     """An attempt ended without saying whether its effect happened."""
     approved_by: str | None = None
+    checkpoint: Any = None
+    waiting_for: str | None = None
+    """Set from its first wait until it ends."""
+    waits: int = 0
+    news_seen: int = 0
+    unwanted: bool = False
+    """The plan no longer has it, so it is withdrawn once no attempt is under way."""
+    side: bool = False
+    overdue_at: datetime | None = None
+    """A side task has a clock of its own."""
+    undo: str | None = None
+    """Stored, so that an undo which has left the flow is missed."""
 
     received_at: datetime | None = None
     started_at: datetime | None = None
     last_attempt_at: datetime | None = None
     completed_at: datetime | None = None
-    result: str | None = None
+    result: Wording | None = None
     took_effect: bool = False
     """It ended, and was neither skipped nor declined."""
     reference: str | None = None
     """The evidence of the person who did this by hand."""
-    failure: str | None = None
+    failure: Wording | None = None
     first_failed_at: datetime | None = None
     dead_lettered_at: datetime | None = None
     replayed_at: datetime | None = None
@@ -167,10 +179,35 @@ class Operation(Record, kw_only=True):
 
     @property
     def name(self) -> str:
-        return operation_name(self.task, self.version)
+        return operation_name(self.task, self.instance)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status not in (Status.DONE, Status.WITHDRAWN)
 
 
-class Closing(Struct, frozen=True, omit_defaults=True):
+class Fact(Record, kw_only=True):
+    """Something that was reported of an order. It is stored even ahead of the order, and never changed."""
+
+    kind: str
+    id: str
+    number: int
+    """From 1, among the order's facts of this kind."""
+    at: datetime
+    origin: Origin
+    content_hash: str
+    packed: bytes
+    after_cancellation: bool = False
+
+    @property
+    def instance(self) -> str:
+        return f"{self.kind[0]}{self.number}"
+
+    def data(self, shape: type[T]) -> T:
+        return json.decode(zlib.decompress(self.packed), type=shape)
+
+
+class Closing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     at: datetime
     how: str
     actor: str | None = None
@@ -180,17 +217,23 @@ class Entry(Record, kw_only=True):
     """A line of the register: business that is not done, and will not be without a person."""
 
     id: str
-    owner: str = field(name="folio")
+    owner: str
+    """The id that it is stored under: its order's, or a stand-in from `keys.anonymous`."""
+    about: str | None = None
+    """The order, if the entry cannot be stored with it."""
     task: str
     kind: Kind
     cause: str
-    reason: str
+    reason: Wording
     first_failed_at: datetime
     last_failed_at: datetime
     opened_at: datetime
     origin: Origin | None = None
     subject: str
     """What failed: an operation's name, an outbox row's key, or a word for a kind of input."""
+    actions: tuple[Action, ...]
+    """What a person can do about it, the usual thing first."""
+    ends_with_cancellation: bool = False
     failures: int = 0
     """How often it came to the register."""
     attempts: int = 0
@@ -208,7 +251,12 @@ class Entry(Record, kw_only=True):
 
     @property
     def order_id(self) -> str | None:
-        return None if keys.is_anonymous(self.owner) else self.owner
+        return self.about if keys.is_anonymous(self.owner) else self.owner
+
+    @property
+    def holds_up_a_task(self) -> bool:
+        """Otherwise it is about an input, a question or a row."""
+        return self.subject.partition(":")[0] == self.task
 
 
 class Received(Record, kw_only=True):
@@ -226,9 +274,10 @@ class Note(Record, kw_only=True):
     at: datetime
     what: str
     """`FAILED`, or the name of the action."""
-    reason: str
+    reason: Wording
     order_id: str | None = None
     task: str | None = None
+    operation: str | None = None
     entry_id: str | None = None
     kind: Kind | None = None
     cause: str | None = None
@@ -255,24 +304,41 @@ class OutboxItem(Record, kw_only=True):
     """Whether it has been stuck long enough to have an entry."""
 
 
-class Unfinished(Record, kw_only=True):
-    """The index of unfinished orders. `state` is None for a cancellation that waits for its order."""
+class Unfinished(Part, kw_only=True):
+    """An open operation. Without a task, it is the order that waits; without a state, an early event."""
 
     order_id: str
     since: datetime
     overdue_at: datetime
     state: State | None = None
-    task: Task | None = None
+    task: str | None = None
+    side: bool = False
     status: Status = Status.PENDING
     """Running counts as pending, so that a claim need not write this row."""
     awaits_approval: bool = False
+    waiting_for: str | None = None
     due_at: datetime | None = None
     parked_at: datetime | None = None
     check_at: datetime | None = None
     """When the sweep should look at it."""
-    failure: str | None = None
+    failure: Wording | None = None
     """The last attempt's, while it retries."""
+    first_failed_at: datetime | None = None
     customer: str | None = None
+    total: Decimal | None = None
+    currency: str | None = None
+
+
+class OpenWork(Record, kw_only=True):
+    """The index of what is unfinished: one row for each order."""
+
+    items: tuple[Unfinished, ...]
+
+
+class Started(Record, kw_only=True):
+    """The index, by time, of operations that write files, so that a month's documents cost that month."""
+
+    order_id: str
 
 
 class AwaitingPurge(Record, kw_only=True):
@@ -289,7 +355,3 @@ class Tally(Record, kw_only=True):
 
 
 DUPLICATES = "duplicates"
-
-
-class DetailsPart(Record, kw_only=True):
-    data: bytes

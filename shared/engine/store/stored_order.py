@@ -1,113 +1,95 @@
-"""An order's row, operations and entries, read and written as one.
+"""An order's row, operations, facts and entries, read and written as one.
 
 Code changes a stored order in memory, and `Ledger.change` commits the difference in a single transaction.
 """
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from msgspec import UNSET
+from msgspec import UNSET, json
 
-from shared.domain.catalogue import Task
 from shared.domain.ids import digest, key_part
-from shared.domain.messages import OrderStatus, OutboundEvent, TaskMessage, operation_name
-from shared.domain.outcomes import Kind
+from shared.domain.messages import OrderStatus, OutboundEvent, TaskMessage
+from shared.domain.outcomes import Action, Kind
 from shared.domain.policy import Policy
 from shared.engine.actor import Actor
+from shared.engine.flow import Flow
 from shared.engine.store import keys
+from shared.engine.store.details import pack, unpack
+from shared.engine.store.formats import Record, dump, load
 from shared.engine.store.indexes import index_rows
 from shared.engine.store.rows import (
     DUPLICATES,
     Closing,
-    DetailsPart,
     Entry,
+    Fact,
     Note,
     Operation,
-    OrderRecord,
     OrderRow,
     Origin,
     OutboxItem,
     Received,
-    Record,
     Repeats,
     Status,
     Tally,
-    dump,
-    load,
 )
+from shared.engine.view import OrderView
 from shared.ports import ABSENT, Row, Write
 from shared.telemetry import Properties, Signal
 
 _STAMPS_KEPT = 6
-_DETAIL_PART_BYTES = 24_000  # in base64, just under what a row holds
 _MAX_REASON = 2_000
 
 
-class StoredOrder:
-    def __init__(self, owner_id: str, partition: str, rows: Iterable[Row], policy: Policy, now: datetime):
-        self.id = owner_id
+class StoredOrder(OrderView):
+    def __init__(
+        self, owner_id: str, partition: str, rows: Iterable[Row], flow: Flow, policy: Policy, now: datetime
+    ) -> None:
+        super().__init__(OrderRow(id=owner_id), flow, policy, now)
         self.partition = partition
-        self.policy = policy
-        self.now = now
-        self.row = OrderRow(id=owner_id)
-        self.operations: dict[str, Operation] = {}
-        self.entries: dict[str, Entry] = {}
         self._prefix = keys.under(keys.ORDER, owner_id)
         self._etag = ABSENT
-        for row in rows:
-            self._take(row)
+        details = [row.body for row in rows if not self._take(row)]
+        self.read_details = lambda: unpack(details)
         self._committed = self._render()
         self._begin()
 
-    def _take(self, row: Row) -> None:
-        name = row.key.removeprefix(self._prefix)
-        if name.startswith(keys.OPERATION):
-            self.operations[name.removeprefix(keys.OPERATION)] = load(row.body, Operation)
-        elif name.startswith(keys.ENTRY):
-            self.entries[name.removeprefix(keys.ENTRY)] = load(row.body, Entry)
-        else:
-            self.row, self._etag = load(row.body, OrderRow), row.etag
+    def _take(self, row: Row) -> bool:
+        """False for a part of the details, which are decoded only if they are needed."""
+        section, _, name = row.key.removeprefix(self._prefix).partition("|")
+        match section + "|":
+            case keys.OPERATION:
+                self.operations[name] = load(row.body, Operation)
+            case keys.ENTRY:
+                self.entries[name] = load(row.body, Entry)
+            case keys.FACT:
+                self.facts[name] = load(row.body, Fact)
+            case keys.DETAILS:
+                return False
+            case _:
+                self.row, self._etag = load(row.body, OrderRow), row.etag
+        return True
 
     def _begin(self) -> None:
         self.outbox: dict[str, OutboxItem] = {}
         self.signals: list[tuple[Signal, Properties]] = []
         self.tally: Counter[str] = Counter()
         self.extra: dict[str, Write] = {}
-        """Writes to rows that the stored order does not read."""
+        """Writes to rows that are not compared with what was read."""
+        self.payloads: dict[str, bytes] = {}
+        """Files to write before the commit, so that no entry is ever without its payload."""
         self.action_key: str | None = None
         """The journal row of the operator's action among the writes, if there is one."""
         self._notes: list[Note] = []
+        self._announced: list[tuple[int, str, bool, str | None]] = []
 
     @property
     def exists(self) -> bool:
         return self._etag != ABSENT
 
-    @property
-    def order(self) -> OrderRecord:
-        assert self.row.order is not None
-        return self.row.order
-
-    @property
-    def outstanding(self) -> Operation | None:
-        if not self.row.order or not (progress := self.row.order.progress).task:
-            return None
-        return self.operations[operation_name(progress.task, progress.task_version)]
-
-    def operation(self, task: Task) -> Operation | None:
-        """The task's operation for the order's present version, if there is one."""
-        return self.operations.get(operation_name(task, self.order.progress.version))
-
-    @property
-    def open_entries(self) -> list[Entry]:
-        return [entry for entry in self.entries.values() if not entry.closed]
-
-    @property
-    def has_open_work(self) -> bool:
-        return bool(self.outstanding or self.open_entries)
-
-    # Sending
+    # Operations
 
     def dispatch(self, operation: Operation, due_at: datetime | None = None) -> None:
         """Send the operation's message. The new number makes every earlier message for it stale."""
@@ -115,27 +97,74 @@ class StoredOrder:
         operation.dispatch += 1
         operation.due_at = due_at or self.now
         message = TaskMessage(
-            self.id, operation.task, operation.version, operation.dispatch, self.order.traceparent
+            self.id,
+            operation.task,
+            operation.version,
+            operation.dispatch,
+            self.order.traceparent,
+            instance=operation.instance,
         )
         item = OutboxItem(order_id=self.id, created_at=self.now, message=message, due_at=due_at)
         self.outbox[keys.OUTBOX + message.message_id] = item
 
-    def announce(self, event_type: str, *, skipped: bool = False) -> str:
-        """Publish the order's state as an outbound event, and return the event's id."""
+    def park(self, operation: Operation, since: datetime) -> None:
+        operation.status, operation.lease, operation.parked_at = Status.PARKED, None, since
+        operation.probe = False
+
+    def unpark(self, operation: Operation, due_at: datetime) -> None:
+        """Send a parked operation again. Its retry window has stood still."""
+        if operation.window_from and operation.parked_at:
+            operation.window_from += due_at - operation.parked_at
+        self.dispatch(operation, due_at)
+
+    def restart_clocks(self, operation: Operation, at: datetime) -> None:
+        if operation.side:
+            operation.overdue_at = at + self.policy.overdue
+        else:
+            self.order.overdue_at, self.order.expires_at = at + self.policy.overdue, at + self.policy.expiry
+
+    def announce(self, event_type: str, *, skipped: bool = False, about: str | None = None) -> str:
+        """Publish an outbound event, with the state that the change ends in. Returns the event's id."""
         self.row.sequence += 1
-        order, progress = self.order, self.order.progress
-        event = OutboundEvent(
-            id=f"{key_part(self.id)}:{self.row.sequence:04d}",
-            type=event_type,
-            subject=self.id,
-            time=self.now,
-            correlationid=order.origin.correlation_id,
-            sequence=f"{self.row.sequence:04d}",
-            traceparent=order.traceparent or UNSET,
-            data=OrderStatus(self.id, progress.version, progress.state, progress.reason, skipped),
+        self._announced.append((self.row.sequence, event_type, skipped, about))
+        return self._event_id(self.row.sequence)
+
+    def _event_id(self, sequence: int) -> str:
+        return f"{key_part(self.id)}:{sequence:04d}"
+
+    def _events(self) -> Iterator[OutboundEvent]:
+        for sequence, event_type, skipped, about in self._announced:
+            yield OutboundEvent(
+                id=self._event_id(sequence),
+                type=event_type,
+                subject=self.id,
+                time=self.now,
+                correlationid=self.order.origin.correlation_id,
+                sequence=f"{sequence:04d}",
+                traceparent=self.order.traceparent or UNSET,
+                data=OrderStatus(self.id, self.version, self.state, self.reason, skipped, about or UNSET),
+            )
+
+    # Facts
+
+    def new_fact(self, kind: str, fact_id: str, data: object, origin: Origin) -> Fact:
+        """The next of its kind. It is not stored until it is added."""
+        content = json.encode(data, order="sorted")
+        return Fact(
+            kind=kind,
+            id=fact_id,
+            number=len(self.facts_of(kind)) + 1,
+            at=self.now,
+            origin=origin,
+            content_hash=digest(content),
+            packed=zlib.compress(content),
+            after_cancellation=self.is_accepted and self.reason is not None,
         )
-        self.outbox[keys.OUTBOX + event.id] = OutboxItem(order_id=self.id, created_at=self.now, event=event)
-        return event.id
+
+    def add_fact(self, fact: Fact) -> None:
+        assert fact.instance not in self.facts, "two kinds of fact start with the same letter"
+        self.facts[fact.instance] = fact
+        self.row.news += 1
 
     # Evidence
 
@@ -180,9 +209,6 @@ class StoredOrder:
 
     # The register
 
-    def entry_for(self, subject: str) -> Entry | None:
-        return next((entry for entry in self.entries.values() if entry.subject == subject), None)
-
     def open_entry(
         self,
         subject: str,
@@ -190,6 +216,7 @@ class StoredOrder:
         kind: Kind,
         cause: str,
         reason: str,
+        actions: tuple[Action, ...],
         origin: Origin | None,
         attempts: int = 0,
     ) -> Entry:
@@ -202,14 +229,15 @@ class StoredOrder:
             kind=kind,
             cause=cause,
             reason=reason,
+            actions=actions,
             first_failed_at=self.now,
             last_failed_at=self.now,
             opened_at=self.now,
         )
-        entry.kind, entry.cause, entry.reason, entry.origin = kind, cause, reason[:_MAX_REASON], origin
+        entry.kind, entry.cause, entry.reason, entry.origin = kind, cause, _within_a_row(reason), origin
         entry.last_failed_at, entry.replaying, entry.closed = self.now, False, None
         entry.failures, entry.attempts = entry.failures + 1, attempts
-        entry.customer = self.row.customer
+        entry.customer, entry.actions = self.row.customer, actions
         if order := self.row.order:
             entry.total, entry.currency = order.bill.total, order.bill.currency
         self.entries[entry.id] = entry
@@ -226,28 +254,27 @@ class StoredOrder:
 
     def store_details(self, details: bytes | None) -> None:
         """Replace the order's lines, customer and address, or with None erase them."""
-        packed = zlib.compress(details) if details else b""
-        parts = [packed[at : at + _DETAIL_PART_BYTES] for at in range(0, len(packed), _DETAIL_PART_BYTES)]
-        for number in range(max(len(parts), self.order.detail_parts)):
-            key = f"{keys.under(keys.DETAILS, self.id)}{number:02d}"
-            if number < len(parts):
-                self.extra[key] = Write(key, dump(DetailsPart(data=parts[number])))
-            else:
-                self.extra[key] = Write(key, None)
-        self.order.detail_parts = len(parts)
+        order, own = self.order, self._prefix + keys.DETAILS
+        before = keys.under(keys.DETAILS, self.id) if order.details_apart else own
+        bodies: dict[str, str | None] = {
+            f"{before}{number:02d}": None for number in range(order.detail_parts)
+        }
+        parts = pack(details) if details else []
+        bodies |= {f"{own}{number:02d}": body for number, body in enumerate(parts)}
+        self.extra |= {key: Write(key, body) for key, body in bodies.items()}
+        order.detail_parts, order.details_apart = len(parts), False
+        self.read_details = lambda: details
+        vars(self).pop("details", None)
 
     # Committing
 
     def writes(self, stamp: str) -> list[Write]:
-        """What has changed since the stored order was read, with the order row first."""
-        if (
-            self.has_open_work
-            or self.row.erased_at
-            or not (self.row.order or self.row.cancellation or self.entries)
-        ):
-            self.row.idle_since = None
-        else:
-            self.row.idle_since = self.row.idle_since or self.now
+        """What has changed since the order was read, with the order row first."""
+        may_be_personal = (self.row.order or self.row.cancellation or self.entries) and not self.row.erased_at
+        is_idle = may_be_personal and not self.has_open_work
+        self.row.idle_since = (self.row.idle_since or self.now) if is_idle else None
+        events = {it.id: OutboxItem(order_id=self.id, created_at=self.now, event=it) for it in self._events()}
+        self.outbox |= {keys.OUTBOX + event_id: item for event_id, item in events.items()}
         self._rendered = rendered = self._render()
         writes = [Write(key, body) for key, body in rendered.items() if self._committed.get(key) != body]
         writes += [Write(key, None) for key in self._committed if key not in rendered]
@@ -269,7 +296,7 @@ class StoredOrder:
         return [Write(self._prefix, head, self._etag), *(it for it in writes if it.key != self._prefix)]
 
     def committed(self, etag: str) -> None:
-        """The writes landed, so the stored order can be changed again without being read again."""
+        """The writes landed, so the order can be changed again without being read again."""
         self._etag, self._committed = etag, self._rendered
         self._begin()
 
@@ -277,5 +304,10 @@ class StoredOrder:
         rows: dict[str, Record] = {self._prefix: self.row}
         rows |= {f"{self._prefix}{keys.OPERATION}{name}": it for name, it in self.operations.items()}
         rows |= {f"{self._prefix}{keys.ENTRY}{name}": it for name, it in self.entries.items()}
-        rows |= index_rows(self.row, self.outstanding, self.entries.values(), self.policy)
+        rows |= {f"{self._prefix}{keys.FACT}{name}": it for name, it in self.facts.items()}
+        rows |= index_rows(self)
         return {key: dump(record) for key, record in rows.items()}
+
+
+def _within_a_row(reason: str) -> str:
+    return reason if len(reason) <= _MAX_REASON else reason[:_MAX_REASON]

@@ -1,0 +1,51 @@
+"""Which gateway an order's money goes through."""
+
+from app.adapters import Adapters
+from app.gateways import GATEWAYS
+from app.settings import variable
+from shared.domain.outcomes import WRONG_SETTING, Permanent
+from shared.engine.control import DEPLOYMENT, Control, Deployment
+from shared.engine.view import OrderView
+from shared.ports.payments import SANDBOX, Gateway, Payments
+
+
+class GatewayChoice:
+    def __init__(self, adapters: Adapters, control: Control) -> None:
+        self._adapters = adapters
+        self._control = control
+
+    @property
+    def ledger_id(self) -> str:
+        return self._control.ledger_id
+
+    @property
+    def configured(self) -> list[Gateway]:
+        return self._adapters.settings.gateways
+
+    def known(self) -> list[Gateway]:
+        """Those that this ledger is worked with, whether or not this process has their keys."""
+        remembered = self._control.real_parts()
+        return [it for it in GATEWAYS if it.key in remembered or it in self.configured]
+
+    def for_new_orders(self) -> str | None:
+        """None for a function app with no gateway, which never falls back to the sandbox."""
+        if known := self.known():
+            return known[-1].name
+        return None if self._control.get(DEPLOYMENT, Deployment) else SANDBOX
+
+    def choose(self, order: OrderView) -> str:
+        if order.terms.gateway:
+            return order.terms.gateway
+        if self.configured:
+            # Format 1 did not record its gateway, and knew only the first.
+            return self.configured[0 if order.terms.from_format_1 else -1].name
+        if self._adapters.settings.service_bus and not self.for_new_orders():
+            raise Permanent("no gateway", "the order needs one, and this deployment has none")
+        return SANDBOX
+
+    def named(self, name: str) -> Payments:
+        gateway = next((it for it in GATEWAYS if it.name == name), None)
+        if name != SANDBOX and gateway not in self.configured:
+            remedy = f"set {variable(gateway.key)}" if gateway else "put it back in app/gateways.py"
+            raise Permanent(WRONG_SETTING, f"the payment is at the gateway {name}: {remedy}")
+        return self._adapters.gateway(name)

@@ -1,0 +1,58 @@
+"""Holds an order against the gateway's own books. An order in mid-flight breaks no rule."""
+
+from consumers.billing import notices, payments, refunds
+from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
+from consumers.evidence import Evidence
+from shared.domain.money import ZERO
+from shared.domain.states import State
+from shared.engine.flow import Invariant, Problems
+from shared.engine.view import OrderView
+from shared.ports.payments import PaymentRecord, PaymentStatus
+
+
+def check(order: OrderView, evidence: Evidence) -> Problems:
+    taken = [payment for payment in evidence.payments if payment.taken]
+    kept = [payment for payment in taken if payment.taken > payment.refunded]
+    own = next((it for it in evidence.payments if it.id == payment_id_of(order)), None)
+    news = notices.unrecorded(order, own) if own else {}
+    for notice in news.values():
+        yield Invariant.NOTHING_SILENT, f"{notice.cause}: {notice.reason}"
+    if len(kept) > 1:
+        yield Invariant.ONCE, f"it was charged {len(kept)} times: {', '.join(sorted(it.id for it in kept))}"
+    if any(payment.refunded > payment.taken for payment in taken):
+        yield Invariant.ONCE, "more was refunded than was charged"
+    if any(it.order_id for it in kept) and not order.attempted(CHARGE_NAME) and not order.reason:
+        yield Invariant.IN_ORDER, "it was charged before billing had its turn"
+    if order.took_effect(CHARGE_NAME) and not taken and not payments.paid_outside_the_gateway(order):
+        yield Invariant.IN_ORDER, "the ledger says that it was charged, and the gateway took nothing"
+    if news or _is_with_a_person(order):
+        return
+    if order.state is State.CANCELLED:
+        yield from _check_cancelled(own, kept)
+    elif order.took_effect(CHARGE_NAME) and taken and len(kept) < 2 and not order.reason:
+        bill, due = order.bill, order.bill.total - refunds.granted_amount(order)
+        net = sum((it.taken - it.refunded for it in kept if it.currency == bill.currency), ZERO)
+        if net != due:
+            yield Invariant.BALANCED, f"the gateway holds {bill.currency} {net} of a total of {due}"
+
+
+def _check_cancelled(own: PaymentRecord | None, kept: list[PaymentRecord]) -> Problems:
+    if kept:
+        yield Invariant.BALANCED, "it is cancelled, and the gateway still holds its money"
+    if own and own.status in (PaymentStatus.OPEN, PaymentStatus.AWAITING):
+        yield Invariant.BALANCED, "it is cancelled, and its payment can still be taken"
+
+
+def _is_with_a_person(order: OrderView) -> bool:
+    """Or under way: in either case the gateway's figure need not be the ledger's."""
+    parts = order.operations_of(refunds.REFUND_PART_NAME)
+    failed = (
+        it.data(notices.Notice).cause == notices.REFUND_FAILED for it in order.facts_of(notices.GATEWAY)
+    )
+    is_unvalued = len(parts) < len(refunds.requested(order))
+    return (
+        order.by_hand(REFUND_NAME)
+        or is_unvalued
+        or any(it.is_open or it.reference for it in parts)
+        or any(failed)
+    )

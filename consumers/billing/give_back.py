@@ -1,0 +1,172 @@
+"""Gives money back: part of it on request, or all the rest when an order is cancelled."""
+
+from decimal import Decimal
+
+from consumers.billing import payments, refunds, valuation
+from consumers.billing.gateway import (
+    CHARGE_NAME,
+    REFUND_NAME,
+    Gateways,
+    OrderPayment,
+    next_poll,
+    payment_id_of,
+    used_by,
+)
+from consumers.billing.refunds import Grant, Request
+from shared.domain.money import ZERO, rounded
+from shared.domain.outcomes import (
+    NEEDS_APPROVAL,
+    REFUND_BY_HAND,
+    UNKNOWN_PAYMENT,
+    Action,
+    Decision,
+    Done,
+    Outcome,
+    Permanent,
+    Skipped,
+    Wait,
+)
+from shared.engine.flow import Task
+from shared.engine.job import Job
+from shared.engine.view import OrderView
+from shared.ports.payments import PaymentRecord, PaymentStatus, RefundStatus
+
+REFUND_FAILED = "refund failed"
+REFUND_REFUSED = "refund refused"
+
+
+def refund_part(job: Job, gateways: Gateways) -> Outcome:
+    grant = refunds.grants(job.order).get(job.instance) or job.checkpoint(lambda order: _grant(job, order))
+    amount, currency = grant.bill.total, grant.bill.currency
+    if job.fact.data(Request).made_outside:
+        return Done(f"refunded {currency} {amount} at the gateway, outside Daicho")
+    if not amount:
+        return Skipped("nothing to give back")
+    if payment_id_of(job.order):
+        gateway = OrderPayment(job, gateways)
+        if (payment := gateway.open()).taken:
+            return _through_the_gateway(job, gateway, payment, refunds.tag(job.fact), amount)
+    raise _by_hand(job, amount)
+
+
+def _grant(job: Job, order: OrderView) -> Grant:
+    """Raises, and so stores nothing, if a person must first decide."""
+    if order.reason:
+        raise Permanent("order is cancelled")
+    try:
+        bill = valuation.value(order, job.fact)
+    except valuation.CannotRefund as refusal:
+        raise Decision(REFUND_REFUSED, f"{job.fact.id}: {refusal}").settled_by(Action.DISCARD) from None
+    if not job.is_approved and not job.fact.data(Request).made_outside:
+        _require_approval(order, refunds.granted_amount(order) + bill.total, otherwise=Action.DISCARD)
+    return Grant(len(refunds.granted(order)) + 1, bill)
+
+
+def refund_the_rest(job: Job, gateways: Gateways) -> Outcome:
+    order, outcome = job.order, Skipped("no payment was made")
+    for payment_id in order.terms.replaced_payments:
+        OrderPayment(job, gateways).lift(payment_id)
+    if payment_id_of(order):
+        gateway = OrderPayment(job, gateways)
+        payment = _closed(job, gateway, gateway.open())
+        if not gateway.is_ours(payment):
+            outcome = Skipped("the payment belongs to another order")
+        elif payment.status is PaymentStatus.TAKEN:
+            return _rest_through_the_gateway(job, gateway, payment)
+        elif payment.status not in (PaymentStatus.CANCELLED, PaymentStatus.DECLINED):
+            return Wait("payment", next_poll(job))
+        elif order.took_effect(CHARGE_NAME) and not payments.reported(order):
+            raise Permanent(
+                UNKNOWN_PAYMENT, f"{payment.id} was charged, and this gateway shows no such charge"
+            )
+        else:
+            outcome = Skipped("cancelled the payment before any money was taken")
+    if owed := owed_by_hand(job.order):
+        raise _by_hand(job, owed)
+    return outcome
+
+
+def _closed(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> PaymentRecord:
+    """Even an unpaid payment is cancelled: the customer, or a stalled worker, could still pay it."""
+    if gateway.is_ours(payment) and job.order.terms.payment_kind not in payments.TAKEN_BY_DAICHO:
+        payment = gateway.claimed(payment)
+    is_open = payment.status in (PaymentStatus.OPEN, PaymentStatus.AWAITING, PaymentStatus.DECLINED)
+    if is_open and gateway.is_ours(payment):
+        if payment.funded:
+            gateway.remember(payment)
+        payment = gateway.cancel(payment)
+    return gateway.claimed(payment) if payment.taken else payment
+
+
+def _rest_through_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> Outcome:
+    order, request = job.order, job.order.row.cancellation
+    # A refund that failed and was repaid by hand is still refundable at the gateway, and is not owed again.
+    amount = min(payment.refundable, payment.taken - refunds.granted_amount(order))
+    if amount <= 0 and not payment.refund_tagged(refunds.OF_THE_REST):
+        if any(it.status is RefundStatus.PENDING for it in payment.refunds):
+            return Wait("refund", next_poll(job))
+        if owed := payment.refunded - refunds.granted_amount(order):
+            return Done(f"refunded {payment.currency} {owed}")
+        return Skipped("nothing was left to give back")
+    if not job.is_approved and not (request and request.approved_by):
+        _require_approval(order, payment.taken, otherwise=Action.RESOLVE)
+    return _through_the_gateway(job, gateway, payment, refunds.OF_THE_REST, amount)
+
+
+def _through_the_gateway(
+    job: Job, gateway: OrderPayment, payment: PaymentRecord, tag: str, amount: Decimal
+) -> Outcome:
+    if not (refund := payment.refund_tagged(tag)):
+        job.require_lease()  # a gateway that has forgotten the key would let a stalled worker refund again
+        refund = gateway.refund(payment, tag, amount).refund_tagged(tag)
+    if refund is None or refund.status is RefundStatus.PENDING:
+        return Wait("refund", next_poll(job))
+    if refund.status is RefundStatus.FAILED:
+        detail = f"{refund.id}, of {payment.currency} {refund.amount}. Repay it in another way"
+        raise Decision(REFUND_FAILED, detail)
+    return Done(f"refunded {payment.currency} {refund.amount}")
+
+
+def _require_approval(order: OrderView, in_all: Decimal, *, otherwise: Action) -> None:
+    currency = order.bill.currency
+    limit = order.policy.refund_approval_above.get(currency)
+    if limit is not None and in_all > limit:
+        detail = f"a refund of {currency} {in_all} is above {limit}"
+        raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, otherwise)
+
+
+def _by_hand(job: Job, amount: Decimal) -> Decision:
+    return Decision(REFUND_BY_HAND, f"{job.order.bill.currency} {amount} is owed, outside the gateway")
+
+
+def owed_by_hand(order: OrderView) -> Decimal:
+    """What a cancellation must give back that no gateway can."""
+    used = used_by(order)
+    paid = payments.paid_outside_the_gateway(order) or (used.funded if used else ZERO)
+    return max(paid - refunds.granted_amount(order), ZERO)
+
+
+def given_back_on_cancelling(order: OrderView) -> Decimal:
+    if not order.took_effect(REFUND):
+        return ZERO
+    return (order.by_hand(REFUND) and owed_by_hand(order)) or valuation.rest(order).total
+
+
+def refunded(order: OrderView) -> Decimal:
+    """All that has been given back."""
+    parts = (
+        it.bill.total for name, it in refunds.grants(order).items() if order.took_effect(REFUND_PART, name)
+    )
+    return rounded(sum(parts, given_back_on_cancelling(order)), order.bill.currency)
+
+
+REFUND = Task(
+    REFUND_NAME, refund_the_rest, event="PaymentRefunded", words=("refund", "返金"), owner="billing"
+)
+REFUND_PART = Task(
+    refunds.REFUND_PART_NAME,
+    refund_part,
+    event="RefundMade",
+    words=("partial refund", "一部返金"),
+    owner="billing",
+)

@@ -1,0 +1,87 @@
+"""What happens to a payment at the gateway without Daicho: disputes, and refunds made or failed there."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from consumers.billing import refunds
+from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
+from consumers.billing.refunds import REFUND_PART_NAME, Request
+from shared.domain.outcomes import Action
+from shared.engine.flow import Question
+from shared.engine.store.rows import Origin, Status
+from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
+from shared.ports.payments import PaymentRecord, RefundRecord, RefundStatus
+
+GATEWAY = "gateway"
+
+DISPUTED = "payment is disputed"
+REFUNDED_OUTSIDE = "refunded outside Daicho"
+REFUND_FAILED = "refund failed"
+
+
+class Notice(Struct, frozen=True):
+    cause: str
+    reason: str
+
+
+def unrecorded(order: OrderView, payment: PaymentRecord) -> dict[str, Notice]:
+    """By the id that each has as a fact."""
+    known = {fact.id for fact in order.facts_of(GATEWAY)}
+    return {name: notice for name, notice in _notices(order, payment) if name not in known}
+
+
+def take_note(stored: StoredOrder, payment: PaymentRecord) -> None:
+    """Record what is new, and wake what waits for this payment."""
+    if not stored.is_accepted or payment_id_of(stored) != payment.id:
+        return
+    origin = Origin(payment.id, GATEWAY, stored.order.origin.correlation_id, GATEWAY, stored.now)
+    news = unrecorded(stored, payment)
+    for name, notice in news.items():
+        stored.add_fact(stored.new_fact(GATEWAY, name, notice, origin))
+    # While a refund is left to a person, one in the dashboard may be that very refund.
+    if not any(it.reference or it.status is Status.DEAD for it in stored.operations_of(REFUND_PART_NAME)):
+        for refund in (
+            it for it in payment.refunds if it.id in news and not stored.fact(refunds.REFUND, it.id)
+        ):
+            made = Request(amount=refund.amount, made_outside=True)
+            stored.add_fact(stored.new_fact(refunds.REFUND, refund.id, made, origin))
+    stored.row.news += any(
+        it.task in (CHARGE_NAME, REFUND_NAME, REFUND_PART_NAME) for it in stored.open_operations
+    )
+
+
+def questions(order: OrderView) -> Iterator[Question]:
+    for fact in order.facts_of(GATEWAY):
+        notice = fact.data(Notice)
+        actions = (Action.RESOLVE,) if notice.cause == REFUND_FAILED else (Action.RESOLVE, Action.DISCARD)
+        yield Question(f"{GATEWAY} {fact.number}", GATEWAY, notice.cause, notice.reason, actions)
+
+
+def _notices(order: OrderView, payment: PaymentRecord) -> Iterator[tuple[str, Notice]]:
+    if payment.disputed:
+        yield "dispute", Notice(DISPUTED, f"the customer disputes {payment.id}. Answer that at the gateway")
+    for refund in payment.refunds:
+        what = f"{refund.id}, of {payment.currency} {refund.amount},"
+        if refund.status is RefundStatus.FAILED and _was_counted(order, refund):
+            reason = f"{what} failed after it had been made. Repay it in another way"
+            yield f"{refund.id} failed", Notice(REFUND_FAILED, reason)
+        elif refund.status is not RefundStatus.FAILED and refund.tag is None and _is_a_sale(order):
+            reason = f"{what} was made at the gateway. If the goods should not leave, cancel the order"
+            yield refund.id, Notice(REFUNDED_OUTSIDE, reason)
+
+
+def _is_a_sale(order: OrderView) -> bool:
+    """Before billing has ended, billing itself finds the difference, and after a cancellation it is due."""
+    return order.is_done(CHARGE_NAME) and not order.reason
+
+
+def _was_counted(order: OrderView, refund: RefundRecord) -> bool:
+    """Whether the ledger holds that this refund reached the customer."""
+    for fact in order.facts_of(refunds.REFUND):
+        if refund.tag == refunds.tag(fact) or refund.id == fact.id:
+            name = (REFUND_PART_NAME, fact.instance)
+            return order.took_effect(*name) and not order.by_hand(*name)
+    is_the_rest = refund.tag == refunds.OF_THE_REST or (refund.tag is None and order.terms.from_format_1)
+    return is_the_rest and order.took_effect(REFUND_NAME) and not order.by_hand(REFUND_NAME)

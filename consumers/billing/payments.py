@@ -1,0 +1,83 @@
+"""Money that the shop has reported, and what an order's kind of payment means."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from consumers.billing.gateway import CHARGE_NAME, payment_id_of
+from shared.domain.money import ZERO, rounded
+from shared.domain.outcomes import Action
+from shared.engine.flow import Question
+from shared.engine.view import OrderView
+
+PAYMENT = "payment"
+
+SURPLUS = "surplus payment"
+LATE = "payment for a cancelled order"
+OTHER_CURRENCY = "payment in another currency"
+
+TAKEN_BY_DAICHO = ("capture", "charge")
+TAKEN_BY_THE_SHOP = ("paid", "external")
+"""`external`, which only stored orders have, may or may not have been paid."""
+
+
+class Received(Struct, frozen=True, omit_defaults=True):
+    amount: Decimal
+    currency: str | None = None
+
+
+def reported(order: OrderView) -> Decimal:
+    """What has been reported towards the total. Anything more, or later, is put to a person."""
+    currency = order.bill.currency
+    payments = (it.data(Received) for it in order.facts_of(PAYMENT) if not it.after_cancellation)
+    amount = sum((it.amount for it in payments if it.currency in (None, currency)), ZERO)
+    return min(rounded(amount, currency), order.bill.total)
+
+
+def paid_outside_the_gateway(order: OrderView) -> Decimal:
+    kind = order.terms.payment_kind
+    if kind in TAKEN_BY_THE_SHOP and not order.terms.payment_id:
+        return order.bill.total
+    return ZERO if kind in (*TAKEN_BY_DAICHO, "paid") else reported(order)
+
+
+def due_at(order: OrderView) -> datetime:
+    return order.terms.due_at or order.order.accepted_at + order.policy.pay_within
+
+
+def is_awaited(order: OrderView) -> bool:
+    """Billing has looked, and found that the customer has yet to pay."""
+    if order.terms.payment_kind != "awaiting":
+        return False
+    billing = order.operation(CHARGE_NAME)
+    return bool(billing and billing.waiting_for)
+
+
+def may_hold_money(order: OrderView) -> bool:
+    """Whether the customer has paid, or has money on hold, even if billing never runs."""
+    return bool(order.terms.payment_id or order.terms.replaced_payments or paid_outside_the_gateway(order))
+
+
+def questions(order: OrderView) -> Iterator[Question]:
+    bill, so_far = order.bill, ZERO
+    if not order.reason and not order.attempted(CHARGE_NAME):
+        return  # an amendment may yet change the total
+    for fact in order.facts_of(PAYMENT):
+        received = fact.data(Received)
+        if fact.id == payment_id_of(order) and (fact.after_cancellation or order.took_effect(CHARGE_NAME)):
+            continue  # the gateway shows this one, so billing sees to it
+        amount = rounded(received.amount, currency := received.currency or bill.currency)
+        if currency != bill.currency:
+            cause, problem = OTHER_CURRENCY, f"the order is in {bill.currency}"
+        elif fact.after_cancellation:
+            cause, problem = LATE, "the order was already cancelled"
+        elif order.terms.payment_kind in TAKEN_BY_DAICHO:
+            cause, problem = SURPLUS, "the order is charged through the gateway"
+        elif (so_far := so_far + amount) > bill.total:
+            cause, problem = SURPLUS, f"{min(so_far - bill.total, amount)} of it is beyond the total"
+        else:
+            continue
+        reason = f"payment {fact.id} brought {currency} {amount}, and {problem}. Give that back"
+        yield Question(f"{PAYMENT} {fact.number}", PAYMENT, cause, reason, (Action.RESOLVE, Action.DISCARD))

@@ -1,0 +1,60 @@
+"""The refunds that an order has been asked for, and those that were granted."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from shared.domain.ids import digest
+from shared.domain.money import ZERO, Bill
+from shared.engine.store.rows import Fact
+from shared.engine.view import OrderView
+
+REFUND = "refund"
+REFUND_PART_NAME = "refund-part"
+OF_THE_REST = "cancellation"
+"""The tag, at the gateway, of the refund that a cancellation makes."""
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    goods: dict[str, int] = {}
+    restock: dict[str, int] = {}
+    amount: Decimal | None = None
+    currency: str | None = None
+    made_outside: bool = False
+    """Someone has made it at the gateway already."""
+
+
+class Grant(Struct, frozen=True):
+    """A refund's checkpoint. From then on its amount is owed, and counts against what remains."""
+
+    number: int
+    """Of its return invoice."""
+    bill: Bill
+
+
+def tag(fact: Fact) -> str:
+    """Names the refund to other systems, by the shop's own id for it."""
+    return f"refund-{digest(fact.id, length=20)}"
+
+
+def grants(order: OrderView) -> dict[str, Grant]:
+    """By instance."""
+    instances = (fact.instance for fact in order.facts_of(REFUND))
+    return {it: grant for it in instances if (grant := order.checkpoint(REFUND_PART_NAME, Grant, it))}
+
+
+def granted_amount(order: OrderView) -> Decimal:
+    return sum((grant.bill.total for grant in grants(order).values()), ZERO)
+
+
+def granted(order: OrderView) -> list[str]:
+    return list(grants(order)) if order.facts else []
+
+
+def requested(order: OrderView) -> list[str]:
+    """A cancellation gives back all the rest, so it takes the place of requests that are not yet granted."""
+    return granted(order) if order.reason else [fact.instance for fact in order.facts_of(REFUND)]
+
+
+def restocking(order: OrderView) -> list[str]:
+    return [instance for instance in granted(order) if order.facts[instance].data(Request).restock]

@@ -1,0 +1,146 @@
+"""An order as consumers, plans and reports see it, with rows and keys out of sight."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+import msgspec
+
+from shared.domain.messages import operation_name
+from shared.domain.money import Bill
+from shared.domain.orders import Order
+from shared.domain.outcomes import Reason
+from shared.domain.policy import Policy
+from shared.domain.states import State
+from shared.domain.terms import Terms
+from shared.engine.flow import Flow, Task
+from shared.engine.store.rows import Entry, Fact, Operation, OrderRecord, OrderRow, Status
+
+T = TypeVar("T")
+
+
+class OrderView:
+    """Until an order is accepted there may be only entries, facts or a cancellation under its id."""
+
+    def __init__(self, row: OrderRow, flow: Flow, policy: Policy, now: datetime) -> None:
+        self.id = row.id
+        self.row = row
+        self.flow = flow
+        self.policy = policy
+        self.now = now
+        self.operations: dict[str, Operation] = {}
+        self.entries: dict[str, Entry] = {}
+        self.facts: dict[str, Fact] = {}
+        """By instance."""
+        self.read_details: Callable[[], bytes | None] = lambda: None
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.row.order is not None
+
+    @property
+    def order(self) -> OrderRecord:
+        assert self.row.order is not None
+        return self.row.order
+
+    @property
+    def state(self) -> State:
+        return self.order.state
+
+    @property
+    def version(self) -> int:
+        return self.order.version
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why it is cancelled, if it is."""
+        return self.order.reason
+
+    @property
+    def bill(self) -> Bill:
+        return self.order.bill
+
+    @property
+    def terms(self) -> Terms:
+        return self.order.terms
+
+    @cached_property
+    def details(self) -> Order | None:
+        """The lines, the customer and the addresses, unless they were erased."""
+        as_json = self.read_details() if self.row.order and self.order.detail_parts else None
+        return Order.from_stored(as_json, self.bill) if as_json else None
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Someone has asked to cancel it, and nobody has answered."""
+        return bool(self.row.cancellation and self.row.cancellation.waits)
+
+    # Operations
+
+    def operation(self, task: Task | str, instance: str = "") -> Operation | None:
+        return self.operations.get(operation_name(task, instance))
+
+    def operations_of(self, task: Task | str) -> list[Operation]:
+        """The oldest first."""
+        name = str(task)
+        found = (it for it in self.operations.values() if it.task == name)
+        return sorted(found, key=lambda it: (len(it.instance), it.instance))
+
+    @property
+    def open_operations(self) -> list[Operation]:
+        return [it for it in self.operations.values() if it.is_open]
+
+    def attempted(self, task: Task | str) -> bool:
+        return any(it.started_at for it in self.operations_of(task))
+
+    def is_done(self, task: Task | str, instance: str = "") -> bool:
+        operation = self.operation(task, instance)
+        return bool(operation and operation.status is Status.DONE)
+
+    def took_effect(self, task: Task | str, instance: str = "") -> bool:
+        operation = self.operation(task, instance)
+        return bool(operation and operation.took_effect)
+
+    def stands(self, task: Task | str) -> bool:
+        """Whether the task's effect has happened, and has not been undone."""
+        return any(
+            it.took_effect and not self.took_effect(self.flow.step_of[it.task].undo or "", it.instance)
+            for it in self.operations_of(task)
+        )
+
+    def by_hand(self, task: Task | str, instance: str = "") -> bool:
+        """Whether a person has given evidence of seeing to this, where Daicho cannot look."""
+        operation = self.operation(task, instance)
+        return bool(operation and operation.reference)
+
+    def started(self, task: Task | str, instance: str = "") -> datetime:
+        """When a task was first attempted. Documents bear this date, so every attempt draws the same."""
+        operation = self.operation(task, instance)
+        assert operation is not None
+        assert operation.started_at is not None
+        return operation.started_at
+
+    def checkpoint(self, task: Task | str, shape: type[T], instance: str = "") -> T | None:
+        operation = self.operation(task, instance)
+        return msgspec.convert(operation.checkpoint, shape) if operation and operation.checkpoint else None
+
+    # Facts and entries
+
+    def facts_of(self, kind: str) -> list[Fact]:
+        """In the order of their arrival."""
+        return sorted((it for it in self.facts.values() if it.kind == kind), key=lambda it: it.number)
+
+    def fact(self, kind: str, fact_id: str) -> Fact | None:
+        return next((it for it in self.facts.values() if (it.kind, it.id) == (kind, fact_id)), None)
+
+    def entry_for(self, subject: str) -> Entry | None:
+        return next((entry for entry in self.entries.values() if entry.subject == subject), None)
+
+    @property
+    def open_entries(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if not entry.closed]
+
+    @property
+    def has_open_work(self) -> bool:
+        return bool(self.open_operations or self.open_entries)
