@@ -18,6 +18,7 @@ _JAPANESE = {
     "outbox-age": "Service Bus または Event Grid への送信が滞留している。daicho doctor で確認する。",
     "missing-heartbeat": "アプリまたはテレメトリが停止し、他のログアラートも機能していない。"
     "クエリ「例外」と daicho doctor で確認する。",
+    "unsettled-messages": "処理済みのメッセージを完了できず、再配信されている。クエリ「例外」で確認する。",
     "dead-letter-depth": "デッドレターキューが回収されていない。クエリ「例外」で確認する。",
     "inbound-failing": "受付への配信が失敗し、再試行されている。クエリ「未配信イベント」で確認する。",
     "inbound-dead-lettered": "受信イベントの配信が打ち切られ、退避された。daicho dlq list で確認する。",

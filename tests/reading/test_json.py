@@ -43,8 +43,8 @@ def test_an_invalid_order_is_located_and_stops_no_other(tmp_path, quantity):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(f"[\n{order('A')},\n]", "line 3, column 1"), ("[" * 100_000 + "]" * 100_000, "nested too deeply")],
-    ids=["comma", "deep"],
+    [(f"[\n{order('A')}\n}}", "line 3, column 1"), ("[" * 100_000 + "]" * 100_000, "nested too deeply")],
+    ids=["bracket", "deep"],
 )
 def test_a_broken_document_is_unreadable(tmp_path, text, message):
     assert message in refusal(write(tmp_path, text, "a.json"))

@@ -29,7 +29,7 @@ class Database:
         try:
             with _one_at_a_time(path) if path and _is_new(path) else nullcontext():
                 self._connection = sqlite3.connect(
-                    path or ":memory:", 60, isolation_level=None, check_same_thread=False
+                    path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
                 )
                 self._connection.executescript(_PRAGMAS)
         except sqlite3.Error as error:
