@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import timedelta
 
+from msgspec import json
+
 from app import payment_news
 from app.wiring import System
 from shared.engine import isolation, register
@@ -41,9 +43,14 @@ def heartbeat(system: System) -> None:
         for entry in list(register.entries(system.ledger, register.Filter(LEDGER))):
             isolation.close_if_mended(system.ledger, entry)
     system.control.put(HEARTBEAT, Mark(at=view.at))
+    affected = view.affected
     emit(
         Signal.HEARTBEAT,
         open_entries=view.open_entries,
+        urgent_entries=view.urgent_entries,
+        affected_orders=len(affected.orders),
+        affected_customers=len(affected.customers),
+        affected_money=json.encode(affected.money).decode(),
         overdue_orders=len(view.overdue),
         pauses=len(view.pauses),
         outbox_rows=view.outbox_rows,

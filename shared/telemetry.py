@@ -20,13 +20,19 @@ class Signal(StrEnum):
     pseudonym). The comments give the other properties.
     """
 
-    ACCEPTED = "daicho.accepted"  # version
+    ACCEPTED = "daicho.accepted"  # version, total, currency
     STEP = "daicho.step"  # task, attempt, outcome (done, skipped, declined), state, undo, replayed
-    FAILURE = "daicho.failure"  # task, attempt, kind, cause, will_retry
-    DEAD_LETTER = "daicho.dead_letter"  # task, attempt, kind, cause, entry_id
+    FAILURE = "daicho.failure"  # task, attempt, kind, cause, will_retry, total, currency
+    HELD = "daicho.held"  # task, cause, total, currency: a pause has parked an operation
+    DEAD_LETTER = "daicho.dead_letter"  # task, attempt, kind, cause, entry_id, routine, total, currency
     DUPLICATE = "daicho.duplicate"  # task
     ACTION = "daicho.action"  # action (replay, discard, ...), actor, ticket, task, entry_id
-    HEARTBEAT = "daicho.heartbeat"  # open_entries, overdue_orders, pauses, outbox_rows, outbox_age_seconds
+    # open_entries, urgent_entries (those that are not routine), affected_orders, affected_customers,
+    # affected_money (JSON, by currency), overdue_orders, pauses, outbox_rows, outbox_age_seconds
+    HEARTBEAT = "daicho.heartbeat"
+
+
+WITH_TOTAL = (Signal.ACCEPTED, Signal.FAILURE, Signal.HELD, Signal.DEAD_LETTER)
 
 
 def emit(signal: Signal, **properties: str | float | None) -> None:

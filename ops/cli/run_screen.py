@@ -107,7 +107,7 @@ def summarise(
     )
     _show_places(screen, system)
     status_screen.show_waiting(screen, view, quiet=True)
-    if view.groups:
+    if view.groups or view.incidents:
         status_screen.show_register(screen, view)
     elif not view.needs_a_person:
         screen.heading("Nothing needs a person.", "green")

@@ -1,12 +1,14 @@
 """The one screen that an operator needs at 3 a.m."""
 
 import shlex
+from datetime import datetime
 from typing import Any
 
 from ops.cli.screen import Screen, money, some
 from ops.words import Words, count
 from shared.domain.outcomes import Action
-from shared.engine.overview import Group, Overview
+from shared.engine.incidents import Affected, Group, Incident
+from shared.engine.overview import Overview
 from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import Status
 
@@ -56,30 +58,67 @@ def _show_noticed(screen: Screen, view: Overview) -> None:
 
 
 def show_register(screen: Screen, view: Overview) -> None:
-    if not view.groups:
-        screen.fact("Register", "no open entries", "green")
-        return
-    screen.heading(f"Needs a person: {count(view.open_entries, 'entry', 'entries')}", "red")
-    for group in view.groups[:_GROUPS_SHOWN]:
-        _show_group(screen, view, group)
-    if rest := view.groups[_GROUPS_SHOWN:]:
+    if view.incidents:
+        screen.heading(f"Held up: {_size(view.affected)}", "red" if view.urgent_entries else "yellow")
+    if view.urgent_entries:
+        screen.say(f"Needs a person: {count(view.urgent_entries, 'entry', 'entries')}", "red", bold=True)
+    for incident in view.incidents[:_GROUPS_SHOWN]:
+        _show_incident(screen, view, incident)
+    if rest := view.incidents[_GROUPS_SHOWN:]:
         screen.heading(f"  and {count(len(rest), 'other cause')}: {screen.command('dlq', 'list')}")
+    if routine := view.routine:
+        entries = count(sum(group.entries for group in routine), "entry", "entries")
+        screen.heading(f"Routine business for a person: {entries}", "yellow")
+    for group in routine:
+        screen.heading(f"  {group.task}: {group.cause} ({group.kind})")
+        _show_extent(screen, view, group.first_at, group.affected, group.entries, group.example.reason)
+        _show_remedy(screen, group)
+    if not view.groups and not view.incidents:
+        screen.fact("Register", "no open entries", "green")
 
 
-def _show_group(screen: Screen, view: Overview, group: Group) -> None:
-    size = [count(len(group.orders), "order") if group.orders else count(group.entries, "input")]
-    size += [count(len(group.customers), "customer")] if group.customers else []
-    size += [money(group.money)] if group.money else []
-    size += [count(group.attempts, "attempt")] if group.attempts else []
-    size += [f"{group.replaying:,} being replayed"] if group.replaying else []
-    screen.heading(f"  {group.task}: {group.cause} ({group.kind})")
-    since = f"{screen.time(group.first_at)}, {_span(view.at - group.first_at)} ago"
-    screen.fact("Since", f"{since}; last at {screen.time(group.last_at)}", indent=4)
-    screen.fact("How many", ", ".join(size), indent=4)
-    if group.orders:
-        screen.fact("Orders", some(sorted(group.orders)), indent=4)
-    if group.example.reason != group.cause:
-        screen.fact("Such as" if group.entries > 1 else "Reason", group.example.reason[:200], indent=4)
+def _size(affected: Affected) -> str:
+    size = [count(len(affected.orders), "order")]
+    size += [count(len(affected.customers), "customer")] if affected.customers else []
+    return ", ".join(size + ([money(affected.money)] if affected.money else []))
+
+
+def _show_incident(screen: Screen, view: Overview, incident: Incident) -> None:
+    kinds = ", ".join(group.kind for group in incident.groups)
+    screen.heading(f"  {incident.task}: {incident.cause}" + (f" ({kinds})" if kinds else ""))
+    reason = incident.reason if incident.reason != incident.cause else None
+    _show_extent(screen, view, incident.first_at, incident.affected, incident.entries, reason)
+    where = {
+        "in the register": incident.entries,
+        "being replayed": sum(group.replaying for group in incident.groups),
+        "retrying": len(incident.retrying.orders),
+        "parked by the pause": len(incident.parked.orders),
+    }
+    screen.fact("Where", ", ".join(f"{n:,} {place}" for place, n in where.items() if n), indent=4)
+    for group in incident.groups:
+        _show_remedy(screen, group)
+    if not incident.groups:
+        is_a_persons = incident.pause and not incident.pause.by_breaker
+        to_do = (
+            "Resume the task when it may run."
+            if is_a_persons
+            else "Mend the cause. They go on by themselves."
+        )
+        screen.fact("To do", to_do, indent=4)
+
+
+def _show_extent(
+    screen: Screen, view: Overview, since: datetime, affected: Affected, entries: int, reason: str | None
+) -> None:
+    screen.fact("Since", f"{screen.time(since)}, {_span(view.at - since)} ago", indent=4)
+    screen.fact("How many", _size(affected) if affected.orders else count(entries, "input"), indent=4)
+    if affected.orders:
+        screen.fact("Orders", some(sorted(affected.orders)), indent=4)
+    if reason:
+        screen.fact("Such as" if max(entries, len(affected.orders)) > 1 else "Reason", reason[:200], indent=4)
+
+
+def _show_remedy(screen: Screen, group: Group) -> None:
     screen.fact("To do", advice(group.example), indent=4)
     if Action.REPLAY in remedies(group.example) and group.example.holds_up_a_task:
         screen.fact("Twice?", "No. A replay repeats nothing that has already happened.", indent=4)
@@ -97,8 +136,6 @@ def next_step(group: Group) -> list[str]:
 
 def show_waiting(screen: Screen, view: Overview, *, quiet: bool = False) -> None:
     """With `quiet`, only what is out of the ordinary."""
-    for (task, cause), number in view.retrying.most_common(_GROUPS_SHOWN):
-        screen.fact("Retrying", f"{task}: {cause} ({count(number, 'order')})", "yellow")
     for what, work in view.waiting.items():
         orders = dict.fromkeys(it.order_id for it in work)
         screen.fact(
@@ -134,6 +171,8 @@ def as_json(view: Overview) -> dict[str, Any]:
         "orders": view.orders,
         "open_failures": view.open_entries,
         "duplicates": view.duplicates,
+        "affected": _affected_json(view.affected),
+        "incidents": [_incident_json(incident) for incident in view.incidents],
         "failures": [_group_json(group) for group in view.groups],
         "retrying": [
             {"task": task, "cause": cause, "orders": n} for (task, cause), n in view.retrying.items()
@@ -154,6 +193,22 @@ def as_json(view: Overview) -> dict[str, Any]:
     }
 
 
+def _affected_json(affected: Affected) -> dict[str, Any]:
+    return {"orders": len(affected.orders), "customers": len(affected.customers), "money": affected.money}
+
+
+def _incident_json(incident: Incident) -> dict[str, Any]:
+    return {
+        "task": incident.task,
+        "cause": incident.cause,
+        "first_at": incident.first_at,
+        "affected": _affected_json(incident.affected),
+        "entries": incident.entries,
+        "retrying": len(incident.retrying.orders),
+        "parked": len(incident.parked.orders),
+    }
+
+
 def _group_json(group: Group) -> dict[str, Any]:
     return {
         "task": group.task,
@@ -163,9 +218,10 @@ def _group_json(group: Group) -> dict[str, Any]:
         "last_at": group.last_at,
         "entries": group.entries,
         "attempts": group.attempts,
-        "orders": sorted(group.orders),
-        "customers": len(group.customers),
-        "money": group.money,
+        "orders": sorted(group.affected.orders),
+        "customers": len(group.affected.customers),
+        "money": group.affected.money,
+        "routine": group.is_routine,
         "advice": advice(group.example),
         "next": shlex.join(["daicho", *next_step(group)]),
     }

@@ -39,8 +39,8 @@ def overview() -> str:
         side=flow.steps(view, flow.SIDE),
         entries_at=flow.entries_by_task(view),
         groups=Page(view.groups, GROUPS_SHOWN),
-        orders=len(set().union(*(group.orders for group in view.groups))),
-        customers=len(set().union(*(group.customers for group in view.groups))),
+        orders=len(set().union(*(group.affected.orders for group in view.groups))),
+        customers=len(set().union(*(group.affected.customers for group in view.groups))),
     )
 
 

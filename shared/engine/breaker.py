@@ -24,7 +24,7 @@ class Breaker:
             tripped = len(failing) >= self._threshold
             if tripped or not (down or isinstance(ending, Skipped | Wait)):  # these may have called nobody
                 failing.clear()
-        if tripped:
-            self._pauses.trip(task, f"{self._threshold} orders failed in a row: {ending}")
+        if tripped and isinstance(ending, Transient):
+            self._pauses.trip(task, f"{self._threshold} orders failed in a row: {ending}", ending.cause)
         elif probe and not down:
             self._pauses.lift(task, "a probe got through")

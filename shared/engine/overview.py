@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
+
+from msgspec.structs import replace
 
 from shared.domain.outcomes import Kind
 from shared.domain.states import FINISHED, State
 from shared.engine.control import HEARTBEAT, Control, Mark
+from shared.engine.incidents import Affected, Group, Incident, incidents, is_held_up
 from shared.engine.pauses import Pause, Pauses
 from shared.engine.store import keys
 from shared.engine.store.formats import Record
@@ -21,41 +23,6 @@ _LIVE: dict[str, type[Record]] = {"dead": Entry, "open": OpenWork, "outbox": Out
 
 
 @dataclass(slots=True)
-class Group:
-    """Open entries with the same task, kind and cause."""
-
-    task: str
-    kind: Kind
-    cause: str
-    example: Entry
-    first_at: datetime
-    last_at: datetime
-    entries: int = 0
-    replaying: int = 0
-    attempts: int = 0
-    orders: set[str] = field(default_factory=set)
-    customers: set[str] = field(default_factory=set)
-    money: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-
-    def add(self, entry: Entry) -> None:
-        if self.example.replaying or (
-            entry.first_failed_at < self.example.first_failed_at and not entry.replaying
-        ):
-            self.example = entry
-        self.first_at = min(self.first_at, entry.first_failed_at)
-        self.last_at = max(self.last_at, entry.last_failed_at)
-        self.entries += 1
-        self.replaying += entry.replaying
-        self.attempts += entry.attempts
-        if entry.customer:
-            self.customers.add(entry.customer)
-        if entry.order_id and entry.order_id not in self.orders:
-            self.orders.add(entry.order_id)
-            if entry.currency and entry.total:
-                self.money[entry.currency] += entry.total
-
-
-@dataclass(slots=True)
 class Overview:
     at: datetime
     pauses: list[Pause]
@@ -63,7 +30,8 @@ class Overview:
     orders: Counter[str] = field(default_factory=Counter)
     duplicates: int = 0
     groups: list[Group] = field(default_factory=list)
-    """The largest first."""
+    """The whole register, the largest group first."""
+    incidents: list[Incident] = field(default_factory=list)
     unfinished: list[Unfinished] = field(default_factory=list)
     """One for each open operation, so an order may be here more than once."""
     outbox_rows: int = 0
@@ -77,9 +45,22 @@ class Overview:
         return sum(group.entries for group in self.groups)
 
     @property
+    def urgent_entries(self) -> int:
+        return sum(incident.entries for incident in self.incidents)
+
+    @property
+    def routine(self) -> list[Group]:
+        return [group for group in self.groups if group.is_routine]
+
+    @property
+    def affected(self) -> Affected:
+        return Affected.by_any_of(incident.affected for incident in self.incidents)
+
+    @property
     def first_failure_at(self) -> datetime | None:
         tripped = (pause.since for pause in self.pauses if pause.by_breaker)
-        return min((*(group.first_at for group in self.groups), *tripped), default=None)
+        failed = (it.first_at for it in self.incidents if it.groups or (it.pause and it.pause.tripped_by))
+        return min((*failed, *tripped), default=None)
 
     @property
     def overdue(self) -> list[Unfinished]:
@@ -140,7 +121,8 @@ class Overview:
 
 def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
     beat = control.hint(HEARTBEAT, Mark)
-    view = Overview(ledger.clock.now(), list(pauses.all().values()), beat.at if beat else None)
+    paused = pauses.all()
+    view = Overview(ledger.clock.now(), list(paused.values()), beat.at if beat else None)
     groups: dict[tuple[str, Kind, str], Group] = {}
     counts: Counter[str] = Counter()
     for row in ledger.rows(keys.LIVE):
@@ -151,7 +133,10 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
                     groups[key] = Group(*key, entry, entry.first_failed_at, entry.last_failed_at)
                 groups[key].add(entry)
             case OpenWork(items=items):
-                view.unfinished += items
+                view.unfinished += (
+                    _with_total(ledger, it) if is_held_up(it, paused.get(it.task or "")) else it
+                    for it in items
+                )
                 if items[0].state and items[0].state not in FINISHED:  # the tallies count those
                     counts[items[0].state] += 1
             case OutboxItem() as item:
@@ -163,6 +148,18 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
     view.orders = Counter({state.value: counts[state] for state in State if counts[state]})
     view.duplicates = counts[DUPLICATES]
     view.groups = sorted(groups.values(), key=lambda group: (-group.entries, group.task, group.cause))
+    view.incidents = incidents(view.groups, view.unfinished, view.pauses)
     if first_failure_at := view.first_failure_at:
         view.first_action_at = control.first_attended(first_failure_at)
     return view
+
+
+def _with_total(ledger: Ledger, work: Unfinished) -> Unfinished:
+    """An index row of format 1 has neither total nor customer, so its order is read."""
+    if work.total is None:
+        with ledger.isolating(work.order_id):
+            order = ledger.read(work.order_id)
+            return replace(
+                work, customer=order.row.customer, total=order.bill.total, currency=order.bill.currency
+            )
+    return work

@@ -25,10 +25,18 @@ class Pause(Record, kw_only=True):
     reason: str
     probed_at: datetime | None = None
     """Set for the breaker's pauses only."""
+    cause: str | None = None
 
     @property
     def by_breaker(self) -> bool:
         return self.probed_at is not None
+
+    @property
+    def tripped_by(self) -> str | None:
+        """The cause that tripped the breaker, even if a person has since taken the pause over."""
+        if self.by_breaker and not self.cause:  # format 1: "5 orders failed in a row: cause: detail"
+            return self.reason.partition(": ")[2].partition(":")[0]
+        return self.cause
 
 
 class Pauses:
@@ -58,16 +66,17 @@ class Pauses:
         def decide(current: Pause | None) -> Pause | None:
             if current and not current.by_breaker:
                 return current
-            return Pause(task=task, since=current.since if current else now, actor=by.name, reason=by.reason)
+            since, cause = (current.since, current.tripped_by) if current else (now, None)
+            return Pause(task=task, since=since, actor=by.name, reason=by.reason, cause=cause)
 
         return self._change(task, decide, by)
 
     def resume(self, task: str, by: Actor) -> bool:
         return self._change(task, lambda _: None, by)
 
-    def trip(self, task: str, reason: str) -> None:
+    def trip(self, task: str, reason: str, cause: str | None = None) -> None:
         now = self._clock.now()
-        pause = Pause(task=task, since=now, actor=BREAKER, reason=reason, probed_at=now)
+        pause = Pause(task=task, since=now, actor=BREAKER, reason=reason, probed_at=now, cause=cause)
         self._change(task, lambda current: current or pause, Actor(BREAKER, reason))
 
     def lift(self, task: str, reason: str) -> None:

@@ -24,6 +24,7 @@ from shared.domain.outcomes import (
 )
 from shared.engine import failures, workflow
 from shared.engine.breaker import Breaker
+from shared.engine.incidents import cause_of
 from shared.engine.isolation import UNEXPECTED
 from shared.engine.job import Job, Perform
 from shared.engine.pauses import Pause, Pauses
@@ -34,7 +35,7 @@ from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Lease, Operation, Started, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports import Message, Presence, Write
-from shared.telemetry import place_of
+from shared.telemetry import Signal, place_of
 
 _CLOCK_TOLERANCE = timedelta(seconds=1)
 
@@ -238,6 +239,8 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
         failures.dead_letter(stored, operation, failure.settled_by(Action.REPLAY, Action.DISCARD))
     elif pause and not (operation.probe and pause.by_breaker):
         stored.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
+        cause = cause_of(operation.failure if operation.spent else None, pause)
+        stored.signal(Signal.HELD, operation.origin, task=operation.task, cause=cause)
 
 
 def _verdict(stored: StoredOrder, operation: Operation) -> Verdict:

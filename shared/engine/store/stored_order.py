@@ -16,6 +16,7 @@ from shared.domain.outcomes import Action, Kind
 from shared.domain.policy import Policy
 from shared.engine.actor import Actor
 from shared.engine.flow import Flow
+from shared.engine.incidents import is_routine
 from shared.engine.store import keys
 from shared.engine.store.details import pack, unpack
 from shared.engine.store.formats import Record, dump, load
@@ -37,7 +38,7 @@ from shared.engine.store.rows import (
 )
 from shared.engine.view import OrderView
 from shared.ports import ABSENT, Row, Write
-from shared.telemetry import Properties, Signal
+from shared.telemetry import WITH_TOTAL, Properties, Signal
 
 _STAMPS_KEPT = 6
 _MAX_REASON = 2_000
@@ -196,6 +197,8 @@ class StoredOrder(OrderView):
         """Telemetry to emit once the change has committed."""
         properties |= {"order_id": None if keys.is_anonymous(self.id) else self.id}
         properties |= {"customer": self.row.customer}
+        if signal in WITH_TOTAL and self.is_accepted:
+            properties |= {"total": str(self.bill.total), "currency": self.bill.currency}
         if origin:
             properties |= {"event_id": origin.event_id, "event_type": origin.event_type}
             properties |= {"correlation_id": origin.correlation_id}
@@ -242,7 +245,14 @@ class StoredOrder(OrderView):
             entry.total, entry.currency = order.bill.total, order.bill.currency
         self.entries[entry.id] = entry
         self.signal(
-            Signal.DEAD_LETTER, origin, task=task, attempt=attempts, kind=kind, cause=cause, entry_id=entry.id
+            Signal.DEAD_LETTER,
+            origin,
+            task=task,
+            attempt=attempts,
+            kind=kind,
+            cause=cause,
+            entry_id=entry.id,
+            routine=is_routine(kind, cause),
         )
         return entry
 
