@@ -19,6 +19,7 @@ LATE = "payment for a cancelled order"
 OTHER_CURRENCY = "payment in another currency"
 
 TAKEN_BY_DAICHO = ("capture", "charge")
+PAID_LATER = ("awaiting", "on_delivery")
 TAKEN_BY_THE_SHOP = ("paid", "external")
 """`external`, which only stored orders have, may or may not have been paid."""
 
@@ -41,6 +42,14 @@ def paid_outside_the_gateway(order: OrderView) -> Decimal:
     if kind in TAKEN_BY_THE_SHOP and not order.terms.payment_id:
         return order.bill.total
     return ZERO if kind in (*TAKEN_BY_DAICHO, "paid") else reported(order)
+
+
+def outstanding(order: OrderView) -> Decimal:
+    """What the customer, or the carrier that collects for them, has yet to pay."""
+    kind = order.terms.payment_kind
+    if kind not in PAID_LATER or (kind == "awaiting" and order.took_effect(CHARGE_NAME)):
+        return ZERO
+    return order.bill.total - reported(order)
 
 
 def due_at(order: OrderView) -> datetime:

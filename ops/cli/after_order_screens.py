@@ -1,0 +1,101 @@
+"""What came of a payment, a file of shipments or a refund. Each function returns the exit status."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from app.wiring import System
+from consumers.billing import give_back, payments, refunds, valuation
+from consumers.documents.tasks import ISSUE_RETURN
+from consumers.inventory import RESTOCK
+from consumers.notification.tasks import NOTIFY_REFUND, NOTIFY_SHIPMENT
+from ops.after_order import Recorded
+from ops.cli.context import DONE, NEEDS_A_PERSON
+from ops.cli.screen import Screen, money, some
+from ops.cli.submitted import Submitted
+from ops.words import count
+from shared.domain.text import Money
+from shared.engine import register
+from shared.engine.remedies import advice
+from shared.engine.store.rows import Entry, Operation, Status
+from shared.engine.view import OrderView
+
+_ENTRIES_SHOWN = 5
+_STEPS_OF_A_REFUND = {
+    "Money": give_back.REFUND_PART,
+    "Stock": RESTOCK,
+    "Document": ISSUE_RETURN,
+    "Mail": NOTIFY_REFUND,
+}
+
+
+def in_words(amount: Money) -> str:
+    return money({amount.currency: amount.amount})
+
+
+def show_payment(screen: Screen, order: OrderView, payment: Recorded) -> int:
+    if payment.is_new:
+        screen.fact("Recorded", f"{in_words(payment.money)} for order {order.id}", "green")
+    else:
+        _show_repeat(screen, "payment", payment)
+    if not order.reason and (left := payments.outstanding(order)):
+        screen.fact("Outstanding", money({payment.currency: left}), "yellow")
+    screen.say(f"Order {order.id} is {order.state}.")
+    return _show_entries(screen, order.open_entries)
+
+
+def show_refund(screen: Screen, order: OrderView, refund: Recorded) -> int:
+    if refund.is_new:
+        screen.fact("Refund", f"{in_words(refund.money)} of order {order.id}, as {refund.id}", "green")
+    else:
+        _show_repeat(screen, "refund", refund)
+    fact = order.fact(refunds.REFUND, refund.id)
+    assert fact is not None
+    for label, task in _STEPS_OF_A_REFUND.items():
+        if operation := order.operation(task, fact.instance):
+            screen.fact(label, _how_it_stands(operation))
+    if not order.reason:
+        if not order.operation(give_back.REFUND_PART, fact.instance):
+            screen.fact("Money", "it goes back once the invoice has been issued")
+        screen.fact("Remains", money({refund.currency: valuation.rest(order).total}))
+    return _show_entries(screen, order.open_entries)
+
+
+def show_shipments(screen: Screen, system: System, submitted: Submitted, since: datetime) -> int:
+    submitted.show(screen)
+    orders = [system.ledger.read(it) for it in sorted(submitted.orders)]
+    mails = [
+        it for order in orders for it in order.operations_of(NOTIFY_SHIPMENT) if it.published_at >= since
+    ]
+    screen.fact("Mailed", count(sum(it.took_effect for it in mails), "dispatch notice"))
+    if waiting := sum(it.is_open and it.status is not Status.DEAD for it in mails):
+        screen.fact("Still to mail", f"{waiting:,}, which `run` or `serve` will send", "yellow")
+    if unknown := [it.id for it in orders if not it.is_accepted]:
+        screen.fact(
+            "No such order", f"{some(unknown)}. Each shipment is kept until its order comes", "yellow"
+        )
+    rejected = (it for it in register.entries(system.ledger) if it.id in submitted.entries)
+    entries = {it.id: it for it in (*rejected, *(it for order in orders for it in order.open_entries))}
+    return _show_entries(screen, entries.values())
+
+
+def _show_repeat(screen: Screen, noun: str, known: Recorded) -> None:
+    text = f"this {noun} of {in_words(known.money)} is already here. For another, give it an --id of its own"
+    screen.fact("Duplicate", text, "yellow")
+
+
+def _how_it_stands(operation: Operation) -> str:
+    if operation.status is Status.DEAD:
+        return "needs a person"
+    if operation.is_open:
+        return f"waits for the {operation.waiting_for}" if operation.waiting_for else "still running"
+    return operation.result or operation.status
+
+
+def _show_entries(screen: Screen, open_entries: Iterable[Entry]) -> int:
+    entries = list(open_entries)
+    for entry in entries[:_ENTRIES_SHOWN]:
+        screen.fact("Needs you", f"{entry.reason}. {advice(entry)}", "yellow")
+    if entries:
+        words = ("dlq", "show", entries[0].id) if len(entries) == 1 else ("dlq", "list")
+        screen.fact("Next", screen.command(*words), "cyan")
+    return NEEDS_A_PERSON if entries else DONE
