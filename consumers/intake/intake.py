@@ -149,7 +149,7 @@ class Intake:
     def _reject(self, item: InvalidInput) -> Receipt:
         kind = facts.KINDS.get(item.meant or object)
         held = Quarantined(
-            facts.subject_of(kind, item.fingerprint) if kind else _SUBJECTS[item.meant],
+            facts.subject_of(kind, item.report_id or item.fingerprint) if kind else _SUBJECTS[item.meant],
             INTAKE,
             Kind.INVALID,
             item.cause,

@@ -52,6 +52,8 @@ INBOUND: dict[str, type[Data]] = {
     REFUND_REQUESTED: RefundRequest,
 }
 
+_REPORT_IDS = {PAYMENT_RECEIVED: "paymentid", ORDER_SHIPPED: "shipmentid", REFUND_REQUESTED: "refundid"}
+
 # More valid events than this cannot fit in a body, though more rubbish can.
 MAX_BODY_ITEMS = 20_000
 _MOST_UNREAD_NAMED = 20
@@ -111,6 +113,8 @@ class InvalidInput:
     """What it was meant to hold, which says what can correct it. None for an unknown type of event."""
     sku: str | None = None
     too_large: bool = False
+    report_id: str | None = None
+    """The id of the payment, shipment or refund that it was meant to be."""
 
     @property
     def cause(self) -> str:
@@ -323,6 +327,7 @@ def _rejected(
         version=_salvage(Positive, fields.get("version")) or (2 if may_amend else 1),
         meant=meant,
         sku=_salvage(Id, fields.get("sku")),
+        report_id=_salvage(Id, fields.get(_REPORT_IDS.get(event_type, ""))),
     )
 
 
