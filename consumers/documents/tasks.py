@@ -1,7 +1,8 @@
 """Issues an order's documents, and voids them. Drawing is imported late, because it is slow to load."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timezone, tzinfo
 
 from consumers.billing import payments, refunds, valuation
 from consumers.billing.gateway import CHARGE_NAME
@@ -25,10 +26,19 @@ def new_versions(order: OrderView) -> list[str]:
     return [f"v{version}"] if version else []
 
 
+def zone_of(order: OrderView, shop: Shop) -> tzinfo:
+    """The zone in which the order's documents are dated, even once its details are erased."""
+    return shop.zone or (timezone(offset) if (offset := order.terms.utc_offset) else UTC)
+
+
+def _dating(order: OrderView, shop: Shop) -> Shop:
+    return replace(shop, zone=zone_of(order, shop))
+
+
 def issue(job: Job, files: Files, shop: Shop) -> Outcome:
     from consumers.documents import invoice, shipping
 
-    order = job.details
+    order, shop = job.details, _dating(job.order, shop)
     files.create(paths.invoice(order.order_id), invoice.render_invoice(order, shop, job.started_at))
     files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
     return Done("issued the invoice and the shipping instruction")
@@ -53,7 +63,7 @@ def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
         order.id,
         grant.bill,
         order.details,
-        shop,
+        _dating(order, shop),
         issued_at=order.started(ISSUE),
         returned_at=job.started_at,
         number=grant.number,
@@ -67,7 +77,7 @@ def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
 def void(job: Job, files: Files, shop: Shop) -> Outcome:
     from consumers.documents import invoice, shipping
 
-    order, now = job.order, job.started_at
+    order, now, shop = job.order, job.started_at, _dating(job.order, shop)
     # Take the name of any that is absent, so that a stalled worker cannot ship a refunded order.
     files.create(paths.shipping_instruction(order.id), paths.PLACEHOLDER)
     files.create(paths.invoice(order.id), paths.PLACEHOLDER)

@@ -1,6 +1,7 @@
 """What an order or a cancellation does to the ledger, whatever has arrived before it."""
 
 from collections import Counter
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -197,6 +198,8 @@ def _take_in(stored: StoredOrder, order: Order, envelope: Envelope, gateway: str
         record = stored.order
         if not _keeps_goods_and_money(stored, order):
             record.bill, record.terms = order.bill, _terms(stored, order, gateway)
+        if not stored.attempted(ISSUE):
+            record.terms = replace(record.terms, utc_offset=_utc_offset(order))
         record.version, record.content_hash, record.origin = order.version, order.content_hash, origin
         stored.announce(AMENDMENT_ACCEPTED)
     stored.store_details(order.as_json)
@@ -220,7 +223,12 @@ def _terms(known: OrderView, order: Order, gateway: str | None) -> Terms:
         due_at=payment.due_at if payment else None,
         goods_version=before.goods_version if before and keeps_goods else order.version,
         units=sum(order.goods.values()),
+        utc_offset=_utc_offset(order),
     )
+
+
+def _utc_offset(order: Order) -> timedelta | None:
+    return order.placed_at.utcoffset() if order.placed_at else None
 
 
 def _customer(order: Order) -> str | None:

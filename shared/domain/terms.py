@@ -1,6 +1,6 @@
 """What the tasks must know of an order without its details."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -22,4 +22,6 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """How many there are to ship. Format 1 did not record it."""
     instruction_version: int | None = None
     """The version that a person approved after the shipping instruction was written."""
+    utc_offset: timedelta | None = None
+    """Of the time at which the shop says it was placed. With no time zone set, documents are dated in it."""
     from_format_1: bool = False
