@@ -7,6 +7,7 @@ from datetime import timedelta
 from consumers import shipments
 from shared.domain import paths
 from shared.domain.states import State
+from shared.domain.text import Phrase
 from shared.engine.actor import Actor
 from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Entry
@@ -95,7 +96,7 @@ class Eraser:
         def drop(stored: StoredOrder) -> None:
             if (request := stored.row.cancellation) and request.remark:
                 request.remark = None
-                stored.sign(by, "erase", origin=request.origin, detail="the cancellation's remark")
+                stored.sign(by, "erase", origin=request.origin, detail=Phrase("the cancellation's remark"))
 
         self._ledger.change(owner_id, drop)
 

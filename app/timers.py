@@ -7,6 +7,7 @@ from msgspec import json
 
 from app import payment_news
 from app.wiring import System
+from shared.domain.text import Phrase
 from shared.engine import isolation, register
 from shared.engine.actor import Actor
 from shared.engine.control import HEARTBEAT, Mark
@@ -61,7 +62,7 @@ def heartbeat(system: System) -> None:
 def purge(system: System) -> None:
     """Erase the personal data of orders that have had nothing open for the whole retention period."""
     ledger = system.ledger
-    by = Actor("purge", f"closed for {ledger.policy.retention.days} days")
+    by = Actor("purge", Phrase("closed for {days} days", days=ledger.policy.retention.days))
     cutoff = keys.instant(ledger.clock.now() - ledger.policy.retention)
     scan = ResumableScan(ledger, system.control, "purge", time_box=20 * MINUTE)
     erased = False

@@ -11,6 +11,7 @@ from consumers.flow import FLOW
 from ops.worker import Worker
 from shared.domain.messages import TaskMessage
 from shared.domain.outcomes import Transient
+from shared.domain.text import Phrase
 from shared.engine.actor import Actor
 from shared.engine.step import owner_of_unusable
 from shared.engine.store.rows import Entry
@@ -30,7 +31,9 @@ def send_drill(system: System, by: Actor) -> Entry:
     worker = None if system.settings.service_bus else Worker(system)
     while not (entries := system.ledger.read(owner_of_unusable(_TASK, message)).open_entries):
         if system.clock.now() >= deadline:
-            raise Transient("the drill has not arrived", f"nothing is consuming the queue {_TASK}")
+            raise Transient(
+                "the drill has not arrived", Phrase("nothing is consuming the queue {queue}", queue=_TASK)
+            )
         if not (worker and worker.turn()):
             system.clock.sleep(1)
     return entries[0]

@@ -7,6 +7,7 @@ from typing import Self
 
 from app.wiring import System
 from shared.domain.outcomes import UNKNOWN_SKU, Action, Kind
+from shared.domain.text import Phrase, Series
 from shared.engine.actor import Actor, Refused
 from shared.engine.flow import Step
 from shared.engine.remedies import advice, remedies
@@ -62,18 +63,22 @@ class Forecast:
         return replace(self, effect=Effect.NOTHING, tasks=())
 
     @property
-    def will(self) -> str:
-        tasks = ", ".join(self.tasks)
+    def will(self) -> Phrase:
+        tasks = Series(self.tasks)
         return {
-            Effect.NOTHING: f"nothing. {self.refusal or advice(self.entry)}",
-            Effect.RUN: f"run {tasks}" + (" (the order is past its expiry)" if self.stale else ""),
-            Effect.ADMIT: "take the order in, and fulfil it",
-            Effect.SEND: "send the message that is stuck",
-            Effect.CANCEL: f"cancel the order: {tasks}",
-            Effect.ASK_APPROVAL: "ask for approval to cancel the order",
-            Effect.SKIP: f"go on without {self.entry.task}",
-            Effect.KEEP_ORDER: "turn the cancellation down, and let the order stand",
-            Effect.CLOSE: "close the entry, and do nothing with its input",
+            Effect.NOTHING: Phrase("nothing. {why}", why=self.refusal or advice(self.entry)),
+            Effect.RUN: (
+                Phrase("run {tasks} (the order is past its expiry)", tasks=tasks)
+                if self.stale
+                else Phrase("run {tasks}", tasks=tasks)
+            ),
+            Effect.ADMIT: Phrase("take the order in, and fulfil it"),
+            Effect.SEND: Phrase("send the message that is stuck"),
+            Effect.CANCEL: Phrase("cancel the order: {tasks}", tasks=tasks),
+            Effect.ASK_APPROVAL: Phrase("ask for approval to cancel the order"),
+            Effect.SKIP: Phrase("go on without {task}", task=self.entry.task),
+            Effect.KEEP_ORDER: Phrase("turn the cancellation down, and let the order stand"),
+            Effect.CLOSE: Phrase("close the entry, and do nothing with its input"),
         }[self.effect]
 
 
@@ -93,7 +98,7 @@ class DryRun:
         try:
             after = self._rehearse(entry)
         except Refused as refusal:
-            return replace(forecast, refusal=str(refusal))
+            return replace(forecast, refusal=refusal.phrase)
         effect = _effect(entry, before, after)
         stale = (
             effect is Effect.RUN

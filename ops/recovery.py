@@ -10,6 +10,7 @@ from app.wiring import System
 from ops.worker import Worker, last_progress
 from shared.domain.outcomes import Action, Kind
 from shared.domain.states import State
+from shared.domain.text import Series
 from shared.engine import register
 from shared.engine.actions import Operator
 from shared.engine.actor import Actor, NotFound, Refused
@@ -82,7 +83,7 @@ def named(system: System, any_id: str) -> list[Entry]:
         return [entry]
     if entries := list(register.entries(system.ledger, Filter(order_id=any_id))):
         return entries
-    raise NotFound(f"{any_id} is neither an entry nor an order with an open entry.")
+    raise NotFound("{id} is neither an entry nor an order with an open entry.", id=any_id)
 
 
 def one_named(system: System, any_id: str, action: Action | None = None) -> Entry:
@@ -90,7 +91,9 @@ def one_named(system: System, any_id: str, action: Action | None = None) -> Entr
     entries = [entry for entry in entries if action in remedies(entry)] or entries
     if len(entries) > 1:
         raise Refused(
-            f"Order {any_id} has several open entries. Name one: {', '.join(it.id for it in entries)}"
+            "Order {order_id} has several open entries. Name one: {entry_ids}",
+            order_id=any_id,
+            entry_ids=Series(it.id for it in entries),
         )
     return entries[0]
 
@@ -109,7 +112,7 @@ def act(entries: Iterable[Entry], action: Callable[[Entry], object]) -> Acted:
             action(entry)
             acted.done.append(entry)
         except Refused as refusal:
-            acted.refused.append((entry, str(refusal)))
+            acted.refused.append((entry, refusal.phrase))
     return acted
 
 

@@ -1,17 +1,14 @@
 """Says things in the reader's language, through gettext. A message's id is its English."""
 
-import gettext
-import io
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
-from functools import cache
-from importlib.resources import files
 
 from consumers.flow import FLOW
 from ops.translation import vocabulary
+from shared.catalogues import catalogue
 from shared.domain.shop import Language
-from shared.domain.text import Money, Phrase
+from shared.domain.text import FORMAT_ERRORS, Money, Phrase, Series, Verbatim
 from shared.engine.flow import Pair
 
 
@@ -19,28 +16,46 @@ class Translator:
     def __init__(self, language: Language, zone: tzinfo = UTC) -> None:
         self.language = language
         self.zone = zone
-        self._catalogue = catalogue(language)
+        self._catalogue = catalogue(__name__, language)
 
     def __call__(self, message: str, /, **values: object) -> str:
         """Translate a message with its values, or a phrase. Text that no catalogue has stays as it is."""
-        if isinstance(message, Phrase):
-            values, message = {**message.values, **values}, message.code
-        template = self._catalogue.gettext(message) if message else ""
+        if not message or isinstance(message, Verbatim):
+            return str(message)
+        if not isinstance(message, Phrase):
+            return self._fill(message, values)
+        try:
+            return self._fill(message.code, {**message.values, **values})
+        except FORMAT_ERRORS:  # it was stored by another release, with other values
+            return str(message)
+
+    def _fill(self, code: str, values: Mapping[str, object]) -> str:
+        template = self._catalogue.gettext(code)
         return template.format_map(self._shown(values)) if values else template
 
     def plural(self, one: str, many: str, n: int, /, **values: object) -> str:
         return self._catalogue.ngettext(one, many, n).format(n=f"{n:,}", **self._shown(values))
 
     def _shown(self, values: Mapping[str, object]) -> dict[str, object]:
-        """A value named `task` is a task's name."""
-        return {
-            name: self.task(str(it)) if name == "task" else self._value(it) for name, it in values.items()
-        }
+        return {name: self._value(name, it) for name, it in values.items()}
 
-    def _value(self, value: object) -> object:
-        if isinstance(value, Money):
-            return self.money({value.currency: value.amount})
-        return self(value) if isinstance(value, Phrase) else value
+    def _value(self, name: str, value: object) -> object:
+        """Some names say that the value is a stored name, which has its own words."""
+        match name, value:
+            case _, Money(currency, amount):
+                return _Written(self.money({currency: amount}))
+            case _, Series():
+                items = (str(self._value(name.removesuffix("s"), it)) for it in value)
+                return self._catalogue.pgettext("between the items of a series", ", ").join(items)
+            case _, Phrase():
+                return self(value)
+            case "task", str():
+                return self.task(value)
+            case "cause", str():
+                return self.cause(value)
+            case "action" | "cancel_reason" | "closing" | "fact" | "state", str():
+                return self._term(name.replace("_", " "), value)
+        return value
 
     def pair(self, words: Pair) -> str:
         """A task brings its words in both languages, so that adding one touches no catalogue."""
@@ -71,14 +86,14 @@ class Translator:
         return self._term("waiting for", what)
 
     def cause(self, cause: str) -> str:
-        translated = self(Phrase(str(cause)))
-        if translated == cause and cause.startswith("invalid "):
-            return self("invalid {field}", field=cause.removeprefix("invalid "))
-        return translated
+        if cause and (translated := self._catalogue.gettext(cause)) != cause:
+            return translated
+        field = cause.removeprefix("invalid ")
+        return cause if field == cause else self("invalid {field}", field=field)
 
     def _term(self, context: str, name: str) -> str:
         english = vocabulary.TERMS[context].get(name)
-        return self._catalogue.pgettext(context, english) if english else str(name)
+        return self._catalogue.pgettext(context, english) if english else name
 
     def span(self, duration: timedelta) -> str:
         """Roughly, as an age is told."""
@@ -100,17 +115,8 @@ class Translator:
         return moment.astimezone(self.zone).strftime(pattern)
 
 
-@cache
-def catalogue(language: Language) -> gettext.NullTranslations:
-    """All the language's .po files as one. They are compiled as they are loaded, so none can be stale."""
-    if language == "en":
-        return gettext.NullTranslations()
-    from babel.messages import Catalog, mofile, pofile
+class _Written(str):
+    """Money as the reader's language writes it, which always shows the currency."""
 
-    merged, compiled = Catalog(language, fuzzy=False), io.BytesIO()
-    for path in sorted((files(__name__) / language).iterdir(), key=lambda it: it.name):
-        for message in pofile.read_po(io.BytesIO(path.read_bytes()), abort_invalid=True):
-            if message.id:
-                merged.add(message.id, message.string, context=message.context)
-    mofile.write_mo(compiled, merged)
-    return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+    def __format__(self, spec: str) -> str:
+        return str(self)

@@ -74,6 +74,7 @@ TERMS: dict[str, dict[str, str]] = {
         "corrected": "sent again, corrected",
         "the order arrived": "the order arrived",
     },
+    "fact": {"payment": "payment", "shipment": "shipment", "refund": "refund", "gateway": "gateway"},
     "waiting for": {
         "payment": "payment",
         "refund": "the refund to complete",

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import ClassVar, Self
 
+from shared.domain.text import Cause, Phrase, Series
+
 
 class Reason(StrEnum):
     """Why an order is cancelled."""
@@ -21,7 +23,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Done:
-    result: str = "done"
+    result: str = Phrase("done")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,12 @@ class Declined:
 
     reason: Reason
     result: str = ""
+
+    @property
+    def phrase(self) -> Phrase:
+        if self.result:
+            return Phrase("{cancel_reason}: {detail}", cancel_reason=self.reason, detail=self.result)
+        return Phrase("{cancel_reason}", cancel_reason=self.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +79,8 @@ class Kind(StrEnum):
 class Failure(Exception):
     """`cause` is a few fixed words that group like failures, and `detail` is particular to this one.
 
-    Both are stored and logged, so neither may quote personal data or another system's reply.
+    Both are stored and logged, so neither may quote personal data or another system's reply. Store `phrase`,
+    which is the two together. A detail is translated only if it is a `Phrase` itself.
     """
 
     kind: ClassVar[Kind]
@@ -79,8 +88,9 @@ class Failure(Exception):
     """What a person can do about it, the usual thing first, if that is not the usual for its task."""
 
     def __init__(self, cause: str, detail: str = "") -> None:
-        super().__init__(f"{cause}: {detail}" if detail else cause)
         self.cause = cause
+        self.phrase = explained(cause, detail)
+        super().__init__(self.phrase)
 
     def settled_by(self, *actions: Action) -> Self:
         self.actions = actions
@@ -121,23 +131,31 @@ class Decision(Failure):
     actions = (Action.RESOLVE,)
 
 
-def first_ten(skus: Sequence[str]) -> str:
+def explained(cause: str, detail: str) -> Phrase:
+    if detail:
+        return Phrase("{cause}: {detail}", cause=cause, detail=detail)
+    return Phrase("{cause}", cause=cause)
+
+
+def first_ten(skus: Sequence[str]) -> Phrase:
     """Names SKUs in a result or a reason, which is stored, and so must stay short however large the order."""
-    return ", ".join(skus[:10]) + (f" and {len(skus) - 10} more" if len(skus) > 10 else "")
+    if len(skus) > 10:
+        return Phrase("{skus} and {n} more", skus=Series(skus[:10]), n=len(skus) - 10)
+    return Phrase("{skus}", skus=Series(skus))
 
 
 # The causes of decisions. Each is settled by its own operator action.
-EXPIRED = "expired"
-NEEDS_APPROVAL = "needs approval"
-REFUND_BY_HAND = "refund by hand"
-LATE_AMENDMENT = "late amendment"
-UNMATCHED_CANCELLATION = "cancellation without an order"
-UNMATCHED_EVENT = "event without an order"
-DRILL = "drill"
+EXPIRED = Cause("expired")
+NEEDS_APPROVAL = Cause("needs approval")
+REFUND_BY_HAND = Cause("refund by hand")
+LATE_AMENDMENT = Cause("late amendment")
+UNMATCHED_CANCELLATION = Cause("cancellation without an order")
+UNMATCHED_EVENT = Cause("event without an order")
+DRILL = Cause("drill")
 
 # The causes that every adapter of a port spells alike, because code elsewhere acts on them.
-UNKNOWN_SKU = "unknown SKU"
-UNKNOWN_PAYMENT = "unknown payment"
-LOCK_LOST = "message lock lost"
-TABLE_LIMIT = "table limit"
-WRONG_SETTING = "wrong setting"
+UNKNOWN_SKU = Cause("unknown SKU")
+UNKNOWN_PAYMENT = Cause("unknown payment")
+LOCK_LOST = Cause("message lock lost")
+TABLE_LIMIT = Cause("table limit")
+WRONG_SETTING = Cause("wrong setting")

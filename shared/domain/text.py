@@ -1,8 +1,18 @@
-"""Words for people that can be stored, and shown later in any language."""
+"""Words for people that can be stored, and shown later in any language.
+
+An f-string, a slice, `+` and `str()` all give plain text, which is never translated. To build on a phrase,
+make it a value of another.
+"""
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NewType, Self
+
+Cause = NewType("Cause", str)
+"""A few fixed words that group like failures. Calling it marks them for the translation catalogues."""
+
+FORMAT_ERRORS = (LookupError, ValueError, TypeError, AttributeError)
+"""What a template raises when its values do not fit it."""
 
 
 class Money(NamedTuple):
@@ -12,12 +22,25 @@ class Money(NamedTuple):
     def __str__(self) -> str:
         return f"{self.currency} {self.amount}"
 
+    def __format__(self, spec: str) -> str:
+        """`{total:bare}` leaves out the currency, where the sentence has named it already."""
+        return str(self.amount) if spec == "bare" else format(str(self), spec)
+
+
+class Series(tuple[str, ...]):
+    """Several texts as one value, which each language joins in its own way."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return ", ".join(self)
+
 
 class Phrase(str):
     """It is its English, and remembers the code and the values that gave it.
 
-    The code is the English template, which is also its id in the translation catalogues. A value that is
-    itself a phrase is translated too.
+    The code is the English template, which is also its id in the translation catalogues. It is always a
+    literal: whatever a user wrote goes in as a value. A value that is itself a phrase is translated too.
     """
 
     __slots__ = ("code", "values")
@@ -25,12 +48,27 @@ class Phrase(str):
     values: Mapping[str, object]
 
     def __new__(cls, code: str, /, **values: object) -> Self:
-        phrase = super().__new__(cls, code.format_map(values) if values else code)
+        try:
+            english = code.format_map(values) if values else code
+        except FORMAT_ERRORS:  # a fault in the wording must not stop an order, or make its row unreadable
+            english = f"{code} ({', '.join(f'{name}={it}' for name, it in values.items())})"
+        phrase = super().__new__(cls, english)
         phrase.code, phrase.values = code, values
         return phrase
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_stored, (to_stored(self),)
+        return decode_phrase, (Phrase, to_stored(self))
+
+    def find(self, name: str) -> object:
+        """The value with this name, here or in a phrase within. None if there is none."""
+        within = (it.find(name) for it in self.values.values() if isinstance(it, Phrase))
+        return self.values.get(name, next((it for it in within if it is not None), None))
+
+
+class Verbatim(Phrase):
+    """Text that shows as it is, even if it reads like a code: an operator's words, or any of format 1."""
+
+    __slots__ = ()
 
 
 # As a row's field, either kind of text may be stored, and both are read back as phrases.
@@ -40,33 +78,47 @@ else:
     Wording = Phrase
 
 
-def to_stored(value: object) -> Any:
-    match value:
-        case Phrase() if value.values:
-            return {"code": value.code, "values": {name: to_stored(it) for name, it in value.values.items()}}
-        case Phrase():
-            return {"code": value.code}
-        case Money(currency, amount):
-            return {"currency": currency, "amount": str(amount)}
-        case int():
-            return value
+def phrase_of(error: BaseException) -> Phrase:
+    """An exception's message, still translatable if it was raised with a phrase."""
+    match error.args:
+        case (Phrase() as phrase,):
+            return phrase
         case _:
-            return str(value)
+            return Verbatim(str(error))
+
+
+def to_stored(value: object) -> Any:
+    """msgspec's hook. A phrase is stored as `[code]` or `[code, values]`."""
+    if isinstance(value, Phrase) and not isinstance(value, Verbatim):
+        values = {name: to_stored(it) for name, it in value.values.items()}
+        return [value.code, values] if values else [value.code]
+    if isinstance(value, Money):
+        return {"currency": value.currency, "amount": str(value.amount)}
+    if isinstance(value, Series):
+        return {"series": [to_stored(it) for it in value]}
+    return value if isinstance(value, int) else str(value)
 
 
 def from_stored(stored: Any) -> Any:
     match stored:
-        case {"code": str(code)}:
-            return Phrase(code, **{name: from_stored(it) for name, it in stored.get("values", {}).items()})
+        case [str(code)]:
+            return Phrase(code)
+        case [str(code), dict(values)]:
+            return Phrase(code, **{name: from_stored(it) for name, it in values.items()})
         case {"currency": str(currency), "amount": str(amount)}:
             return Money(currency, Decimal(amount))
+        case {"series": list(items)}:
+            return Series(map(from_stored, items))
         case _:
             return stored
 
 
 def decode_phrase(kind: type, stored: Any) -> Phrase:
-    """msgspec's hook. Plain text, as format 1 stored, becomes a phrase with no values."""
-    phrase = Phrase(stored) if isinstance(stored, str) else from_stored(stored)
+    """msgspec's hook."""
+    try:
+        phrase = Verbatim(stored) if isinstance(stored, str) else from_stored(stored)
+    except ArithmeticError:
+        raise TypeError("expected an amount of money") from None
     if kind is not Phrase or not isinstance(phrase, Phrase):
         raise TypeError("expected a text, or a code with its values")
     return phrase

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from shared.domain.outcomes import NEEDS_APPROVAL, Action, Done, Failure, Kind, Reason, Skipped
+from shared.domain.text import Phrase
 from shared.engine import cancellation, workflow
 from shared.engine.actor import Actor, NotFound, Refused
 from shared.engine.control import Control
@@ -23,7 +24,7 @@ T = TypeVar("T")
 Readmit = Callable[[StoredOrder, Entry], None]
 """Takes in the input that an entry holds, now that a person has said so."""
 
-NOTHING_TO_DO = "nothing was paid"
+NOTHING_TO_DO = Phrase("nothing was paid")
 _TICKETS_KEPT = 20
 
 
@@ -101,11 +102,11 @@ class Operator:
                 return
             stored.close_entry(entry.subject, "resolved", self._by.name)
             if operation:
-                operation.reference = reference
-                done = Done("sent, as a person found" if sent else "done by hand")
+                operation.reference = reference and str(reference)
+                done = Done(Phrase("sent, as a person found") if sent else Phrase("done by hand"))
                 workflow.settle(stored, operation, Skipped(NOTHING_TO_DO) if needless else done)
 
-        detail = {True: "sent", False: "not sent", None: reference}[sent]
+        detail = {True: Phrase("sent"), False: Phrase("not sent"), None: reference}[sent]
         return self._on_entry(entry, Action.RESOLVE, act, detail)
 
     def approve(self, entry: Entry) -> StoredOrder:
@@ -126,7 +127,10 @@ class Operator:
     def cancel(self, order_id: str) -> StoredOrder:
         def act(stored: StoredOrder, origin: Origin) -> None:
             if stored.row.cancellation or stored.reason:
-                raise Refused(f"Order {order_id} is already cancelled, or its cancellation was requested.")
+                raise Refused(
+                    "Order {order_id} is already cancelled, or its cancellation was requested.",
+                    order_id=order_id,
+                )
             self._ask_to_cancel(stored, origin, Reason.REQUESTED)
 
         return self.on_order(order_id, "cancel", act).stored
@@ -138,7 +142,7 @@ class Operator:
 
         def decide(stored: StoredOrder) -> T:
             if not stored.is_accepted:
-                raise NotFound(f"There is no order {order_id}.")
+                raise NotFound("There is no order {order_id}.", order_id=order_id)
             origin = self._origin(stored, action)
             stored.sign(self._by, action, origin=origin, detail=detail)
             return act(stored, origin)
@@ -164,9 +168,16 @@ class Operator:
         def decide(stored: StoredOrder) -> None:
             entry = stored.entries[seen.id]
             if action not in remedies(entry):
-                raise Refused(f"Cannot {action} {entry.id}. {advice(entry)}")
+                raise Refused(
+                    "Cannot {action} {entry_id}. {advice}",
+                    action=action,
+                    entry_id=entry.id,
+                    advice=advice(entry),
+                )
             if entry.failures != seen.failures:
-                raise Refused(f"{entry.id} has failed again since it was read. Look at it once more.")
+                raise Refused(
+                    "{entry_id} has failed again since it was read. Look at it once more.", entry_id=entry.id
+                )
             entry.first_action_at = entry.first_action_at or stored.now
             if self._by.ticket and self._by.ticket not in entry.tickets:
                 entry.tickets = (*entry.tickets, self._by.ticket)[-_TICKETS_KEPT:]
@@ -184,7 +195,7 @@ class Operator:
     def _refuse_the_requester(self, stored: StoredOrder, entry: Entry) -> None:
         requester = requester_of(stored, entry)
         if requester and requester.strip().casefold() == self._by.name.strip().casefold():
-            raise Refused(f"{requester} asked for this, so someone else must approve it.")
+            raise Refused("{requester} asked for this, so someone else must approve it.", requester=requester)
 
     def _attend(self) -> None:
         if not self._attending:
@@ -195,7 +206,9 @@ class Operator:
         """The entry stays open until the work succeeds. All three clocks start again."""
         operation = stored.operations[entry.subject]
         if operation.task not in stored.flow.tasks:
-            raise Refused(f"The flow has no task {operation.task}. Put it back, or settle this another way.")
+            raise Refused(
+                "The flow has no task {task}. Put it back, or settle this another way.", task=operation.task
+            )
         operation.spent, operation.resends, operation.window_from = 0, 0, None
         operation.replayed_at, operation.replayed_by = stored.now, self._by.name
         entry.replaying, entry.replayed_at = True, stored.now
@@ -205,10 +218,13 @@ class Operator:
         """The order goes on without the task if it can, and is otherwise cancelled."""
         operation, flow = stored.operations[entry.subject], stored.flow
         if not flow.moves_forward(entry.task) or flow.tasks[entry.task].skippable:
-            workflow.settle(stored, operation, Skipped("discarded"))
+            workflow.settle(stored, operation, Skipped(Phrase("discarded")))
             return
         if stored.awaits_approval:
-            raise Refused(f"A cancellation of {stored.id} waits. Approve that, or turn it down, first.")
+            raise Refused(
+                "A cancellation of {order_id} waits. Approve that, or turn it down, first.",
+                order_id=stored.id,
+            )
         stored.park(operation, stored.now)
         if not stored.row.cancellation:
             self._ask_to_cancel(stored, self._origin(stored, "cancel"), Reason.DISCARDED)
@@ -222,7 +238,9 @@ class Operator:
             try:
                 self._ledger.outbox.send(item)
             except Failure as failure:
-                raise Refused(f"{entry.id} still cannot be sent: {failure}") from failure
+                raise Refused(
+                    "{entry_id} still cannot be sent: {failure}", entry_id=entry.id, failure=failure.phrase
+                ) from failure
 
     def _take_stuck(self, stored: StoredOrder, entry: Entry) -> OutboxItem | None:
         row = self._ledger.table.get(stored.partition, [entry.subject]).get(entry.subject)

@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from shared.domain.text import Phrase
 from shared.engine.store.rows import Note
 
 
 class Refused(Exception):
     """The action was not taken. The message says why, and what to do instead."""
+
+    def __init__(self, message: str, /, **values: object) -> None:
+        """Takes a phrase, or the code and the values of one."""
+        self.phrase = message if isinstance(message, Phrase) else Phrase(message, **values)
+        super().__init__(self.phrase)
 
 
 class NotFound(Refused):

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 
 from shared.domain.outcomes import Failure, Outcome, Skipped, Transient, Wait
+from shared.domain.text import Phrase
 from shared.engine.pauses import Pauses
 
 
@@ -25,6 +26,10 @@ class Breaker:
             if tripped or not (down or isinstance(ending, Skipped | Wait)):  # these may have called nobody
                 failing.clear()
         if tripped and isinstance(ending, Transient):
-            self._pauses.trip(task, f"{self._threshold} orders failed in a row: {ending}", ending.cause)
+            self._pauses.trip(
+                task,
+                Phrase("{n} orders failed in a row: {failure}", n=self._threshold, failure=ending.phrase),
+                ending.cause,
+            )
         elif probe and not down:
-            self._pauses.lift(task, "a probe got through")
+            self._pauses.lift(task, Phrase("a probe got through"))

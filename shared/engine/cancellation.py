@@ -2,6 +2,7 @@
 
 from shared.domain.messages import CANCELLATION_STARTED
 from shared.domain.outcomes import NEEDS_APPROVAL, Action, Kind, Reason
+from shared.domain.text import Phrase
 from shared.engine.store.rows import CANCEL, CancelRequest, Received, Status
 from shared.engine.store.stored_order import StoredOrder
 
@@ -17,7 +18,10 @@ def request(stored: StoredOrder, asked: CancelRequest) -> None:
     stored.receive(Received(at=stored.now, origin=asked.origin, requester=asked.requester))
     if stored.is_accepted and not stored.reason and stored.flow.cancelling_needs_approval(stored):
         asked.waits = True
-        reason = f"{asked.requester} asked to cancel after the documents were attempted: goods may have left"
+        reason = Phrase(
+            "{requester} asked to cancel after the documents were attempted: goods may have left",
+            requester=asked.requester,
+        )
         actions = (Action.APPROVE, Action.DISCARD)
         stored.open_entry(APPROVAL, CANCEL, Kind.DECISION, NEEDS_APPROVAL, reason, actions, asked.origin)
 

@@ -3,13 +3,14 @@
 import random
 
 from shared.domain.outcomes import Action, Failure, InDoubt, Permanent, Transient
+from shared.domain.text import Cause, Phrase
 from shared.engine import cancellation
 from shared.engine.store.rows import FAILED, Note, Operation, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.telemetry import Signal
 
-WORKER_LOST = "worker lost"
-TASK_IS_GONE = "task is gone"
+WORKER_LOST = Cause("worker lost")
+TASK_IS_GONE = Cause("task is gone")
 
 
 def fail(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
@@ -35,7 +36,7 @@ def fail(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
 def lapse(stored: StoredOrder, operation: Operation) -> None:
     """End a lease whose worker died or stalled. The operation is left pending, if it has attempts left."""
     operation.status, operation.lease, operation.unsure = Status.PENDING, None, True
-    failure = Transient(WORKER_LOST, "the attempt did not report back within its lease")
+    failure = Transient(WORKER_LOST, Phrase("the attempt did not report back within its lease"))
     will_retry = operation.spent < stored.policy.retry[operation.task].attempts
     _record(stored, operation, failure, will_retry=will_retry)
     if _is_about_to_be_withdrawn(stored, operation):
@@ -56,19 +57,19 @@ def resend(stored: StoredOrder, operation: Operation) -> None:
 def report_gone(stored: StoredOrder, operation: Operation) -> None:
     operation.unsure |= operation.lease is not None
     operation.lease = operation.parked_at = None
-    failure = Permanent(TASK_IS_GONE, f"the flow no longer has {operation.task}")
+    failure = Permanent(TASK_IS_GONE, Phrase("the flow no longer has {task}", task=operation.task))
     dead_letter(stored, operation, failure.settled_by(Action.REPLAY, Action.RESOLVE, Action.DISCARD))
 
 
 def dead_letter(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
-    operation.status, operation.failure, operation.dead_lettered_at = Status.DEAD, str(failure), stored.now
+    operation.status, operation.failure, operation.dead_lettered_at = Status.DEAD, failure.phrase, stored.now
     actions = failure.actions or (Action.REPLAY, _way_out(stored, operation))
     entry = stored.open_entry(
         operation.name,
         operation.task,
         failure.kind,
         failure.cause,
-        str(failure),
+        failure.phrase,
         actions,
         operation.origin,
         operation.attempts,
@@ -88,10 +89,10 @@ def _is_about_to_be_withdrawn(stored: StoredOrder, operation: Operation) -> bool
 
 
 def _record(stored: StoredOrder, operation: Operation, failure: Failure, *, will_retry: bool) -> None:
-    operation.failure = str(failure)
+    operation.failure = failure.phrase
     operation.first_failed_at = operation.first_failed_at or stored.now
     task, attempt, kind, cause = operation.task, operation.attempts, failure.kind, failure.cause
-    note = Note(at=stored.now, what=FAILED, reason=str(failure), task=task, kind=kind, cause=cause)
+    note = Note(at=stored.now, what=FAILED, reason=failure.phrase, task=task, kind=kind, cause=cause)
     note.attempt, note.operation = attempt, operation.name
     stored.note(note)
     stored.signal(

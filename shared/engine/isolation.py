@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import TABLE_LIMIT, Action, Failure, Permanent
+from shared.domain.text import Cause, Phrase
 from shared.engine.store import keys
 from shared.engine.store.formats import UNREADABLE
 from shared.engine.store.rows import FAILED, LEDGER, Entry, Note
@@ -17,7 +18,7 @@ from shared.telemetry import place_of
 if TYPE_CHECKING:
     from shared.engine.store.ledger import Ledger
 
-UNEXPECTED = "unexpected error"
+UNEXPECTED = Cause("unexpected error")
 
 _ORDER = "its rows"
 _OF_ONE_ROW = (UNREADABLE, TABLE_LIMIT)
@@ -35,7 +36,16 @@ def report(ledger: Ledger, error: Exception, *, order_id: str | None = None, row
     failure = error if isinstance(error, Failure) else Permanent(UNEXPECTED, place_of(error))
     subject = f"{row.partition} {row.key}" if row else _ORDER
     owner = owner_of_trouble(order_id or subject)
-    reason = f"{f'row {row.key} in partition {row.partition}' if row else f'order {order_id}'}: {failure}"
+    reason = (
+        Phrase(
+            "row {key} in partition {partition}: {failure}",
+            key=row.key,
+            partition=row.partition,
+            failure=failure.phrase,
+        )
+        if row
+        else Phrase("order {order_id}: {failure}", order_id=order_id, failure=failure.phrase)
+    )
 
     def open_entry(stored: StoredOrder) -> None:
         known = stored.entry_for(subject)

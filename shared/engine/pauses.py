@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from shared.contention import until_no_conflict
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Wording
 from shared.engine.actor import Actor
 from shared.engine.control import SYSTEM, Control
 from shared.engine.store.formats import Record, dump, load
@@ -22,7 +23,7 @@ class Pause(Record, kw_only=True):
     task: str
     since: datetime
     actor: str
-    reason: str
+    reason: Wording
     probed_at: datetime | None = None
     """Set for the breaker's pauses only."""
     cause: str | None = None
@@ -119,4 +120,4 @@ def _pause_in(row: Row, now: datetime) -> Pause:
     try:
         return load(row.body, Pause)
     except Permanent as failure:
-        return Pause(task=row.key.removeprefix(_PAUSE), since=now, actor="unknown", reason=str(failure))
+        return Pause(task=row.key.removeprefix(_PAUSE), since=now, actor="unknown", reason=failure.phrase)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from shared.domain.outcomes import Action, Failure
+from shared.domain.text import Phrase
 from shared.engine.scan import ResumableScan
 from shared.engine.store import keys
 from shared.engine.store.formats import dump
@@ -28,7 +29,7 @@ def _send(ledger: Ledger, row: Row, item: OutboxItem) -> None:
     try:
         ledger.outbox.send(item)
     except Failure as failure:
-        item.attempts, item.last_error = item.attempts + 1, str(failure)
+        item.attempts, item.last_error = item.attempts + 1, failure.phrase
         if ledger.clock.now() - item.created_at >= ledger.policy.overdue and not item.reported:
             ledger.change(item.order_id, partial(_report, ledger, row, item, failure))
         else:
@@ -44,14 +45,14 @@ def _report(ledger: Ledger, row: Row, item: OutboxItem, failure: Failure, stored
         return
     item.reported = True
     stored.extra[row.key] = Write(row.key, dump(item), row.etag)
-    what = item.event.type if item.event else "a task message"
+    what = item.event.type if item.event else Phrase("a task message")
     origin = stored.order.origin
     entry = stored.open_entry(
         row.key,
         OUTBOX,
         failure.kind,
         failure.cause,
-        f"{what} cannot be sent: {failure}",
+        Phrase("{what} cannot be sent: {failure}", what=what, failure=failure.phrase),
         (Action.REPLAY, Action.DISCARD),
         origin,
         item.attempts,

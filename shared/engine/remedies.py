@@ -1,6 +1,7 @@
 """What a person can do about an entry. The actions, the dry run and the console all ask here."""
 
 from shared.domain.outcomes import NEEDS_APPROVAL, REFUND_BY_HAND, Action, Kind
+from shared.domain.text import Phrase
 from shared.engine.store.rows import INTAKE, LEDGER, Entry
 
 
@@ -9,32 +10,32 @@ def remedies(entry: Entry) -> tuple[Action, ...]:
     return () if entry.closed or entry.replaying else entry.actions
 
 
-def advice(entry: Entry) -> str:
+def advice(entry: Entry) -> Phrase:
     """What to do about the entry, in a sentence."""
     if entry.closed:
-        return f"It is closed ({entry.closed.how})."
+        return Phrase("It is closed ({closing}).", closing=entry.closed.how)
     if entry.replaying:
-        return "It is being replayed."
+        return Phrase("It is being replayed.")
     match entry.actions, entry.kind:
         case (Action.APPROVE, *_), _ if entry.cause == NEEDS_APPROVAL:
-            return "Someone other than the requester must approve it."
+            return Phrase("Someone other than the requester must approve it.")
         case (Action.APPROVE, *_), _:
-            return "Approve it if it should go ahead, or discard it."
+            return Phrase("Approve it if it should go ahead, or discard it.")
         case (Action.RESOLVE,), Kind.IN_DOUBT:
-            return "Look in the mail relay's log, then resolve it as sent or as not sent."
+            return Phrase("Look in the mail relay's log, then resolve it as sent or as not sent.")
         case (Action.RESOLVE,), _ if entry.cause == REFUND_BY_HAND:
-            return "Refund the customer by hand if they paid, then resolve it with the reference."
+            return Phrase("Refund the customer by hand if they paid, then resolve it with the reference.")
         case (Action.RESOLVE, *_), _:
-            return "See to it by hand, then resolve it with the reference."
+            return Phrase("See to it by hand, then resolve it with the reference.")
         case (Action.DISCARD,), _ if entry.task == LEDGER:
-            return "Deploy the release that wrote it, or restore an export. Other orders go on."
+            return Phrase("Deploy the release that wrote it, or restore an export. Other orders go on.")
         case (Action.DISCARD,), Kind.INVALID if entry.task == INTAKE:
-            return "Send it again, corrected, or discard it."
+            return Phrase("Send it again, corrected, or discard it.")
         case (Action.DISCARD,), _:
-            return "It cannot be replayed. See to it in the shop if need be, then discard it."
+            return Phrase("It cannot be replayed. See to it in the shop if need be, then discard it.")
         case _, Kind.DECISION:
-            return "Replay it if it should still go ahead, or discard it."
+            return Phrase("Replay it if it should still go ahead, or discard it.")
         case (_, Action.RESOLVE, *_), _:
-            return "Mend the cause and replay it, or do it by hand and resolve it with the reference."
+            return Phrase("Mend the cause and replay it, or do it by hand and resolve it with the reference.")
         case _:
-            return "Mend the cause, then replay it."
+            return Phrase("Mend the cause, then replay it.")

@@ -21,7 +21,9 @@ from shared.domain.outcomes import (
     Outcome,
     Permanent,
     Wait,
+    explained,
 )
+from shared.domain.text import Cause, Phrase
 from shared.engine import failures, workflow
 from shared.engine.breaker import Breaker
 from shared.engine.incidents import cause_of
@@ -140,7 +142,7 @@ class Steps:
         """Deal with a message that starts no attempt now."""
         if result is None:
             return self._reject(
-                request.task, message, "unknown operation", "the ledger has no such operation"
+                request.task, message, Cause("unknown operation"), Phrase("the ledger has no such operation")
             )
         if isinstance(result, datetime):
             copy = message._replace(id=f"{request.message_id}:{secrets.token_hex(4)}", due=result)
@@ -196,20 +198,28 @@ class Steps:
         try:
             request = json.decode(message.body, type=TaskMessage)
         except (DecodeError, UnicodeDecodeError, RecursionError):
-            detail = "the body is not a task message in JSON" if message.body else "the body is empty"
-            return self._reject(task, message, "unreadable message", detail)
+            detail = (
+                Phrase("the body is not a task message in JSON")
+                if message.body
+                else Phrase("the body is empty")
+            )
+            return self._reject(task, message, Cause("unreadable message"), detail)
         if request.drill:
-            return self._reject(task, message, DRILL, "a rehearsal, which touches no order: discard it")
+            return self._reject(
+                task, message, DRILL, Phrase("a rehearsal, which touches no order: discard it")
+            )
         if request.task != task:
-            other = request.task if request.task in self._ledger.flow.tasks else "another task"
-            return self._reject(task, message, "wrong queue", f"the message is for {other}")
+            other = request.task if request.task in self._ledger.flow.tasks else Phrase("another task")
+            return self._reject(
+                task, message, Cause("wrong queue"), Phrase("the message is for {task}", task=other)
+            )
         return request
 
     def _reject(self, task: str, message: Message, cause: str, detail: str) -> DeadLetter:
-        reason, body = f"{cause}: {detail}", message.body
+        reason, body = explained(cause, detail), message.body
         held = Quarantined("message", task, Kind.INVALID, cause, reason, digest(body), body)
         self._ledger.change(owner_of_unusable(task, message), partial(quarantine, held=held))
-        return DeadLetter(f"{Kind.INVALID}: {cause}", detail)
+        return DeadLetter(f"{Kind.INVALID}: {cause}", str(detail))
 
 
 def owner_of_unusable(task: str, message: Message) -> str:
@@ -235,7 +245,7 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
     elif not_before and not_before > stored.now + _CLOCK_TOLERANCE:
         workflow.wait(stored, operation, Wait("hold", not_before))
     elif is_forward and stored.now >= stored.order.expires_at:
-        failure = Decision(EXPIRED, "too late to run unless a person says so")
+        failure = Decision(EXPIRED, Phrase("too late to run unless a person says so"))
         failures.dead_letter(stored, operation, failure.settled_by(Action.REPLAY, Action.DISCARD))
     elif pause and not (operation.probe and pause.by_breaker):
         stored.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
@@ -245,4 +255,4 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
 
 def _verdict(stored: StoredOrder, operation: Operation) -> Verdict:
     entry = stored.entry_for(operation.name) if operation.status is Status.DEAD else None
-    return DeadLetter(f"{entry.kind}: {entry.cause}", entry.reason) if entry else Complete()
+    return DeadLetter(f"{entry.kind}: {entry.cause}", str(entry.reason)) if entry else Complete()

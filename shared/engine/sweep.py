@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import partial
 
 from shared.domain.outcomes import UNMATCHED_CANCELLATION, UNMATCHED_EVENT, Action, Kind
+from shared.domain.text import Phrase
 from shared.engine import failures, workflow
 from shared.engine.pauses import Pauses
 from shared.engine.rate_limiter import RateLimiter
@@ -39,7 +40,7 @@ def sweep(ledger: Ledger, pauses: Pauses, scan: ResumableScan) -> None:
             with ledger.isolating(order_id := longest_parked[task][1]):
                 ledger.change(order_id, partial(_unpark, task=task, limiter=limiter, probe=True))
         elif scan.saw_everything:
-            pauses.lift(task, "no order is waiting")
+            pauses.lift(task, Phrase("no order is waiting"))
 
 
 def release_parked(ledger: Ledger, task: str, limiter: RateLimiter) -> int:
@@ -90,12 +91,16 @@ def _look_into(stored: StoredOrder, limiter: RateLimiter) -> None:
 def _report_unmatched(stored: StoredOrder) -> None:
     request, discard = stored.row.cancellation, (Action.DISCARD,)
     if request and not stored.entry_for(CANCELLED_UNSEEN):
-        reason = "the order that it cancels has not arrived. If it ever does, it will be cancelled"
+        reason = Phrase("the order that it cancels has not arrived. If it ever does, it will be cancelled")
         cause = UNMATCHED_CANCELLATION
         stored.open_entry(CANCELLED_UNSEEN, CANCEL, Kind.DECISION, cause, reason, discard, request.origin)
     if unreported_since(stored):
         fact = max(stored.facts.values(), key=lambda it: it.at)
-        reason = f"the order of {fact.kind} {fact.id} has not arrived. If it ever does, this will apply"
+        reason = Phrase(
+            "the order of {fact} {id} has not arrived. If it ever does, this will apply",
+            fact=fact.kind,
+            id=fact.id,
+        )
         entry = stored.open_entry(
             UNMATCHED, INTAKE, Kind.DECISION, UNMATCHED_EVENT, reason, discard, fact.origin
         )

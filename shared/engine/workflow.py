@@ -38,7 +38,7 @@ def settle(stored: StoredOrder, operation: Operation, outcome: Done | Skipped | 
     operation.waiting_for = None
     stored.close_entry(operation.name, "succeeded")
     if isinstance(outcome, Declined):
-        operation.result = f"{outcome.reason}: {outcome.result}".removesuffix(": ")
+        operation.result = outcome.phrase
         if flow.moves_forward(operation.task) and not operation.unwanted:
             cancellation.begin(stored, outcome.reason)
     elif task := flow.tasks.get(operation.task):

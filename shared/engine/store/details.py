@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 from shared.engine.store.formats import UNREADABLE, Record, dump, load
 
 _PART_BYTES = 24_000  # in base64, just under what a row holds
@@ -25,4 +26,4 @@ def unpack(bodies: Iterable[str]) -> bytes | None:
     try:
         return zlib.decompress(packed) if packed else None
     except zlib.error:
-        raise Permanent(UNREADABLE, "the order's details are damaged") from None
+        raise Permanent(UNREADABLE, Phrase("the order's details are damaged")) from None

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
 from shared.domain.outcomes import Permanent
-from shared.domain.text import decode_phrase, to_stored
+from shared.domain.text import Cause, Phrase, decode_phrase, to_stored
 from shared.engine.store import format_1
 
 FORMAT = 2
-UNREADABLE = "unreadable row"
+UNREADABLE = Cause("unreadable row")
 
 _UPGRADERS: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: format_1.upgrade}
 
@@ -43,7 +43,7 @@ def load(body: str, record_type: type[R]) -> R:
             )
     except (DecodeError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Permanent(
-            UNREADABLE, f"it is damaged, or from a newer Daicho ({type(error).__name__})"
+            UNREADABLE, Phrase("it is damaged, or from a newer Daicho ({error})", error=type(error).__name__)
         ) from None
 
 

@@ -284,7 +284,7 @@ class Note(Record, kw_only=True):
     attempt: int | None = None
     actor: str | None = None
     ticket: str | None = None
-    detail: str | None = None
+    detail: Wording | None = None
 
 
 FAILED = "failed"
@@ -299,7 +299,7 @@ class OutboxItem(Record, kw_only=True):
     due_at: datetime | None = None
     event: OutboundEvent | None = None
     attempts: int = 0
-    last_error: str | None = None
+    last_error: Wording | None = None
     reported: bool = False
     """Whether it has been stuck long enough to have an entry."""
 
