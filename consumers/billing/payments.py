@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from consumers.billing import refunds
 from consumers.billing.gateway import CHARGE_NAME, payment_id_of
 from shared.domain.money import ZERO, rounded
 from shared.domain.outcomes import Action
@@ -49,7 +50,14 @@ def outstanding(order: OrderView) -> Decimal:
     kind = order.terms.payment_kind
     if kind not in PAID_LATER or (kind == "awaiting" and order.took_effect(CHARGE_NAME)):
         return ZERO
-    return order.bill.total - reported(order)
+    # A return that a person resolved with "nothing was paid" comes off the bill instead.
+    waived = (
+        grant.bill.total
+        for name, grant in refunds.grants(order).items()
+        if order.is_done(refunds.REFUND_PART_NAME, name)
+        and not order.took_effect(refunds.REFUND_PART_NAME, name)
+    )
+    return max(order.bill.total - sum(waived, reported(order)), ZERO)
 
 
 def due_at(order: OrderView) -> datetime:

@@ -26,6 +26,11 @@ def rest(order: OrderView) -> Bill:
     return _less(order.bill, bills) if bills else order.bill
 
 
+def with_tax(bill: Bill) -> Bill:
+    """The same bill, with the tax included in each rate's amount."""
+    return _less(bill, ())
+
+
 def rest_of_the_goods(order: OrderView) -> dict[str, int] | None:
     """None if nothing was refunded before."""
     if not (granted := refunds.granted(order)):
@@ -84,7 +89,8 @@ def _of_lines(
         ordered[line.sku] += line.quantity * (line.kind in ("goods", "fee"))
     if excess := [sku for sku, units in goods.items() if units > ordered[sku] - returned[sku]]:
         raise CannotRefund(f"lines: more of {first_ten(excess)} than was ordered and remains")
-    bill, whole = order.bill, order.bill.total + order.bill.credit
+    # Format 1 kept a discount with no rate in a band of its own, so the lines can exceed the bill.
+    bill, whole = order.bill, sum(_worth(details, ordered, ordered).values(), ZERO)
     weights = _worth(details, goods, ordered)
     # Rounded as running totals, so that refunds of all the lines come to exactly what was paid.
     before = sum(_worth(details, returned, ordered).values(), ZERO)
@@ -105,7 +111,7 @@ def _worth(details: Order, goods: Mapping[str, int], ordered: Mapping[str, int])
     for line in (it for it in details.lines if it.kind in ("goods", "fee")):
         listed[line.tax_rate] += line.amount
         chosen[line.tax_rate] += line.amount * goods.get(line.sku, 0) / ordered[line.sku]
-    bands = _less(details.bill, ()).bands
+    bands = with_tax(details.bill).bands
     return {it.rate: it.amount * chosen[it.rate] / listed[it.rate] for it in bands if chosen[it.rate]}
 
 
@@ -115,7 +121,8 @@ def _part(order: OrderView, left: TaxBand, amount: Decimal) -> TaxBand:
         return left
     exact = amount * left.rate / (1 + left.rate) if left.rate else amount * left.tax / left.amount
     tax = rounded_tax(exact, order.bill.currency, order.policy.tax_rounding)
-    return TaxBand(left.rate, amount, min(tax, left.tax))
+    # However the earlier ones were rounded, the tax that remains must fit in the amount that remains.
+    return TaxBand(left.rate, amount, min(max(tax, left.tax - (left.amount - amount)), left.tax))
 
 
 def _less(bill: Bill, refunded: Iterable[Bill]) -> Bill:

@@ -1,0 +1,134 @@
+"""What refunds are worth, whatever the basket and however it is taken apart."""
+
+from collections import Counter
+from decimal import Decimal
+
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from msgspec import to_builtins
+
+from consumers.billing import refunds, valuation
+from consumers.flow import FLOW
+from consumers.intake import admission
+from shared.domain.events import Event, read_event
+from shared.domain.money import Bill, TaxBand, smallest_unit
+from shared.domain.policy import Policy
+from shared.engine.store.rows import Operation, Status
+from shared.engine.store.stored_order import StoredOrder
+from tests.clock import START
+from tests.harness import an_order
+
+RATES = st.sampled_from([None, "0", "0.08", "0.10", "0.20"])
+
+
+def lines(kind, most, at_least=0):
+    line = st.fixed_dictionaries(
+        {
+            "sku": st.sampled_from("ABCD"),
+            "kind": st.just(kind),
+            "quantity": st.integers(1, 4),
+            "unit_price": st.decimals(0, most, places=2),
+            "tax_rate": RATES if kind in ("goods", "fee") else st.none(),
+        }
+    )
+    return st.lists(line, min_size=at_least, max_size=3 * at_least + 1)
+
+
+@st.composite
+def orders(draw):
+    sold = draw(lines("goods", 300, at_least=1)) + draw(lines("fee", 9))
+    event = read_event(
+        an_order(
+            currency=draw(st.sampled_from(["JPY", "GBP", "KWD"])),
+            prices_include_tax=draw(st.booleans()),
+            lines=sold + draw(lines("discount", 9)) + draw(lines("credit", 9)),
+        )
+    )
+    assume(isinstance(event, Event))
+    return accepted(event)
+
+
+def accepted(event):
+    order = StoredOrder("A-1", "00", [], FLOW, Policy(), START)
+    admission.admit_order(order, event.data, event.envelope, None)
+    return order
+
+
+def grant(order, **request):
+    number, origin = len(order.facts) + 1, order.order.origin
+    fact = order.new_fact(refunds.REFUND, str(number), refunds.Request(**request), origin)
+    bill = valuation.value(order, fact)
+    order.add_fact(fact)
+    operation = Operation(
+        task=refunds.REFUND_PART_NAME,
+        instance=fact.instance,
+        version=1,
+        origin=origin,
+        status=Status.DONE,
+        published_at=START,
+        due_at=START,
+        checkpoint=to_builtins(refunds.Grant(number, bill)),
+    )
+    order.operations[operation.name] = operation
+    return bill
+
+
+def assert_sound(bill):
+    assert min(bill.total, bill.credit) >= 0
+    assert sum(band.amount for band in bill.bands) == bill.total + bill.credit
+    assert all(0 <= band.tax <= band.amount for band in bill.bands)
+
+
+def tax(*bills):
+    return sum(band.tax for bill in bills for band in bill.bands)
+
+
+@settings(max_examples=150)
+@given(orders(), st.randoms(use_true_random=False))
+def test_refunds_of_all_the_lines_come_to_exactly_what_was_paid(order, random):
+    sold = (it for it in order.details.lines if it.kind in ("goods", "fee"))
+    units = [line.sku for line in sold for _ in range(line.quantity)]
+    random.shuffle(units)
+    bills = []
+    while units:
+        size = random.randint(1, 3)
+        bills.append(grant(order, goods=dict(Counter(units[:size]))))
+        del units[:size]
+        assert_sound(bills[-1])
+        assert_sound(valuation.rest(order))
+    assert sum(it.total for it in bills) == order.bill.total
+    assert sum(it.credit for it in bills) == order.bill.credit
+    assert tax(*bills) == tax(order.bill)
+
+
+@settings(max_examples=100)
+@given(orders(), st.lists(st.integers(1, 40_000) | st.integers(1, 9) | st.sampled_from("ABCD"), max_size=8))
+def test_refunds_and_what_a_cancellation_gives_back_add_up_to_the_order(order, requests):
+    bills, unit = [], smallest_unit(order.bill.currency)
+    for it in requests:
+        try:
+            bills.append(
+                grant(order, goods={it: 1}) if isinstance(it, str) else grant(order, amount=it * unit)
+            )
+        except valuation.CannotRefund:
+            continue
+    bills.append(valuation.with_tax(valuation.rest(order)))
+    for bill in bills:
+        assert_sound(bill)
+    assert (sum(it.total for it in bills), tax(*bills)) == (order.bill.total, tax(order.bill))
+
+
+def test_tax_that_small_refunds_rounded_away_still_fits_in_what_remains():
+    line = {"sku": "A", "quantity": 1, "unit_price": 22, "tax_rate": "0.10"}
+    order = accepted(read_event(an_order(currency="JPY", lines=[line])))
+    assert tax(*(grant(order, amount=Decimal(7)) for _ in range(3))) == 1
+    assert valuation.rest(order).bands == (TaxBand(Decimal("0.10"), 1, 1),)
+
+
+def test_a_line_of_a_format_1_order_bears_its_share_of_a_discount_with_no_rate():
+    mugs = {"sku": "MUG", "quantity": 2, "unit_price": 1100, "tax_rate": "0.10"}
+    coupon = {"sku": "OFF", "kind": "discount", "quantity": 1, "unit_price": 200}
+    order = accepted(read_event(an_order(currency="JPY", lines=[mugs, coupon])))
+    bands = TaxBand(Decimal("0.10"), Decimal(2200), Decimal(200)), TaxBand(None, Decimal(-200), Decimal(0))
+    order.order.bill = Bill("JPY", Decimal(2000), True, bands)
+    assert [grant(order, goods={"MUG": 1}).total for _ in range(2)] == [1000, 1000]
