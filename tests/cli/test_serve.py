@@ -1,8 +1,8 @@
 import re
 import time
 
-import httpx
 import pytest
+import requests
 
 from ops.server import create_app
 from shared.domain.outcomes import Transient
@@ -18,8 +18,9 @@ def http(shop):
 def test_serve_fulfils_what_is_posted_and_stops_on_a_signal(daicho):
     with (
         daicho.start("serve", "--port", 0, "--assume-stock") as server,
-        httpx.Client(trust_env=False) as client,
+        requests.Session() as client,
     ):
+        client.trust_env = False
         try:
             url = re.search(r"http://\S+/orders", server.stdout.readline())[0]
             assert client.post(url, json=an_order("SO/1")).status_code == 202
