@@ -7,14 +7,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from app.settings import Settings
+from app.settings import Settings, variable
+from shared import bad_rows
 from shared.adapters.clock import SystemClock
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.files import FolderFiles
 from shared.adapters.embedded.queues import SqliteQueues, SqliteTopic
 from shared.adapters.embedded.table import SqliteTable
 from shared.adapters.table_stock import TableStock
-from shared.ports import Clock, Files, Presence, Queues, Table, Topic
+from shared.domain.outcomes import WRONG_SETTING, Permanent
+from shared.domain.text import Phrase
+from shared.engine.flow import Client, Service
+from shared.ports import Clock, Files, Presence, Queues, Row, Table, Topic
 from shared.ports.mail import Mail
 from shared.ports.payments import SANDBOX, Payments
 from shared.ports.stock import OwnStock, Stock
@@ -49,6 +53,9 @@ class Adapters:
         self.building = threading.RLock()
         self._opened = ExitStack()
         self._earlier_gateways: dict[str, Payments] = {}
+        self._clients: dict[str, Client] = {}
+        self.on_bad_row: Callable[[str, Row, Permanent], None] = lambda _, *bad: bad_rows.to_the_log(*bad)
+        """Given the table's name, the row, and why it cannot be read."""
 
     def close(self) -> None:
         self._opened.close()
@@ -68,6 +75,20 @@ class Adapters:
 
     def table(self, name: str) -> Table:
         return self._storage.table(name) if self.settings.storage else SqliteTable(self.database, name)
+
+    def report_for(self, table: str) -> bad_rows.Report:
+        return lambda row, failure: self.on_bad_row(table, row, failure)
+
+    def client(self, service: Service) -> Client:
+        with self.building:
+            if service.name not in self._clients:
+                values = self.settings.values_for(service)
+                if unset := [
+                    variable(it) for it in (*service.settings, *service.secrets) if it not in values
+                ]:
+                    raise Permanent(WRONG_SETTING, Phrase("set {variables}", variables=", ".join(unset)))
+                self._clients[service.name] = service.connect(**values)
+            return self._clients[service.name]
 
     @_once
     def database(self) -> Database:
@@ -122,7 +143,9 @@ class Adapters:
     @_once
     def own_stock(self) -> OwnStock | None:
         """None if the shop keeps its own stock."""
-        return None if self.settings.stock_url else TableStock(self.table("stock"), self.clock)
+        if self.settings.stock_url:
+            return None
+        return TableStock(self.table("stock"), self.clock, self.report_for("stock"))
 
     @_once
     def stock(self) -> Stock:
@@ -156,7 +179,7 @@ class Adapters:
             return gateway.connect(self.settings.values_for(gateway), self.clock)
         from shared.adapters.embedded.payments import SandboxPayments
 
-        return SandboxPayments(self.table(SANDBOX), self.clock)
+        return SandboxPayments(self.table(SANDBOX), self.clock, self.report_for(SANDBOX))
 
     @_once
     def mail(self) -> Mail:

@@ -29,15 +29,18 @@ from shared.domain.fields import Conventions
 from shared.domain.money import TaxRounding
 from shared.domain.policy import Policy
 from shared.domain.shop import Language, Shop
-from shared.engine.flow import Flow
+from shared.engine.flow import Flow, Service
 from shared.ports.payments import Gateway
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DEFAULT = Policy()
 
+_ADDED: tuple[Gateway | Service, ...] = (*GATEWAYS, *FLOW.services.values())
+_OF_SERVICES = tuple(name for it in FLOW.services.values() for name in (*it.settings, *it.secrets))
+
 # The settings that each put a real part in the place of an embedded one.
 BROKERS = ("service_bus", "event_grid")
-PROVIDERS = (*(it.key for it in GATEWAYS), "stock_url", "smtp_host")
+PROVIDERS = (*(it.key for it in GATEWAYS), "stock_url", "smtp_host", *_OF_SERVICES)
 
 
 class SettingError(Exception):
@@ -64,24 +67,22 @@ Duration = Annotated[timedelta, Field(gt=timedelta()), BeforeValidator(parse_dur
 Pairs = BeforeValidator(_pairs)
 
 
-def _gateway_fields() -> dict[str, Any]:
+def _added_fields() -> dict[str, Any]:
     return {
         name: (kind | None, Field(None, description=description))
-        for it in GATEWAYS
+        for it in _ADDED
         for kind, described in ((SecretStr, it.secrets), (str, it.settings))
         for name, description in described.items()
     }
 
 
 if TYPE_CHECKING:
-    _GatewaySettings = BaseModel
+    _AddedSettings = BaseModel
 else:
-    _GatewaySettings = create_model(
-        "GatewaySettings", __config__=ConfigDict(defer_build=True), **_gateway_fields()
-    )
+    _AddedSettings = create_model("AddedSettings", __config__=ConfigDict(defer_build=True), **_added_fields())
 
 
-class Settings(_GatewaySettings):
+class Settings(_AddedSettings):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     home: Path = Field(Path(".daicho"), description="The folder that holds whatever is embedded.")
@@ -191,7 +192,7 @@ class Settings(_GatewaySettings):
 
     def require_production(self) -> None:
         """The function app never falls back to an embedded or sandbox part."""
-        needed = ("storage", *BROKERS, "smtp_host")
+        needed = ("storage", *BROKERS, "smtp_host", *_OF_SERVICES)
         if missing := [variable(name) for name in needed if getattr(self, name) is None]:
             raise SettingError(f"The function app needs these settings: {', '.join(missing)}")
 
@@ -200,9 +201,9 @@ class Settings(_GatewaySettings):
         """Those whose key is set. The last takes new orders."""
         return [it for it in GATEWAYS if getattr(self, it.key)]
 
-    def values_for(self, gateway: Gateway) -> dict[str, str]:
-        values = {name: getattr(self, name) for name in self.given(*gateway.secrets, *gateway.settings)}
-        return {name: it.get_secret_value() if name in gateway.secrets else it for name, it in values.items()}
+    def values_for(self, part: Gateway | Service) -> dict[str, str]:
+        values = {name: getattr(self, name) for name in self.given(*part.secrets, *part.settings)}
+        return {name: it.get_secret_value() if name in part.secrets else it for name, it in values.items()}
 
     @property
     def policy(self) -> Policy:

@@ -14,6 +14,7 @@ from app.settings import BROKERS, PROVIDERS, SettingError, Settings, variable
 from consumers.flow import FLOW
 from consumers.notification import tasks as notification
 from shared.domain.outcomes import Outcome
+from shared.engine import isolation
 from shared.engine.actor import Actor
 from shared.engine.audit import AuditTrail
 from shared.engine.control import DEPLOYMENT, WORKED_WITH, Control, Deployment
@@ -48,7 +49,8 @@ class System:
         self.ledger = Ledger(
             table, Outbox(table, adapters), self.clock, flow, settings.policy_for(flow), shards
         )
-        self.control = Control(adapters.table("control"))
+        adapters.on_bad_row = partial(isolation.report_row, self.ledger)
+        self.control = Control(adapters.table("control"), adapters.report_for("control"))
         self.pauses = Pauses(self.control, self.clock)
         self.gateways = GatewayChoice(adapters, self.control)
 
@@ -80,12 +82,14 @@ class System:
             self.control.put(WORKED_WITH, Deployment(settings=real))
 
     def call(self, function: Callable[..., T], subject: object, **given: object) -> T:
-        """Call a task's function. Its further parameters name what it needs: an adapter, or one of these."""
+        """Call a task's function. Its further parameters name what it needs: a service or an adapter."""
         own = {"shop": self.settings.shop, "gateways": self.gateways, **given}
-        needs = {
-            name: own[name] if name in own else getattr(self.adapters, name) for name in _needs(function)
-        }
+        needs = {name: own[name] if name in own else self._part(name) for name in _needs(function)}
         return function(subject, **needs)
+
+    def _part(self, name: str) -> object:
+        service = self.flow.services.get(name)
+        return self.adapters.client(service) if service else getattr(self.adapters, name)
 
     def overview(self) -> Overview:
         return overview(self.ledger, self.control, self.pauses)
@@ -97,7 +101,7 @@ class System:
 
     @cached_property
     def trail(self) -> AuditTrail:
-        return AuditTrail(self.adapters.table("audit"))
+        return AuditTrail(self.adapters.table("audit"), self.adapters.report_for("audit"))
 
     @cached_property
     def eraser(self) -> Eraser:

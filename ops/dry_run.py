@@ -118,9 +118,10 @@ class DryRun:
     def _is_mended(self, order: OrderView, entry: Entry) -> bool:
         """Of the permanent causes, only an unknown SKU can be checked without trying again."""
         own_stock = self._system.adapters.own_stock
-        if entry.cause != UNKNOWN_SKU or not own_stock or not order.details:
-            return False
-        return order.details.goods.keys() <= self._counted or own_stock.is_assumed()
+        with self._system.ledger.isolating(order.id):
+            if entry.cause == UNKNOWN_SKU and own_stock and order.details:
+                return order.details.goods.keys() <= self._counted or own_stock.is_assumed()
+        return False
 
     @cached_property
     def _counted(self) -> set[str]:

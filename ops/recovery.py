@@ -58,7 +58,9 @@ def select(
 ) -> Selection:
     """`which` is a filter, or ids of entries or orders. A decision is chosen only if it is asked for."""
     if isinstance(which, Filter):
-        entries: Iterable[Entry] = register.entries(system.ledger, which)
+        found = register.entries(system.ledger, which)
+        # An order that cannot be read gets an entry of its own, and must not stop the action on the others.
+        entries: Iterable[Entry] = (it for it in found if any(system.ledger.read_each([it.owner])))
         decisions_too = which.kind is Kind.DECISION or which.order_id is not None
     else:
         entries = {it.id: it for any_id in which for it in named(system, any_id)}.values()

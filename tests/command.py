@@ -40,5 +40,5 @@ class Command:
             with pytest.raises(SystemExit) as ending:
                 cli.main()
         out, err = self._capsys.readouterr()
-        assert ending.value.code == status, out + err
+        assert ending.value.code in (status if isinstance(status, tuple) else (status,)), out + err
         return out, err

@@ -154,8 +154,8 @@ class Harness:
         """The task's latest operation."""
         return next(reversed(self.ledger.read(order_id).operations_of(task)), None)
 
-    def entries(self, **where):
-        return list(register.entries(self.ledger, register.Filter(**where)))
+    def entries(self, *, closed_too=False, **where):
+        return list(register.entries(self.ledger, register.Filter(**where), closed_too=closed_too))
 
     def entry(self):
         """The only open entry."""

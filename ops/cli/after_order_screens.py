@@ -62,7 +62,7 @@ def show_refund(screen: Screen, order: OrderView, refund: Recorded) -> int:
 
 def show_shipments(screen: Screen, system: System, submitted: Submitted, since: datetime) -> int:
     submitted.show(screen)
-    orders = [system.ledger.read(it) for it in sorted(submitted.orders)]
+    orders = list(system.ledger.read_each(sorted(submitted.orders)))
     mails = [
         it for order in orders for it in order.operations_of(NOTIFY_SHIPMENT) if it.published_at >= since
     ]

@@ -15,6 +15,7 @@ from app.settings import Settings, is_connection_string, parse_duration
 from app.wiring import System
 from ops.cli.screen import Screen
 from ops.words import TASKS
+from shared.engine import register
 from shared.engine.actor import Actor, Refused
 
 DONE, FAILED, WRONG_USAGE, NEEDS_A_PERSON = 0, 1, 2, 3
@@ -89,9 +90,11 @@ def confirm(question: str, yes: bool) -> None:
     typer.confirm(question, abort=True, err=True)
 
 
-def check_task(task: str | None) -> None:
-    """For a filter, which may also name intake and the like."""
-    if task not in (None, *TASKS):
+def check_task(system: System, task: str | None) -> None:
+    """For a filter, which may also name intake and the like, or a task that has left the flow."""
+    if task not in (None, *TASKS) and not any(
+        register.entries(system.ledger, register.Filter(task), closed_too=True)
+    ):
         raise UsageError(f"There is no task {task}. The tasks are {', '.join(TASKS)}.")
 
 

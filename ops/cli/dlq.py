@@ -45,7 +45,7 @@ def _filter(
     since: str | None,
     until: str | None,
 ) -> Filter:
-    check_task(task)
+    check_task(system, task)
     start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
     return Filter(task, kind, cause or None, order_id=order, since=start, until=end)
 

@@ -42,13 +42,13 @@ def report(
 
     if out and out.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{out} must end in .html or .md. For a PDF, print the HTML from a browser.")
-    check_task(task)
     with opened(home) as (system, screen):
         start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
         if any(it and it.year in (MINYEAR, MAXYEAR) for it in (start, end)):
             raise UsageError("That year is out of range. For no limit, leave out --since or --until.")
         if start and end and start > end:
             raise UsageError(f"--since ({screen.time(start)}) is after --until ({screen.time(end)}).")
+        check_task(system, task)
         if order is not None and not system.ledger.read(order).exists:
             raise UsageError(f"There is no order {order}. See: {screen.command('orders')}")
         incident = investigate(system, Scope(start, end, task, order, ticket))

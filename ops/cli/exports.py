@@ -37,8 +37,10 @@ class Exports:
     def consequences(self, system: System) -> Iterator[Event | InvalidInput]:
         """The cancellations and entries that follow from orders left out, which then count as inputs."""
         for it in [it for it in self.left_out.values() if it.reason in _FINAL and it.reason != "shipped"]:
-            row = system.ledger.read(it.order_id).row
-            if item := _consequence(it, is_known=bool(row.order), is_cancelled=bool(row.cancellation)):
+            # Intake keeps the cancellation of an order that cannot be read.
+            row = next((order.row for order in system.ledger.read_each([it.order_id])), None)
+            is_known, is_cancelled = (bool(row.order), bool(row.cancellation)) if row else (True, False)
+            if item := _consequence(it, is_known=is_known, is_cancelled=is_cancelled):
                 del self.left_out[it.order_id]
                 yield item
 

@@ -79,7 +79,7 @@ class Progress(AbstractContextManager["Progress"]):
 
 
 def finished_since(system: System, order_ids: set[str], since: datetime) -> Iterator[StoredOrder]:
-    for stored in map(system.ledger.read, sorted(order_ids)):
+    for stored in system.ledger.read_each(sorted(order_ids)):
         if (order := stored.row.order) and order.finished_at and order.finished_at >= since:
             yield stored
 

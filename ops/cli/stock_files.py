@@ -8,9 +8,10 @@ from msgspec import json
 from app.wiring import System
 from shared.contention import until_no_conflict
 from shared.domain.ids import digest, key_part
+from shared.domain.outcomes import Permanent
 from shared.engine.control import SYSTEM
 from shared.engine.store.formats import Record, dump, load
-from shared.ports import MAX_WRITES, Write
+from shared.ports import MAX_WRITES, Row, Write
 from shared.ports.stock import OwnStock
 
 _PREFIX = "stock-row|"
@@ -27,7 +28,7 @@ def count_changed_rows(system: System, stock: OwnStock, counted: dict[str, int])
     """Returns how many rows were counts. A file is dated when first seen, so an old one is no news."""
     at = _first_seen(system, counted, system.clock.now())
     rows = system.control.table.query(SYSTEM, _PREFIX)
-    last = {row.key: load(row.body, _LastRow) for row in rows}
+    last = {row.key: _last_in(system, row, at) for row in rows}
     changed = {
         sku: quantity
         for sku, quantity in counted.items()
@@ -42,6 +43,15 @@ def count_afresh(system: System, stock: OwnStock, counted: dict[str, int], now: 
     _first_seen(system, counted, now)
     stock.count(counted, now)
     _remember(system, counted, now)
+
+
+def _last_in(system: System, row: Row, at: datetime) -> _LastRow:
+    """A row that cannot be read is taken to be as new as the file, so that it refills no shelf."""
+    try:
+        return load(row.body, _LastRow)
+    except Permanent as failure:
+        system.control.report(row, failure)
+        return _LastRow(quantity=0, at=at)
 
 
 def _first_seen(system: System, counted: dict[str, int], now: datetime) -> datetime:

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
-from msgspec import json, structs
+from msgspec import structs
 
 from shared.adapters.table_stock_rows import (
     ASSUMED,
@@ -33,11 +34,15 @@ from shared.adapters.table_stock_rows import (
     shelf_in,
     sku_key,
 )
+from shared.bad_rows import Report, decode, readable, to_the_log
 from shared.contention import until_no_conflict
 from shared.domain.ids import digest
 from shared.domain.outcomes import UNKNOWN_SKU, Permanent, first_ten
+from shared.domain.text import Phrase
 from shared.ports import ABSENT, MAX_WRITES, Clock, Conflict, Row, Table, Write
 from shared.ports.stock import CountConflict, Level
+
+T = TypeVar("T")
 
 PARTITION = "stock"
 SKUS_PER_CHUNK = (MAX_WRITES - 1) // 2
@@ -45,7 +50,8 @@ SKUS_PER_CHUNK = (MAX_WRITES - 1) // 2
 
 
 class TableStock:
-    def __init__(self, table: Table, clock: Clock) -> None:
+    def __init__(self, table: Table, clock: Clock, report: Report = to_the_log) -> None:
+        self._report = report
         self._table = table
         self._clock = clock
 
@@ -129,7 +135,7 @@ class TableStock:
 
     def _chunk(self, chunk_key: str) -> Chunk | None:
         row = self._table.get(PARTITION, [chunk_key]).get(chunk_key)
-        return Chunk(chunk_key, json.decode(row.body, type=Marker), row.etag) if row else None
+        return Chunk(chunk_key, decode(row, Marker), row.etag) if row else None
 
     def _chain(self, key: str) -> list[Chunk]:
         chain: list[Chunk] = []
@@ -138,17 +144,14 @@ class TableStock:
         return chain
 
     def held(self, key: str) -> dict[str, int]:
-        return dict(self._holdings(f"{MARKER}{key}|")).get(key, {})
+        return _units(decode(row, Marker) for row in self._table.query(PARTITION, f"{MARKER}{key}|"))
 
     def reservations(self) -> Iterator[tuple[str, dict[str, int]]]:
-        return self._holdings(MARKER)
-
-    def _holdings(self, prefix: str) -> Iterator[tuple[str, dict[str, int]]]:
-        rows = self._table.query(PARTITION, prefix)
+        rows = self._table.query(PARTITION, MARKER)
         for key, chunks in itertools.groupby(
             rows, lambda row: row.key.removeprefix(MARKER).rpartition("|")[0]
         ):
-            if goods := _units(json.decode(row.body, type=Marker) for row in chunks):
+            if goods := _units(self._readable(chunks, Marker)):
                 yield key, goods
 
     def count(self, quantities: Mapping[str, int], at: datetime, version: int | None = None) -> int:
@@ -161,7 +164,12 @@ class TableStock:
 
     def _count(self, quantities: Mapping[str, int], at: datetime, version: int | None) -> int:
         rows = self._table.get(PARTITION, [sku_key(sku) for sku in quantities])
-        shelves = [shelf_in(rows, sku) for sku in quantities]
+        shelves = [Shelf(sku) for sku in quantities if sku_key(sku) not in rows]
+        shelves += self._readable(rows.values(), Shelf)
+        if not shelves and version is not None:  # an event's count must not pass for a duplicate
+            raise CountConflict(
+                Phrase("the stock row of {skus} cannot be read", skus=first_ten([*quantities]))
+            )
         for it in shelves:
             if it.contradicts(quantities[it.sku], version):
                 raise CountConflict(
@@ -172,8 +180,9 @@ class TableStock:
             return 0
         # Read after the shelves: a change that is missed here changes a shelf's ETag.
         taken_in_format_1: Counter[str] = Counter()
-        for row in self._table.query(PARTITION, MOVEMENT, after=last_key_at(MOVEMENT, at)):
-            taken_in_format_1.update(json.decode(row.body, type=Movement).taken)
+        movements = self._table.query(PARTITION, MOVEMENT, after=last_key_at(MOVEMENT, at))
+        for movement in self._readable(movements, Movement):
+            taken_in_format_1.update(movement.taken)
         counted = (
             structs.replace(
                 it,
@@ -194,7 +203,8 @@ class TableStock:
             return shelf.held
         prefix = history_prefix(shelf.sku)
         first = next(self._table.query(PARTITION, prefix, after=last_key_at(prefix, at)))
-        return json.decode(first.body, type=History).held_before
+        # Without that row, all that is held now is taken to have come after the count, which never oversells.
+        return next((it.held_before for it in self._readable([first], History)), 0)
 
     def assume(self, assumed: bool) -> None:
         if assumed != self.is_assumed():
@@ -205,9 +215,11 @@ class TableStock:
         return bool(self._table.get(PARTITION, [ASSUMED]))
 
     def levels(self) -> Iterator[Level]:
-        for row in self._table.query(PARTITION, SKU):
-            shelf = json.decode(row.body, type=Shelf)
+        for shelf in self._readable(self._table.query(PARTITION, SKU), Shelf):
             yield Level(shelf.sku, shelf.available, shelf.held, counted=shelf.supply is not None)
+
+    def _readable(self, rows: Iterable[Row], shape: type[T]) -> Iterator[T]:
+        return readable(rows, lambda row: decode(row, shape), self._report)
 
 
 def _shortages(wanted: Mapping[str, int], rows: Mapping[str, Row]) -> list[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from shared.bad_rows import decode
 from shared.domain.ids import key_part
 from shared.ports import ABSENT, Row, Write
 
@@ -14,7 +15,11 @@ SKU, MARKER, ASSUMED = "sku|", "marker|", "assumed"
 MOVEMENT = "movement|"
 
 
-class Shelf(Struct, frozen=True):
+class _Stored(Struct, frozen=True, forbid_unknown_fields=True):
+    """A field that this release does not know would be lost on rewriting, so it makes the row unreadable."""
+
+
+class Shelf(_Stored, frozen=True):
     sku: str
     supply: int | None = None
     """Units free plus units held. None until the SKU is counted."""
@@ -25,7 +30,7 @@ class Shelf(Struct, frozen=True):
     counted_by_hand: bool = False
     moved_at: datetime | None = None
     moves: int = 0
-    format: int = 1
+    format: Literal[1] = 1
 
     @property
     def available(self) -> int:
@@ -43,12 +48,12 @@ class Shelf(Struct, frozen=True):
         return version == self.version and self.quantity_of_version not in (None, quantity)
 
 
-class Marker(Struct, frozen=True):
+class Marker(_Stored, frozen=True):
     goods: dict[str, int]
     """A SKU stays here at 0 once its units have gone. Only the tombstone that ends a chain is empty."""
     released: bool = False
     restocks: tuple[str, ...] = ()
-    format: int = 1
+    format: Literal[1] = 1
 
     def less(self, goods: Mapping[str, int]) -> "Marker":
         return replace(self, goods={sku: units - goods.get(sku, 0) for sku, units in self.goods.items()})
@@ -65,17 +70,18 @@ class Chunk(NamedTuple):
         return Write(self.key, dump(marker), self.etag)
 
 
-class History(Struct, frozen=True):
+class History(_Stored, frozen=True):
     """One change to what is held of one SKU."""
 
     held_before: int
-    format: int = 2
+    format: Literal[2] = 2
 
 
-class Movement(Struct, frozen=True):
+class Movement(_Stored, frozen=True):
     """What format 1 stored in place of history: the units that one transaction took, of all its SKUs."""
 
     taken: dict[str, int]
+    format: Literal[1] = 1
 
 
 def sku_key(sku: str) -> str:
@@ -97,7 +103,7 @@ def last_key_at(prefix: str, moment: datetime) -> str:
 
 def shelf_in(rows: Mapping[str, Row], sku: str) -> Shelf:
     row = rows.get(sku_key(sku))
-    return json.decode(row.body, type=Shelf) if row else Shelf(sku)
+    return decode(row, Shelf) if row else Shelf(sku)
 
 
 def put(shelf: Shelf, rows: Mapping[str, Row]) -> Write:

@@ -29,7 +29,7 @@ _DECIMALS = {
 K = TypeVar("K")
 
 
-class TaxBand(Struct, frozen=True):
+class TaxBand(Struct, frozen=True, forbid_unknown_fields=True):
     """All lines at one rate. `amount` includes the tax only if the order's prices do."""
 
     rate: Decimal | None
@@ -37,7 +37,7 @@ class TaxBand(Struct, frozen=True):
     tax: Decimal
 
 
-class Bill(Struct, frozen=True, omit_defaults=True):
+class Bill(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What an order, or a refund, comes to. It holds nothing personal, so it outlives the order's details."""
 
     currency: str

@@ -1,15 +1,16 @@
 """The audit table: one row for each outbound event, as its subscriber received it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
+from shared.bad_rows import Report, readable
 from shared.domain.ids import key_part
 from shared.domain.messages import OutboundEvent
 from shared.engine.store import keys
 from shared.engine.store.formats import Record, dump, load
-from shared.ports import ABSENT, Conflict, Table, Write
+from shared.ports import ABSENT, Conflict, Row, Table, Write
 
 
 class Audited(Record, kw_only=True):
@@ -20,8 +21,9 @@ class Audited(Record, kw_only=True):
 class AuditTrail:
     """An event's id is its order's key and a number, so an order's events lie together."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, report: Report) -> None:
         self._table = table
+        self._report = report
 
     def add(self, event: OutboundEvent, now: datetime) -> None:
         write = Write(event.id, dump(Audited(event=event, received_at=now)), ABSENT)
@@ -30,10 +32,13 @@ class AuditTrail:
 
     def of_order(self, order_id: str) -> Iterator[Audited]:
         key = key_part(order_id)
-        return (load(row.body, Audited) for row in self._table.query(keys.shard(key), f"{key}:"))
+        return self._readable(self._table.query(keys.shard(key), f"{key}:"))
 
     def find(self, event_id: str) -> Audited | None:
         if not re.fullmatch(r"[\w.=~-]{1,80}:[0-9]+", event_id, re.ASCII):
             return None
-        row = self._table.get(keys.shard(event_id.partition(":")[0]), [event_id]).get(event_id)
-        return load(row.body, Audited) if row else None
+        rows = self._table.get(keys.shard(event_id.partition(":")[0]), [event_id])
+        return next(self._readable(rows.values()), None)
+
+    def _readable(self, rows: Iterable[Row]) -> Iterator[Audited]:
+        return readable(rows, lambda row: load(row.body, Audited), self._report)

@@ -6,13 +6,14 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 
+from shared.bad_rows import Report, readable, to_the_log
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Permanent
 from shared.engine.store import keys
 from shared.engine.store.formats import R, Record, dump, load
 from shared.engine.store.rows import Note
 from shared.ports import ABSENT, Conflict, Row, Table, Write
-from shared.telemetry import Signal, emit, log
+from shared.telemetry import Signal, emit
 
 SYSTEM = "system"
 HEARTBEAT = "heartbeat"
@@ -20,6 +21,9 @@ DEPLOYMENT = "deployment"
 IDENTITY = "identity"
 WORKED_WITH = "worked-with"
 
+_KEPT_TWICE = (DEPLOYMENT, IDENTITY, WORKED_WITH)
+"""No order can be charged without these, so each has a spare row in case it is damaged."""
+_SPARE = "|spare"
 _ATTENDED = "attended|"
 _LOOKUP = "lookup|"
 
@@ -48,25 +52,32 @@ class Lookup(Record, kw_only=True):
 
 
 class Control:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, report: Report = to_the_log) -> None:
         self.table = table
+        self.report = report
 
     def get(self, key: str, record_type: type[R]) -> R | None:
-        row = self.table.get(SYSTEM, [key]).get(key)
-        return load(row.body, record_type) if row else None
+        if not (row := self.table.get(SYSTEM, [key]).get(key)):
+            return None
+        try:
+            return load(row.body, record_type)
+        except Permanent as failure:
+            self.report(row, failure)
+            if spare := self.hint(key + _SPARE, record_type):
+                return spare
+            raise
 
     def hint(self, key: str, record_type: type[R]) -> R | None:
-        """For a row that a timer will soon write again, so that a damaged one is as good as none."""
-        return next(_readable(self.table.get(SYSTEM, [key]).values(), record_type), None)
+        """For a row that work can go on without, so that a damaged one is as good as none."""
+        return next(self._readable(self.table.get(SYSTEM, [key]).values(), record_type), None)
 
     def first(self, key: str, record: R) -> R:
         """Store the record unless its key has one, and return the one that stands."""
-        if key not in (rows := self.table.get(SYSTEM, [key])):
+        while not (known := self.get(key, type(record))):
             with suppress(Conflict):
-                self.table.commit(SYSTEM, [Write(key, dump(record), ABSENT)])
+                self.put(key, record, ABSENT)
                 return record
-            rows = self.table.get(SYSTEM, [key])
-        return load(rows[key].body, type(record))
+        return known
 
     def real_parts(self) -> tuple[str, ...]:
         """A function app has the last word, so that a deployment can give up a provider."""
@@ -78,8 +89,9 @@ class Control:
         """Tells this ledger from others that share a provider's account. A backup keeps it."""
         return self.first(IDENTITY, Identity(id=secrets.token_hex(6))).id
 
-    def put(self, key: str, record: Record) -> None:
-        self.table.commit(SYSTEM, [Write(key, dump(record))])
+    def put(self, key: str, record: Record, condition: str | None = None) -> None:
+        spare = [Write(key + _SPARE, dump(record))] if key in _KEPT_TWICE else []
+        self.table.commit(SYSTEM, [Write(key, dump(record), condition), *spare])
 
     def first_seen(self, name: str, now: datetime) -> datetime:
         """The time at which any process first asked about this name."""
@@ -92,7 +104,7 @@ class Control:
         emit(Signal.ACTION, action=note.what, actor=note.actor, ticket=note.ticket, task=note.task)
 
     def journal(self) -> Iterator[Note]:
-        return _readable(self.table.query(SYSTEM, keys.JOURNAL), Note)
+        return self._readable(self.table.query(SYSTEM, keys.JOURNAL), Note)
 
     def mark_attended(self, now: datetime) -> None:
         """A person is at work. Unlike the orders' journals, these marks can be searched by time."""
@@ -100,7 +112,7 @@ class Control:
 
     def first_attended(self, since: datetime) -> datetime | None:
         rows = self.table.query(SYSTEM, _ATTENDED, after=_ATTENDED + keys.instant(since)[:-1])
-        return next((mark.at for mark in _readable(rows, Mark)), None)
+        return next((mark.at for mark in self._readable(rows, Mark)), None)
 
     def link(self, other_id: str, order_id: str) -> None:
         """Let an event id or a correlation id lead to its order."""
@@ -109,12 +121,7 @@ class Control:
 
     def linked(self, other_id: str) -> list[str]:
         rows = self.table.query(keys.shard(key_part(other_id)), keys.under(_LOOKUP, other_id))
-        return [lookup.order_id for lookup in _readable(rows, Lookup)]
+        return [lookup.order_id for lookup in self._readable(rows, Lookup)]
 
-
-def _readable(rows: Iterable[Row], record_type: type[R]) -> Iterator[R]:
-    for row in rows:
-        try:
-            yield load(row.body, record_type)
-        except Permanent as failure:
-            log.warning("Passed over row %s of the control table: %s", row.key, failure)
+    def _readable(self, rows: Iterable[Row], record_type: type[R]) -> Iterator[R]:
+        return readable(rows, lambda row: load(row.body, record_type), self.report)

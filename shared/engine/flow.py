@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from shared.domain.messages import ORDER_EVENTS
 from shared.domain.outcomes import Action, Outcome
@@ -32,6 +33,24 @@ class Invariant(StrEnum):
 Problems = Iterator[tuple[Invariant, str]]
 
 
+class Client(Protocol):
+    def check(self) -> str:
+        """For `doctor`: say in a few words that the service answers, or raise. Changes nothing."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Service:
+    """An outside system that a task brings with it. A parameter of this name is given its client."""
+
+    name: str
+    connect: Callable[..., Client]
+    """Called once in a process, with each setting and secret by name. Threads share the client."""
+    _: KW_ONLY
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Descriptions, by name: `a_url` is DAICHO_A_URL. Like the secrets, all are required."""
+    secrets: Mapping[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Task:
     """`effect` takes a job, and `check` and `erase` an order. Their other parameters name what they need."""
@@ -45,6 +64,7 @@ class Task:
     words: Pair
     owner: str
     """Who answers for it, as a key of `[owners]` in the organisation's file."""
+    uses: Sequence[Service] = ()
     so_far: Pair | None = None
     """The heading under which a dry run says whether this has happened."""
     may_have_happened: Callable[[Operation], bool] = lambda operation: True
@@ -121,18 +141,23 @@ class Flow:
 
     def __init__(
         self,
-        *steps: Step,
+        *listed: Step | str,
         cancelling_needs_approval: Callable[[OrderView], bool] = lambda order: False,
         questions: Sequence[Callable[[OrderView], Iterable[Question]]] = (),
         expected_by: Callable[[OrderView], datetime | None] = lambda order: None,
     ) -> None:
-        """`questions` are asked of an order that has facts. A completed order is overdue at `expected_by`."""
-        self.steps = steps
+        """A step may be listed by where it is declared, as "module:NAME".
+
+        `questions` are asked of an order that has facts. A completed order is overdue at `expected_by`.
+        """
+        steps: list[Step] = [resolve_name(it) if isinstance(it, str) else it for it in listed]
+        self.steps = tuple(steps)
         self.cancelling_needs_approval = cancelling_needs_approval
         self.questions = questions
         self.expected_by = expected_by
         declared = [step.task for step in steps] + [step.undo for step in steps if step.undo]
         self.tasks: Mapping[str, Task] = {task.name: task for task in declared}
+        self.services = {service.name: service for task in declared for service in task.uses}
         self.step_of = {task.name: step for step in steps for task in (step.task, step.undo) if task}
         self.undoes = {step.undo.name: step.task.name for step in steps if step.undo}
         """For each undo, the task that it undoes."""

@@ -126,7 +126,7 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
     groups: dict[tuple[str, Kind, str], Group] = {}
     counts: Counter[str] = Counter()
     for row in ledger.rows(keys.LIVE):
-        match ledger.decode(row, _LIVE[row.key.split("|")[1]]):
+        match ledger.decode(row, _LIVE.get(row.key.split("|")[1], Record)):
             case Entry() as entry:
                 key = (entry.task, entry.kind, entry.cause)
                 if key not in groups:

@@ -48,7 +48,7 @@ class Pauses:
 
     def all(self) -> dict[str, Pause]:
         now = self._clock.now()
-        pauses = (_pause_in(row, now) for row in self._control.table.query(SYSTEM, _PAUSE))
+        pauses = (self._pause_in(row) for row in self._control.table.query(SYSTEM, _PAUSE))
         self._cache = cache = (now + _CACHE, {pause.task: pause for pause in pauses})
         return cache[1]
 
@@ -98,7 +98,7 @@ class Pauses:
 
         def read_and_write() -> bool:
             row = self._control.table.get(SYSTEM, [key]).get(key)
-            current = _pause_in(row, self._clock.now()) if row else None
+            current = self._pause_in(row) if row else None
             if (wanted := decide(current)) == current:
                 return False
             write = Write(key, dump(wanted) if wanted else None, row.etag if row else ABSENT)
@@ -114,10 +114,15 @@ class Pauses:
         finally:
             self._cache = None
 
-
-def _pause_in(row: Row, now: datetime) -> Pause:
-    """A row that cannot be read still says that someone paused its task, and a resume still removes it."""
-    try:
-        return load(row.body, Pause)
-    except Permanent as failure:
-        return Pause(task=row.key.removeprefix(_PAUSE), since=now, actor="unknown", reason=failure.phrase)
+    def _pause_in(self, row: Row) -> Pause:
+        """An unreadable row still says that someone paused its task, and a resume still removes it."""
+        try:
+            return load(row.body, Pause)
+        except Permanent as failure:
+            self._control.report(row, failure)
+            return Pause(
+                task=row.key.removeprefix(_PAUSE),
+                since=self._clock.now(),
+                actor="unknown",
+                reason=failure.phrase,
+            )

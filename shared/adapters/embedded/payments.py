@@ -2,7 +2,7 @@
 
 An id that it has never seen is what the order says: an open authorisation, or once claimed, a payment that is
 `paid` or `awaiting`. A method or an authorisation with "declined" or "authenticationRequired" in its id is
-declined, as Stripe's test cards of those names are.
+declined, as gateways' test cards of those names are.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -10,14 +10,16 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct, json
 
 from shared.adapters.clock import SystemClock
+from shared.bad_rows import Report, decode, readable, to_the_log
 from shared.contention import until_no_conflict
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent, Reason
-from shared.ports import ABSENT, Clock, Conflict, Table, Write
+from shared.ports import ABSENT, Clock, Conflict, Row, Table, Write
 from shared.ports.payments import (
     Charge,
     ForgedWebhook,
@@ -33,11 +35,11 @@ _OWN = "sandbox_"
 _DECLINES = {"declined": Reason.CARD_DECLINED, "authenticationrequired": Reason.PAYMENT_NEEDS_CUSTOMER}
 
 
-class _Stored(Struct, frozen=True):
+class _Stored(Struct, frozen=True, forbid_unknown_fields=True):
     payment: PaymentRecord
     created_at: datetime | None
     """None for a payment of format 1, which is in the books of any period."""
-    format: int = 2
+    format: Literal[2] = 2
 
 
 class _Format1(Struct):
@@ -48,7 +50,8 @@ class _Format1(Struct):
 
 
 class SandboxPayments:
-    def __init__(self, table: Table, clock: Clock | None = None) -> None:
+    def __init__(self, table: Table, clock: Clock | None = None, report: Report = to_the_log) -> None:
+        self._report = report
         self._table = table
         self._clock = clock or SystemClock()
 
@@ -102,8 +105,7 @@ class SandboxPayments:
         return self._read(payment_id)[0].payment
 
     def books(self, ledger_id: str, since: datetime) -> Iterator[PaymentRecord]:
-        for row in self._table.query(PARTITION):
-            stored = _decode(row.body)
+        for stored in readable(self._table.query(PARTITION), _decode, self._report):
             is_ours = stored.payment.order_id is not None and stored.payment.ledger_id in (None, ledger_id)
             if is_ours and (stored.created_at or since) >= since:
                 yield stored.payment
@@ -128,7 +130,7 @@ class SandboxPayments:
     def _read(self, payment_id: str) -> tuple[_Stored, str]:
         key = key_part(payment_id)
         if row := self._table.get(PARTITION, [key]).get(key):
-            return _decode(row.body), row.etag
+            return _decode(row), row.etag
         if payment_id.startswith(_OWN):
             raise Permanent(UNKNOWN_PAYMENT, payment_id)
         return _Stored(PaymentRecord(payment_id, PaymentStatus.OPEN), self._clock.now()), ABSENT
@@ -138,11 +140,11 @@ class SandboxPayments:
         self._table.commit(PARTITION, [write])
 
 
-def _decode(body: str) -> _Stored:
-    old = json.decode(body, type=_Format1)
+def _decode(row: Row) -> _Stored:
+    old = decode(row, _Format1)
     if old.format > 1:
-        return json.decode(body, type=_Stored)
-    record = json.decode(body, type=PaymentRecord)
+        return decode(row, _Stored)
+    record = decode(row, PaymentRecord)
     return _Stored(_with_refund(replace(record, amount=record.taken), old.refunded, None), None)
 
 

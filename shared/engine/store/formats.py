@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
+from shared.bad_rows import UNREADABLE as UNREADABLE
 from shared.domain.outcomes import Permanent
-from shared.domain.text import Cause, Phrase, decode_phrase, to_stored
+from shared.domain.text import Phrase, decode_phrase, to_stored
 from shared.engine.store import format_1
 
 FORMAT = 2
-UNREADABLE = Cause("unreadable row")
 
 _UPGRADERS: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: format_1.upgrade}
 
@@ -41,7 +41,7 @@ def load(body: str, record_type: type[R]) -> R:
             return convert(
                 _upgraded(json.decode(body), record_type.__name__), record_type, dec_hook=decode_phrase
             )
-    except (DecodeError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (DecodeError, ArithmeticError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Permanent(
             UNREADABLE, Phrase("it is damaged, or from a newer Daicho ({error})", error=type(error).__name__)
         ) from None

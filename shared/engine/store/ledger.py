@@ -140,7 +140,7 @@ class Ledger:
         try:
             return load(row.body, record_type)
         except Exception as error:
-            isolation.report(self, error, row=row)
+            isolation.report_row(self, "ledger", row, error)
         return None
 
     def scan(self, prefix: str, record_type: type[R]) -> Iterator[R]:
@@ -148,6 +148,11 @@ class Ledger:
 
     def unfinished(self) -> Iterator[Unfinished]:
         return (item for work in self.scan(keys.OPEN, OpenWork) for item in work.items)
+
+    def read_each(self, owner_ids: Iterable[str]) -> Iterator[StoredOrder]:
+        for owner_id in owner_ids:
+            with self.isolating(owner_id):
+                yield self.read(owner_id)
 
     def stored_orders(self) -> Iterator[StoredOrder]:
         """All history, one order at a time."""
@@ -164,7 +169,7 @@ class Ledger:
         try:
             yield
         except Exception as error:
-            isolation.report(self, error, order_id=order_id)
+            isolation.report_order(self, order_id, error)
 
 
 def _decided(stored: StoredOrder, decide: Callable[[StoredOrder], T]) -> Changed[T]:
