@@ -1,6 +1,12 @@
-"""The payment gateways that Daicho can use."""
+"""The payment gateways that Daicho can use. docs/extending.md says how to add one."""
 
-from shared.adapters import stripe
+from pkgutil import resolve_name
 
-GATEWAYS = (stripe.GATEWAY,)
+from shared.ports.payments import Gateway
+
+_REGISTRY = [
+    "shared.adapters.stripe:GATEWAY",
+]
+
+GATEWAYS: tuple[Gateway, ...] = tuple(map(resolve_name, _REGISTRY))
 """The last one whose key is set takes new orders. An order stays with the gateway that it began at."""

@@ -11,6 +11,7 @@ import msgspec
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from app.gateways import GATEWAYS
 from app.settings import SettingError
 from shared.domain.outcomes import Failure
 from shared.telemetry import LOGGER_NAME, log, place_of
@@ -28,8 +29,8 @@ _INSTRUMENTED = (
     "urllib",
     "urllib3",
 )
-# At INFO these log each request, and Stripe's the text of each error. The Functions host keeps all logs.
-_TALKATIVE = ("azure", "httpx", "stripe", "uamqp")
+# At INFO these log each request, and a gateway's the text of each error. The Functions host keeps all logs.
+_TALKATIVE = ("azure", "uamqp", *(it.package for it in GATEWAYS if it.package))
 
 _W3C = TraceContextTextMapPropagator()
 _configuring = threading.Lock()

@@ -16,6 +16,7 @@ from consumers.inventory import reservation_key
 from ops.backup.restore import RESTORING, Restoring
 from shared.domain import paths
 from shared.engine.control import HEARTBEAT, Mark
+from shared.engine.flow import Service
 from shared.engine.overview import SILENCE
 from shared.ports import TABLES, Write
 from shared.ports.payments import Gateway
@@ -62,6 +63,9 @@ def probes(system: System) -> Iterator[Probe]:
         yield Probe(name, partial(_gateway, system, gateway), f"Check {names}. {gateway.remedy}".strip())
     if not settings.gateways:
         yield Probe("gateway", partial(_no_gateway, system), tables)
+    for service in system.flow.services.values():
+        names = ", ".join(map(variable, (*service.settings, *service.secrets)))
+        yield Probe(service.name, partial(_service, system, service), f"Check {names}.")
     yield Probe(
         "stock",
         partial(_stock, system),
@@ -142,6 +146,10 @@ def _gateway(system: System, gateway: Gateway) -> str:
 
 def _no_gateway(system: System) -> str:
     return "the sandbox, which moves no money" if system.gateways.for_new_orders() else "none"
+
+
+def _service(system: System, service: Service) -> str:
+    return system.adapters.client(service).check()
 
 
 def _stock(system: System) -> str:

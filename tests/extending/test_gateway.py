@@ -1,0 +1,79 @@
+"""The guide's second gateway, in a copy of the project."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from app import api
+from app.settings import Settings
+from app.wiring import System
+from shared.domain.events import dump_json
+from tests.harness import an_order
+
+CARD = {"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"}
+ADAPTER = '''
+from pathlib import Path
+
+from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.payments import SandboxPayments
+from shared.adapters.embedded.table import SqliteTable
+
+
+class AcmePayments(SandboxPayments):
+    """It keeps books of its own, outside the home."""
+
+    def __init__(self, key, url, clock):
+        super().__init__(SqliteTable(Database(Path("acme.db")), "books"), clock)
+
+    def check(self):
+        return "it answers"
+'''
+
+
+def acmes_books(project):
+    with closing(sqlite3.connect(project.folder / "acme.db")) as books:
+        payments = [json.loads(body)["payment"] for (body,) in books.execute("SELECT body FROM books")]
+    return [(it["order_id"], it["taken"], it["refunds"]) for it in payments]
+
+
+@pytest.mark.slow
+def test_a_new_gateway_takes_new_orders_and_the_earlier_one_refunds_its_own(project, stripe_server):
+    project.environment = {"DAICHO_STRIPE_KEY": stripe_server.api_key, "DAICHO_STRIPE_URL": stripe_server.url}
+    project.run(an_order("before", payment=CARD))
+    charged = stripe_server.account.money_held
+
+    added = project.follow("Add a payment gateway")
+    assert added == {"shared/adapters/acme/__init__.py": "new", "app/gateways.py": 1}
+    project.write("shared/adapters/acme/payments.py", ADAPTER)
+    project.environment["DAICHO_ACME_KEY"] = "made-up"
+
+    assert "went to Acme Pay" in project.run(an_order("after", payment=CARD))
+    assert "Acme Pay: it answers" in project.daicho("doctor")
+    assert "Acme Pay" in project.documents()["8-audit-explanation"]
+    project.cancel("before")
+    assert (charged, stripe_server.account.money_held) == (900, 0)
+    assert acmes_books(project) == [("after", "9.00", [])]
+    assert project.json("reconcile")["findings"] == []
+
+    project.environment = {}
+    assert "DAICHO_ACME_KEY" in project.run(an_order("keyless"), status=2)
+    assert project.states() == {"before": "cancelled", "after": "completed"}
+
+
+def test_the_function_apps_wiring_runs_with_no_gateway(make_shop, monkeypatch):
+    shop = make_shop()
+    deployed = Settings.of(
+        dict.fromkeys(("storage", "service_bus", "event_grid", "smtp_host"), "never.invalid")
+        | {"mail_from": "shop@example.com"}
+    )
+    monkeypatch.setattr("app.wiring.Adapters", lambda _: shop.adapters)
+    shop.system = System.deployed(deployed)
+
+    orders = [an_order(payment={"kind": "on_delivery"}), an_order("A-2", payment=CARD)]
+    _, replies = api.post_orders(shop.system, dump_json(orders))
+    shop.wait(minutes=1)
+
+    assert [it["result"] for it in replies] == ["accepted", "invalid"]
+    assert (shop.state(), "no gateway" in shop.entry().reason, shop.payments()) == ("completed", True, [])
