@@ -49,6 +49,7 @@ def record_payment(
     *,
     amount: Decimal | str | None = None,
     payment_id: str | None = None,
+    rehearsal: bool = False,
 ) -> Recorded:
     """By default, all that is outstanding. Without an id, the same amount again is the same payment."""
 
@@ -66,7 +67,7 @@ def record_payment(
             report = report.model_copy(update={"payment_id": f"{currency} {exact}"})
         return Recorded(report.payment_id, facts.record(stored, report, origin), exact, currency)
 
-    return _act(system, by, order_id, "paid", act)
+    return _act(system, by, order_id, "paid", act, rehearsal=rehearsal)
 
 
 def refund(

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from app.wiring import System
+from shared.domain.text import Phrase
 from shared.engine import register
 from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, Origin, Repeats
 from shared.engine.store.stored_order import StoredOrder
@@ -52,24 +53,24 @@ def history(system: System, entry: Entry) -> list[Note]:
 
 
 def _inputs(system: System, stored: StoredOrder) -> Iterator[Moment]:
-    request, title = stored.row.cancellation, "order accepted"
+    request, title = stored.row.cancellation, Phrase("order accepted")
     for it in system.ledger.received(stored.id):
         facts = _ids(it.origin) | {"published_at": it.origin.published_at}
         if it.version:
             yield Moment(it.at, "received", title, facts | {"version": it.version})
-            title = "amendment accepted"
+            title = Phrase("amendment accepted")
         else:
             approved_by = request.approved_by if request and request.origin == it.origin else None
             facts |= {"requester": it.requester, "approved_by": approved_by}
-            yield Moment(it.at, "cancellation", "cancellation requested", facts)
+            yield Moment(it.at, "cancellation", Phrase("cancellation requested"), facts)
     if repeats := stored.row.duplicates:
-        yield Moment(repeats.first_at, "duplicates", "sent again, and ignored", _repeats(repeats))
+        yield Moment(repeats.first_at, "duplicates", Phrase("sent again, and ignored"), _repeats(repeats))
 
 
 def _fact(fact: Fact) -> Moment:
     stated = {name: value for name, value in fact.data(dict[str, Any]).items() if value}
     facts = {f"{fact.kind}_id": fact.id, **stated, **_ids(fact.origin)}
-    return Moment(fact.at, "reported", f"{fact.kind} reported", facts)
+    return Moment(fact.at, "reported", Phrase("{fact} reported", fact=fact.kind), facts)
 
 
 def _operation(stored: StoredOrder, operation: Operation) -> Moment:
@@ -122,9 +123,9 @@ def _events(system: System, stored: StoredOrder) -> Iterator[Moment]:
     for audited in system.trail.of_order(stored.id):
         event = audited.event
         facts = {"event_id": event.id, "event_type": event.type, "state": event.data.state}
-        yield Moment(
-            event.time, "event", f"published {event.type}", facts | {"audited_at": audited.received_at}
-        )
+        facts |= {"audited_at": audited.received_at, "skipped": event.data.skipped}
+        skipped = ", marked as skipped: there was nothing to do" if event.data.skipped else ""
+        yield Moment(event.time, "event", f"published {event.type}{skipped}", facts)
 
 
 def _ids(origin: Origin) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Translator:
                 return self.task(value)
             case "cause", str():
                 return self.cause(value)
-            case "action" | "cancel_reason" | "closing" | "fact" | "state", str():
+            case "action" | "cancel_reason" | "closing" | "fact" | "state" | "waiting_for", str():
                 return self._term(name.replace("_", " "), value)
         return value
 

@@ -127,8 +127,8 @@ class Ledger:
 
     # Each scan goes past a row that it cannot read, and has the register name it.
 
-    def rows(self, prefix: str) -> Iterator[Row]:
-        for partition in self.partitions:
+    def rows(self, prefix: str, partitions: Iterable[str] = ()) -> Iterator[Row]:
+        for partition in partitions or self.partitions:
             yield from self.table.query(partition, prefix)
 
     def readable(self, rows: Iterable[Row], record_type: type[R]) -> Iterator[tuple[Row, R]]:
@@ -154,9 +154,9 @@ class Ledger:
             with self.isolating(owner_id):
                 yield self.read(owner_id)
 
-    def stored_orders(self) -> Iterator[StoredOrder]:
-        """All history, one order at a time."""
-        for key, group in groupby(self.rows(keys.ORDER), lambda row: row.key.split("|")[1]):
+    def stored_orders(self, partitions: Iterable[str] = ()) -> Iterator[StoredOrder]:
+        """All history, or that of some partitions, one order at a time."""
+        for key, group in groupby(self.rows(keys.ORDER, partitions), lambda row: row.key.split("|")[1]):
             rows, stored = list(group), None
             with self.isolating(keys.id_in(key)):
                 stored = self._order(load(rows[0].body, OrderRow).id, rows[0].partition, rows)
