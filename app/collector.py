@@ -10,10 +10,12 @@ from pydantic import ValidationError
 from consumers.audit import Audit
 from consumers.intake.intake import Intake
 from shared.domain import paths
-from shared.domain.events import Event, Problem, dump_json, load_json, read_event, unreadable
+from shared.domain.events import Event, dump_json, load_json, read_event, unreadable
 from shared.domain.fields import Conventions
 from shared.domain.outcomes import Failure
 from shared.domain.postmark import Postmark
+from shared.domain.problems import Problem
+from shared.domain.text import Phrase, phrase_of
 from shared.engine.scan import TIME_BOX
 from shared.engine.step import Steps
 from shared.engine.store.ledger import Ledger
@@ -78,7 +80,8 @@ class Collector:
         try:
             elements = load_json(content)
         except ValueError as error:
-            self._intake.accept(unreadable(content, f"a file in the dead-letter container is {error}"))
+            reason = Phrase("a file in the dead-letter container is {problem}", problem=phrase_of(error))
+            self._intake.accept(unreadable(content, reason))
             return
         for element in elements if isinstance(elements, list) else [elements]:
             self._take(element)
@@ -94,4 +97,4 @@ class Collector:
         if isinstance(item, Event):
             self._intake.accept(replace(item, postmark=postmark))
         else:
-            self._intake.accept(replace(item, problems=(*item.problems[:4], Problem("", str(postmark)))))
+            self._intake.accept(replace(item, problems=(*item.problems[:4], Problem("", postmark.phrase))))

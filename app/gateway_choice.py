@@ -4,6 +4,7 @@ from app.adapters import Adapters
 from app.gateways import GATEWAYS
 from app.settings import variable
 from shared.domain.outcomes import WRONG_SETTING, Permanent
+from shared.domain.text import Phrase
 from shared.engine.control import DEPLOYMENT, Control, Deployment
 from shared.engine.view import OrderView
 from shared.ports.payments import SANDBOX, Gateway, Payments
@@ -40,12 +41,19 @@ class GatewayChoice:
             # Format 1 did not record its gateway, and knew only the first.
             return self.configured[0 if order.terms.from_format_1 else -1].name
         if self._adapters.settings.service_bus and not self.for_new_orders():
-            raise Permanent("no gateway", "the order needs one, and this deployment has none")
+            raise Permanent("no gateway", Phrase("the order needs one, and this deployment has none"))
         return SANDBOX
 
     def named(self, name: str) -> Payments:
         gateway = next((it for it in GATEWAYS if it.name == name), None)
         if name != SANDBOX and gateway not in self.configured:
-            remedy = f"set {variable(gateway.key)}" if gateway else "put it back in app/gateways.py"
-            raise Permanent(WRONG_SETTING, f"the payment is at the gateway {name}: {remedy}")
+            remedy = (
+                Phrase("set {setting}", setting=variable(gateway.key))
+                if gateway
+                else Phrase("put it back in app/gateways.py")
+            )
+            raise Permanent(
+                WRONG_SETTING,
+                Phrase("the payment is at the gateway {name}: {remedy}", name=name, remedy=remedy),
+            )
         return self._adapters.gateway(name)

@@ -5,6 +5,7 @@ from msgspec import DecodeError, json
 from shared.domain.ids import digest, key_part
 from shared.domain.messages import OutboundEvent
 from shared.domain.outcomes import Kind
+from shared.domain.text import Cause, Phrase
 from shared.engine.audit import AuditTrail
 from shared.engine.quarantine import Quarantined, quarantine
 from shared.engine.store import keys
@@ -20,8 +21,10 @@ class Audit:
         if event := _read(body):
             self._trail.add(event, self._ledger.clock.now())
             return
-        reason = "the outbound topic delivered an event that Daicho did not publish"
-        held = Quarantined("event", "audit", Kind.INVALID, "unreadable event", reason, digest(body), body)
+        reason = Phrase("the outbound topic delivered an event that Daicho did not publish")
+        held = Quarantined(
+            "event", "audit", Kind.INVALID, Cause("unreadable event"), reason, digest(body), body
+        )
         self._ledger.change(keys.anonymous(held.fingerprint), lambda stored: quarantine(stored, held))
 
 

@@ -7,6 +7,7 @@ from consumers.evidence import Evidence
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped, first_ten
 from shared.domain.states import State
+from shared.domain.text import Phrase, Series
 from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
 from shared.engine.view import OrderView
@@ -25,7 +26,7 @@ def reservation_key(order_id: str, instance: str) -> str:
 def reserve(job: Job, stock: Stock, own_stock: OwnStock | None) -> Outcome:
     goods, key = job.details.goods, reservation_key(job.order.id, job.instance)
     if not goods:
-        return Skipped("no goods")
+        return Skipped(Phrase("no goods"))
     earlier, held = _earlier_reservation(job, stock)
     short = own_stock.replace(earlier, key, goods) if held and own_stock else stock.reserve(key, goods)
     if short and not own_stock and held.keys() >= set(short):
@@ -34,7 +35,7 @@ def reserve(job: Job, stock: Stock, own_stock: OwnStock | None) -> Outcome:
         short = stock.reserve(key, goods)
     if short:
         return Declined(Reason.OUT_OF_STOCK, first_ten(short))
-    return Done(f"reserved {sum(goods.values()):,} units")
+    return Done(Phrase("reserved {n:,} units", n=sum(goods.values())))
 
 
 def _earlier_reservation(job: Job, stock: Stock) -> tuple[str, dict[str, int]]:
@@ -49,21 +50,20 @@ def _earlier_reservation(job: Job, stock: Stock) -> tuple[str, dict[str, int]]:
 
 def release(job: Job, stock: Stock) -> Outcome:
     stock.release(reservation_key(job.order.id, job.instance))
-    return Done("released")
+    return Done(Phrase("released"))
 
 
 def restock(job: Job, stock: Stock) -> Outcome:
     goods = job.fact.data(refunds.Request).restock
     stock.restock(_own_key(job.order), refunds.tag(job.fact), goods)
-    return Done(f"restocked {sum(goods.values()):,} units")
+    return Done(Phrase("restocked {n:,} units", n=sum(goods.values())))
 
 
 def short_skus(order: OrderView) -> list[str]:
     """What an order that is cancelled as out of stock was short of, up to ten."""
-    results = (it.result or "" for it in order.operations_of(RESERVE))
-    named = next((it.partition(": ")[2] for it in results if it.startswith(Reason.OUT_OF_STOCK)), "")
-    skus = order.details.goods if order.details else ()
-    return [sku for sku in skus if f", {sku}, " in f", {named}, " or f", {sku} and " in f", {named}"]
+    results = (it.result for it in order.operations_of(RESERVE))
+    named = (it.find("skus") for it in results if isinstance(it, Phrase))
+    return next((list(skus) for skus in named if isinstance(skus, Series)), [])
 
 
 def _own_key(order: OrderView) -> str:
@@ -75,12 +75,12 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
     for key in evidence.held:
         instance = key.rpartition(":")[2]
         if instance not in attempted:
-            yield Invariant.BALANCED, "it holds stock that it never reserved"
+            yield Invariant.BALANCED, Phrase("it holds stock that it never reserved")
         elif order.is_done(RELEASE, instance) and not order.by_hand(RELEASE, instance):
             if order.state is State.CANCELLED:
-                yield Invariant.BALANCED, "it is cancelled, and still holds stock"
+                yield Invariant.BALANCED, Phrase("it is cancelled, and still holds stock")
             else:
-                yield Invariant.ONCE, "it still holds the stock of an earlier version"
+                yield Invariant.ONCE, Phrase("it still holds the stock of an earlier version")
     restocks = order.operations_of(RESTOCK)
     if order.reason or not order.took_effect(RESERVE, *reservations(order)):
         return
@@ -89,14 +89,14 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
         charged = any(payment.taken for payment in evidence.payments)
         yield (
             Invariant.IN_ORDER,
-            "it was charged, and holds no stock" if charged else "its reservation is gone",
+            Phrase("it was charged, and holds no stock") if charged else Phrase("its reservation is gone"),
         )
     elif order.details and all(it.took_effect and not it.reference for it in restocks):
         left = Counter(order.details.goods)
         for it in restocks:
             left -= Counter(order.facts[it.instance].data(refunds.Request).restock)
         if held != left:
-            yield Invariant.BALANCED, "the stock that it holds differs from its lines"
+            yield Invariant.BALANCED, Phrase("the stock that it holds differs from its lines")
 
 
 RESERVE = Task(

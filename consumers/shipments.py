@@ -8,14 +8,15 @@ from typing import Literal
 from msgspec import Struct
 
 from shared.domain.outcomes import Action, first_ten
+from shared.domain.text import Cause, Phrase
 from shared.engine.flow import Question
 from shared.engine.store.rows import Fact
 from shared.engine.view import OrderView
 
 SHIPMENT = "shipment"
 
-OF_A_CANCELLED_ORDER = "shipment of a cancelled order"
-TOO_MUCH = "shipped more than was ordered"
+OF_A_CANCELLED_ORDER = Cause("shipment of a cancelled order")
+TOO_MUCH = Cause("shipped more than was ordered")
 
 
 class Parcel(Struct, frozen=True, omit_defaults=True):
@@ -65,12 +66,17 @@ def questions(order: OrderView) -> Iterator[Question]:
         subject, actions = f"{SHIPMENT} {fact.number}", (Action.RESOLVE, Action.DISCARD)
         # Whoever approved a cancellation could see the shipments that were known then.
         if order.reason and (fact.after_cancellation or not (request and request.approved_by)):
-            reason = (
-                f"shipment {fact.id} has left, and the order is cancelled: get the goods back, or bill them"
+            reason = Phrase(
+                "shipment {id} has left, and the order is cancelled: get the goods back, or bill them",
+                id=fact.id,
             )
             yield Question(subject, SHIPMENT, OF_A_CANCELLED_ORDER, reason, actions)
         elif excess:
-            reason = f"shipment {fact.id} has more of {first_ten(excess)} than remained. Nobody was mailed"
+            reason = Phrase(
+                "shipment {id} has more of {skus} than remained. Nobody was mailed",
+                id=fact.id,
+                skus=first_ten(excess),
+            )
             yield Question(subject, SHIPMENT, TOO_MUCH, reason, actions)
 
 

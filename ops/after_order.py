@@ -12,10 +12,11 @@ from consumers.billing import payments, refunds, valuation
 from consumers.billing.charge import CHARGE
 from consumers.intake import facts
 from ops import recovery
-from shared.domain.events import dump_json, problems_of
+from shared.domain.events import dump_json
 from shared.domain.facts import PaymentReceived, RefundedLine, RefundRequest, units
 from shared.domain.ids import digest
 from shared.domain.money import ZERO, rounded
+from shared.domain.problems import problems_of, summary
 from shared.domain.text import Money, Phrase
 from shared.engine.actor import Actor, Refused
 from shared.engine.store.rows import Fact, Origin
@@ -141,4 +142,4 @@ def _valid(model: type[Report], **fields: object) -> Report:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise Refused("; ".join(map(str, problems_of(error)))) from None
+        raise Refused(summary(problems_of(error))) from None

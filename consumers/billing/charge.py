@@ -5,16 +5,19 @@ payment, whose id is in the ledger before any money moves, and every attempt sta
 """
 
 from datetime import timedelta
+from decimal import Decimal
 
 from consumers.billing import payments
 from consumers.billing.check import check
 from consumers.billing.gateway import CHARGE_NAME, Gateways, OrderPayment, next_poll
+from shared.domain.money import Bill
 from shared.domain.outcomes import Action, Decision, Declined, Done, Outcome, Permanent, Reason, Skipped, Wait
+from shared.domain.text import Cause, Money, Phrase
 from shared.engine.flow import Task
 from shared.engine.job import Job
 from shared.ports.payments import PaymentRecord, PaymentStatus
 
-PARTLY_PAID = "partly paid"
+PARTLY_PAID = Cause("partly paid")
 
 _LAST_CHANCE = timedelta(days=3)
 """A slip that was printed in time can be paid after the deadline. A transfer never expires by itself."""
@@ -26,13 +29,15 @@ def charge(job: Job, gateways: Gateways) -> Outcome:
     for payment_id in unused:
         OrderPayment(job, gateways).lift(payment_id)
     if not total:
-        return Skipped("nothing to pay")
+        return Skipped(Phrase("nothing to pay"))
     if terms.payment_id or terms.payment_kind in payments.TAKEN_BY_DAICHO:
         return _through_the_gateway(job, OrderPayment(job, gateways))
     if terms.payment_kind == "awaiting":
         return _await(job)
     return Skipped(
-        "to be paid on delivery" if terms.payment_kind == "on_delivery" else "paid outside the gateway"
+        Phrase("to be paid on delivery")
+        if terms.payment_kind == "on_delivery"
+        else Phrase("paid outside the gateway")
     )
 
 
@@ -61,20 +66,27 @@ def _through_the_gateway(job: Job, gateway: OrderPayment) -> Outcome:
 def _taken(job: Job, payment: PaymentRecord) -> Outcome:
     bill = job.order.bill
     if (payment.refundable, payment.currency) != (bill.total, bill.currency):
-        detail = f"{payment.id} holds {payment.currency} {payment.refundable}"
+        detail = Phrase(
+            "{id} holds {money}", id=payment.id, money=Money(payment.currency, payment.refundable)
+        )
         raise Permanent("payment differs from the total", detail)
-    verb = "charged" if job.order.terms.payment_kind in payments.TAKEN_BY_DAICHO else "received"
-    return Done(f"{verb} {bill.currency} {bill.total}")
+    if job.order.terms.payment_kind in payments.TAKEN_BY_DAICHO:
+        return Done(Phrase("charged {money}", money=Money(bill.currency, bill.total)))
+    return _received(bill)
+
+
+def _received(bill: Bill) -> Done:
+    return Done(Phrase("received {money}", money=Money(bill.currency, bill.total)))
 
 
 def _await(job: Job) -> Outcome:
     bill, reported = job.order.bill, payments.reported(job.order)
     if reported == bill.total:
-        return Done(f"received {bill.currency} {bill.total}")
+        return _received(bill)
     if job.now < payments.due_at(job.order):
         return Wait("payment", payments.due_at(job.order))
     if reported:
-        raise _partly_paid(job, f"{reported}")
+        raise _partly_paid(job, reported)
     return Declined(Reason.NOT_PAID)
 
 
@@ -82,7 +94,7 @@ def _await_at_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecor
     due_at, is_reported = payments.due_at(job.order), payments.reported(job.order) == job.order.bill.total
     if not is_reported:
         if payment.funded and job.now >= due_at:
-            raise _partly_paid(job, f"{payment.funded}")
+            raise _partly_paid(job, payment.funded)
         if job.now < due_at + (_LAST_CHANCE if payment.status is PaymentStatus.AWAITING else timedelta()):
             return Wait("payment", min(next_poll(job), due_at) if job.now < due_at else next_poll(job))
     # Whether it was paid in another way or is too late, it must not be paid after all.
@@ -94,9 +106,13 @@ def _await_at_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecor
     return _await(job)
 
 
-def _partly_paid(job: Job, received: str) -> Decision:
+def _partly_paid(job: Job, received: Decimal) -> Decision:
     bill = job.order.bill
-    detail = f"{bill.currency} {received} of {bill.total} came in time. Record the rest, or discard to cancel"
+    detail = Phrase(
+        "{received} of {total:bare} came in time. Record the rest, or discard to cancel",
+        received=Money(bill.currency, received),
+        total=Money(bill.currency, bill.total),
+    )
     return Decision(PARTLY_PAID, detail).settled_by(Action.REPLAY, Action.DISCARD)
 
 

@@ -4,7 +4,9 @@ from consumers.billing import notices, payments, refunds
 from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
 from consumers.evidence import Evidence
 from shared.domain.money import ZERO
+from shared.domain.outcomes import explained
 from shared.domain.states import State
+from shared.domain.text import Money, Phrase, Series
 from shared.engine.flow import Invariant, Problems
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus
@@ -16,15 +18,18 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
     own = next((it for it in evidence.payments if it.id == payment_id_of(order)), None)
     news = notices.unrecorded(order, own) if own else {}
     for notice in news.values():
-        yield Invariant.NOTHING_SILENT, f"{notice.cause}: {notice.reason}"
+        yield Invariant.NOTHING_SILENT, explained(notice.cause, notice.reason)
     if len(kept) > 1:
-        yield Invariant.ONCE, f"it was charged {len(kept)} times: {', '.join(sorted(it.id for it in kept))}"
+        yield (
+            Invariant.ONCE,
+            Phrase("it was charged {n} times: {ids}", n=len(kept), ids=Series(sorted(it.id for it in kept))),
+        )
     if any(payment.refunded > payment.taken for payment in taken):
-        yield Invariant.ONCE, "more was refunded than was charged"
+        yield Invariant.ONCE, Phrase("more was refunded than was charged")
     if any(it.order_id for it in kept) and not order.attempted(CHARGE_NAME) and not order.reason:
-        yield Invariant.IN_ORDER, "it was charged before billing had its turn"
+        yield Invariant.IN_ORDER, Phrase("it was charged before billing had its turn")
     if order.took_effect(CHARGE_NAME) and not taken and not payments.paid_outside_the_gateway(order):
-        yield Invariant.IN_ORDER, "the ledger says that it was charged, and the gateway took nothing"
+        yield Invariant.IN_ORDER, Phrase("the ledger says that it was charged, and the gateway took nothing")
     if news or _is_with_a_person(order):
         return
     if order.state is State.CANCELLED:
@@ -33,14 +38,16 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
         bill, due = order.bill, order.bill.total - refunds.granted_amount(order)
         net = sum((it.taken - it.refunded for it in kept if it.currency == bill.currency), ZERO)
         if net != due:
-            yield Invariant.BALANCED, f"the gateway holds {bill.currency} {net} of a total of {due}"
+            held, total = Money(bill.currency, net), Money(bill.currency, due)
+            problem = Phrase("the gateway holds {held} of a total of {total:bare}", held=held, total=total)
+            yield Invariant.BALANCED, problem
 
 
 def _check_cancelled(own: PaymentRecord | None, kept: list[PaymentRecord]) -> Problems:
     if kept:
-        yield Invariant.BALANCED, "it is cancelled, and the gateway still holds its money"
+        yield Invariant.BALANCED, Phrase("it is cancelled, and the gateway still holds its money")
     if own and own.status in (PaymentStatus.OPEN, PaymentStatus.AWAITING):
-        yield Invariant.BALANCED, "it is cancelled, and its payment can still be taken"
+        yield Invariant.BALANCED, Phrase("it is cancelled, and its payment can still be taken")
 
 
 def _is_with_a_person(order: OrderView) -> bool:

@@ -26,22 +26,23 @@ from shared.domain.outcomes import (
     Skipped,
     Wait,
 )
+from shared.domain.text import Cause, Money, Phrase, phrase_of
 from shared.engine.flow import Task
 from shared.engine.job import Job
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus, RefundStatus
 
-REFUND_FAILED = "refund failed"
-REFUND_REFUSED = "refund refused"
+REFUND_FAILED = Cause("refund failed")
+REFUND_REFUSED = Cause("refund refused")
 
 
 def refund_part(job: Job, gateways: Gateways) -> Outcome:
     grant = refunds.grants(job.order).get(job.instance) or job.checkpoint(lambda order: _grant(job, order))
     amount, currency = grant.bill.total, grant.bill.currency
     if job.fact.data(Request).made_outside:
-        return Done(f"refunded {currency} {amount} at the gateway, outside Daicho")
+        return Done(Phrase("refunded {money} at the gateway, outside Daicho", money=Money(currency, amount)))
     if not amount:
-        return Skipped("nothing to give back")
+        return Skipped(Phrase("nothing to give back"))
     if payment_id_of(job.order):
         gateway = OrderPayment(job, gateways)
         if (payment := gateway.open()).taken:
@@ -56,31 +57,33 @@ def _grant(job: Job, order: OrderView) -> Grant:
     try:
         bill = valuation.value(order, job.fact)
     except valuation.CannotRefund as refusal:
-        raise Decision(REFUND_REFUSED, f"{job.fact.id}: {refusal}").settled_by(Action.DISCARD) from None
+        detail = Phrase("{subject}: {problem}", subject=job.fact.id, problem=phrase_of(refusal))
+        raise Decision(REFUND_REFUSED, detail).settled_by(Action.DISCARD) from None
     if not job.is_approved and not job.fact.data(Request).made_outside:
         _require_approval(order, refunds.granted_amount(order) + bill.total, otherwise=Action.DISCARD)
     return Grant(len(refunds.granted(order)) + 1, bill)
 
 
 def refund_the_rest(job: Job, gateways: Gateways) -> Outcome:
-    order, outcome = job.order, Skipped("no payment was made")
+    order, outcome = job.order, Skipped(Phrase("no payment was made"))
     for payment_id in order.terms.replaced_payments:
         OrderPayment(job, gateways).lift(payment_id)
     if payment_id_of(order):
         gateway = OrderPayment(job, gateways)
         payment = _closed(job, gateway, gateway.open())
         if not gateway.is_ours(payment):
-            outcome = Skipped("the payment belongs to another order")
+            outcome = Skipped(Phrase("the payment belongs to another order"))
         elif payment.status is PaymentStatus.TAKEN:
             return _rest_through_the_gateway(job, gateway, payment)
         elif payment.status not in (PaymentStatus.CANCELLED, PaymentStatus.DECLINED):
             return Wait("payment", next_poll(job))
         elif order.took_effect(CHARGE_NAME) and not payments.reported(order):
             raise Permanent(
-                UNKNOWN_PAYMENT, f"{payment.id} was charged, and this gateway shows no such charge"
+                UNKNOWN_PAYMENT,
+                Phrase("{id} was charged, and this gateway shows no such charge", id=payment.id),
             )
         else:
-            outcome = Skipped("cancelled the payment before any money was taken")
+            outcome = Skipped(Phrase("cancelled the payment before any money was taken"))
     if owed := owed_by_hand(job.order):
         raise _by_hand(job, owed)
     return outcome
@@ -106,8 +109,8 @@ def _rest_through_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentR
         if any(it.status is RefundStatus.PENDING for it in payment.refunds):
             return Wait("refund", next_poll(job))
         if owed := payment.refunded - refunds.granted_amount(order):
-            return Done(f"refunded {payment.currency} {owed}")
-        return Skipped("nothing was left to give back")
+            return Done(Phrase("refunded {money}", money=Money(payment.currency, owed)))
+        return Skipped(Phrase("nothing was left to give back"))
     if not job.is_approved and not (request and request.approved_by):
         _require_approval(order, payment.taken, otherwise=Action.RESOLVE)
     return _through_the_gateway(job, gateway, payment, refunds.OF_THE_REST, amount)
@@ -121,22 +124,28 @@ def _through_the_gateway(
         refund = gateway.refund(payment, tag, amount).refund_tagged(tag)
     if refund is None or refund.status is RefundStatus.PENDING:
         return Wait("refund", next_poll(job))
+    money = Money(payment.currency, refund.amount)
     if refund.status is RefundStatus.FAILED:
-        detail = f"{refund.id}, of {payment.currency} {refund.amount}. Repay it in another way"
+        detail = Phrase("{id}, of {money}. Repay it in another way", id=refund.id, money=money)
         raise Decision(REFUND_FAILED, detail)
-    return Done(f"refunded {payment.currency} {refund.amount}")
+    return Done(Phrase("refunded {money}", money=money))
 
 
 def _require_approval(order: OrderView, in_all: Decimal, *, otherwise: Action) -> None:
     currency = order.bill.currency
     limit = order.policy.refund_approval_above.get(currency)
     if limit is not None and in_all > limit:
-        detail = f"a refund of {currency} {in_all} is above {limit}"
+        detail = Phrase(
+            "a refund of {money} is above {limit:bare}",
+            money=Money(currency, in_all),
+            limit=Money(currency, limit),
+        )
         raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, otherwise)
 
 
 def _by_hand(job: Job, amount: Decimal) -> Decision:
-    return Decision(REFUND_BY_HAND, f"{job.order.bill.currency} {amount} is owed, outside the gateway")
+    owed = Money(job.order.bill.currency, amount)
+    return Decision(REFUND_BY_HAND, Phrase("{money} is owed, outside the gateway", money=owed))
 
 
 def owed_by_hand(order: OrderView) -> Decimal:

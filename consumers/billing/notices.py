@@ -1,6 +1,7 @@
 """What happens to a payment at the gateway without Daicho: disputes, and refunds made or failed there."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from consumers.billing import refunds
 from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
 from consumers.billing.refunds import REFUND_PART_NAME, Request
 from shared.domain.outcomes import Action
+from shared.domain.text import Cause, Money, Phrase
 from shared.engine.flow import Question
 from shared.engine.store.rows import Origin, Status
 from shared.engine.store.stored_order import StoredOrder
@@ -16,14 +18,31 @@ from shared.ports.payments import PaymentRecord, RefundRecord, RefundStatus
 
 GATEWAY = "gateway"
 
-DISPUTED = "payment is disputed"
-REFUNDED_OUTSIDE = "refunded outside Daicho"
-REFUND_FAILED = "refund failed"
+DISPUTED = Cause("payment is disputed")
+REFUNDED_OUTSIDE = Cause("refunded outside Daicho")
+REFUND_FAILED = Cause("refund failed")
 
 
 class Notice(Struct, frozen=True):
     cause: str
-    reason: str
+    about: str
+    """The id of the payment that is disputed, or of the refund."""
+    currency: str
+    amount: Decimal
+
+    @property
+    def reason(self) -> Phrase:
+        if self.cause == DISPUTED:
+            return Phrase("the customer disputes {id}. Answer that at the gateway", id=self.about)
+        refund = {"id": self.about, "money": Money(self.currency, self.amount)}
+        if self.cause == REFUND_FAILED:
+            return Phrase(
+                "{id}, of {money}, failed after it had been made. Repay it in another way", **refund
+            )
+        return Phrase(
+            "{id}, of {money}, was made at the gateway. If the goods should not leave, cancel the order",
+            **refund,
+        )
 
 
 def unrecorded(order: OrderView, payment: PaymentRecord) -> dict[str, Notice]:
@@ -61,15 +80,12 @@ def questions(order: OrderView) -> Iterator[Question]:
 
 def _notices(order: OrderView, payment: PaymentRecord) -> Iterator[tuple[str, Notice]]:
     if payment.disputed:
-        yield "dispute", Notice(DISPUTED, f"the customer disputes {payment.id}. Answer that at the gateway")
+        yield "dispute", Notice(DISPUTED, payment.id, payment.currency, payment.taken)
     for refund in payment.refunds:
-        what = f"{refund.id}, of {payment.currency} {refund.amount},"
         if refund.status is RefundStatus.FAILED and _was_counted(order, refund):
-            reason = f"{what} failed after it had been made. Repay it in another way"
-            yield f"{refund.id} failed", Notice(REFUND_FAILED, reason)
+            yield f"{refund.id} failed", Notice(REFUND_FAILED, refund.id, payment.currency, refund.amount)
         elif refund.status is not RefundStatus.FAILED and refund.tag is None and _is_a_sale(order):
-            reason = f"{what} was made at the gateway. If the goods should not leave, cancel the order"
-            yield refund.id, Notice(REFUNDED_OUTSIDE, reason)
+            yield refund.id, Notice(REFUNDED_OUTSIDE, refund.id, payment.currency, refund.amount)
 
 
 def _is_a_sale(order: OrderView) -> bool:

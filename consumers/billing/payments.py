@@ -10,14 +10,15 @@ from consumers.billing import refunds
 from consumers.billing.gateway import CHARGE_NAME, payment_id_of
 from shared.domain.money import ZERO, rounded
 from shared.domain.outcomes import Action
+from shared.domain.text import Cause, Money, Phrase
 from shared.engine.flow import Question
 from shared.engine.view import OrderView
 
 PAYMENT = "payment"
 
-SURPLUS = "surplus payment"
-LATE = "payment for a cancelled order"
-OTHER_CURRENCY = "payment in another currency"
+SURPLUS = Cause("surplus payment")
+LATE = Cause("payment for a cancelled order")
+OTHER_CURRENCY = Cause("payment in another currency")
 
 TAKEN_BY_DAICHO = ("capture", "charge")
 PAID_LATER = ("awaiting", "on_delivery")
@@ -87,14 +88,20 @@ def questions(order: OrderView) -> Iterator[Question]:
             continue  # the gateway shows this one, so billing sees to it
         amount = rounded(received.amount, currency := received.currency or bill.currency)
         if currency != bill.currency:
-            cause, problem = OTHER_CURRENCY, f"the order is in {bill.currency}"
+            cause, problem = OTHER_CURRENCY, Phrase("the order is in {currency}", currency=bill.currency)
         elif fact.after_cancellation:
-            cause, problem = LATE, "the order was already cancelled"
+            cause, problem = LATE, Phrase("the order was already cancelled")
         elif order.terms.payment_kind in TAKEN_BY_DAICHO:
-            cause, problem = SURPLUS, "the order is charged through the gateway"
+            cause, problem = SURPLUS, Phrase("the order is charged through the gateway")
         elif (so_far := so_far + amount) > bill.total:
-            cause, problem = SURPLUS, f"{min(so_far - bill.total, amount)} of it is beyond the total"
+            surplus = Money(currency, min(so_far - bill.total, amount))
+            cause, problem = SURPLUS, Phrase("{money:bare} of it is beyond the total", money=surplus)
         else:
             continue
-        reason = f"payment {fact.id} brought {currency} {amount}, and {problem}. Give that back"
+        reason = Phrase(
+            "payment {id} brought {money}, and {problem}. Give that back",
+            id=fact.id,
+            money=Money(currency, amount),
+            problem=problem,
+        )
         yield Question(f"{PAYMENT} {fact.number}", PAYMENT, cause, reason, (Action.RESOLVE, Action.DISCARD))

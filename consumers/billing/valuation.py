@@ -10,6 +10,7 @@ from consumers.billing.refunds import Request
 from shared.domain.money import EXACT, ZERO, Bill, TaxBand, apportion, rounded, rounded_tax
 from shared.domain.orders import Order
 from shared.domain.outcomes import first_ten
+from shared.domain.text import Money, Phrase
 from shared.engine.store.rows import Fact
 from shared.engine.view import OrderView
 
@@ -58,9 +59,9 @@ def value(order: OrderView, fact: Fact) -> Bill:
 def _value(order: OrderView, request: Request, taken: list[Bill], returned: Counter[str]) -> Bill:
     currency, left = order.bill.currency, _less(order.bill, taken)
     if request.currency not in (None, currency):
-        raise CannotRefund(f"currency: the order is in {currency}")
+        raise CannotRefund(Phrase("currency: the order is in {currency}", currency=currency))
     if request.amount is not None and request.amount != rounded(request.amount, currency):
-        raise CannotRefund(f"amount: it is finer than {currency} can be paid")
+        raise CannotRefund(Phrase("amount: it is finer than {currency} can be paid", currency=currency))
     with localcontext(EXACT):
         weights, total, credit = dict[Rate, Decimal](), ZERO, ZERO
         if request.goods:
@@ -68,7 +69,13 @@ def _value(order: OrderView, request: Request, taken: list[Bill], returned: Coun
         if request.amount is not None:
             total, credit = rounded(request.amount, currency), ZERO
         if total > left.total:
-            raise CannotRefund(f"amount: it comes to {currency} {total}, and only {left.total} remains")
+            raise CannotRefund(
+                Phrase(
+                    "amount: it comes to {money}, and only {left:bare} remains",
+                    money=Money(currency, total),
+                    left=Money(currency, left.total),
+                )
+            )
         credit = min(credit, left.credit)
         room = {band.rate: band.amount for band in left.bands}
         parts = apportion(total + credit, weights or room, currency)
@@ -83,12 +90,14 @@ def _of_lines(
 ) -> tuple[dict[Rate, Decimal], Decimal, Decimal]:
     """Their worth by rate, then the parts of it that money and credits paid for."""
     if not (details := order.details):
-        raise CannotRefund("lines: the order's details are erased, so give only an amount")
+        raise CannotRefund(Phrase("lines: the order's details are erased, so give only an amount"))
     ordered: Counter[str] = Counter()
     for line in details.lines:
         ordered[line.sku] += line.quantity * (line.kind in ("goods", "fee"))
     if excess := [sku for sku, units in goods.items() if units > ordered[sku] - returned[sku]]:
-        raise CannotRefund(f"lines: more of {first_ten(excess)} than was ordered and remains")
+        raise CannotRefund(
+            Phrase("lines: more of {skus} than was ordered and remains", skus=first_ten(excess))
+        )
     # Format 1 kept a discount with no rate in a band of its own, so the lines can exceed the bill.
     bill, whole = order.bill, sum(_worth(details, ordered, ordered).values(), ZERO)
     weights = _worth(details, goods, ordered)

@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 from reportlab.lib.utils import ImageReader
 
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 
 BOX = (150, 40)
 """The room for a logo, in points."""
@@ -20,8 +21,12 @@ def read_logo(path: Path) -> ImageReader:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise Permanent(
             "unreadable logo",
-            f"DAICHO_LOGO must name a PNG or JPEG file, and reading {path.name} raised "
-            f"{type(error).__name__}. Correct it, then replay.",
+            Phrase(
+                "DAICHO_LOGO must name a PNG or JPEG file, and reading {name} raised {error}. Correct it, "
+                "then replay.",
+                name=path.name,
+                error=type(error).__name__,
+            ),
         ) from error
 
 

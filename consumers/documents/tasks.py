@@ -11,6 +11,7 @@ from shared.domain import paths
 from shared.domain.outcomes import Done, Outcome, Skipped
 from shared.domain.shop import Shop
 from shared.domain.states import State
+from shared.domain.text import Phrase
 from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
 from shared.engine.view import OrderView
@@ -41,7 +42,7 @@ def issue(job: Job, files: Files, shop: Shop) -> Outcome:
     order, shop = job.details, _dating(job.order, shop)
     files.create(paths.invoice(order.order_id), invoice.render_invoice(order, shop, job.started_at))
     files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
-    return Done("issued the invoice and the shipping instruction")
+    return Done(Phrase("issued the invoice and the shipping instruction"))
 
 
 def replace_instruction(job: Job, files: Files) -> Outcome:
@@ -50,7 +51,7 @@ def replace_instruction(job: Job, files: Files) -> Outcome:
     instruction = shipping.render_instruction(job.details)
     job.require_lease()
     files.replace(paths.shipping_instruction(job.order.id), instruction)
-    return Done("replaced the shipping instruction")
+    return Done(Phrase("replaced the shipping instruction"))
 
 
 def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
@@ -58,7 +59,7 @@ def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
 
     order, grant = job.order, refunds.grants(job.order)[job.instance]
     if not grant.bill.bands:
-        return Skipped("nothing to credit")
+        return Skipped(Phrase("nothing to credit"))
     pdf = invoice.render_return_invoice(
         order.id,
         grant.bill,
@@ -71,7 +72,7 @@ def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
         is_cancellation=False,
     )
     files.create(paths.partial_return_invoice(order.id, grant.number), pdf)
-    return Done(f"issued return invoice {grant.number}")
+    return Done(Phrase("issued return invoice {number}", number=grant.number))
 
 
 def void(job: Job, files: Files, shop: Shop) -> Outcome:
@@ -97,10 +98,10 @@ def void(job: Job, files: Files, shop: Shop) -> Outcome:
         goods=valuation.rest_of_the_goods(order),
     )
     files.create(paths.return_invoice(order.id), pdf)
-    return Done("issued the return invoice and voided the shipping instruction")
+    return Done(Phrase("issued the return invoice and voided the shipping instruction"))
 
 
-NEVER_INVOICED = "voided before an invoice was issued"
+NEVER_INVOICED = Phrase("voided before an invoice was issued")
 
 
 def erase(order: OrderView, files: Files) -> Iterator[str]:
@@ -115,22 +116,22 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
     is_paid = any(it.taken for it in evidence.payments) or payments.paid_outside_the_gateway(order)
     may_ship = is_paid or not order.bill.total or order.terms.payment_kind == "on_delivery"
     if (invoice or shipping) and not (may_ship and order.is_done(CHARGE_NAME) and order.attempted(ISSUE)):
-        yield Invariant.IN_ORDER, "it has documents, and was not paid for"
+        yield Invariant.IN_ORDER, Phrase("it has documents, and was not paid for")
     if order.took_effect(ISSUE):
         if not invoice:
-            yield Invariant.IN_ORDER, "its invoice is missing"
+            yield Invariant.IN_ORDER, Phrase("its invoice is missing")
         if not shipping and (shipping is None or order.details):  # erasing leaves it empty
-            yield Invariant.IN_ORDER, "its shipping instruction is missing"
+            yield Invariant.IN_ORDER, Phrase("its shipping instruction is missing")
     for instance, grant in refunds.grants(order).items():
         is_due = order.took_effect(ISSUE_RETURN, instance) and not order.by_hand(ISSUE_RETURN, instance)
         if is_due and not evidence.files.get(paths.partial_return_invoice(order.id, grant.number)):
-            yield Invariant.IN_ORDER, "a return invoice is missing"
+            yield Invariant.IN_ORDER, Phrase("a return invoice is missing")
     notices = [evidence.files.get(name) for name in _notices(order)]
     if order.state is State.CANCELLED and (invoice or shipping) and not all(notices):
         if not order.by_hand(VOID):
-            yield Invariant.BALANCED, "it is cancelled, and its documents still stand"
+            yield Invariant.BALANCED, Phrase("it is cancelled, and its documents still stand")
     elif any(notices) and not order.reason:
-        yield Invariant.BALANCED, "its documents are void, and it is not cancelled"
+        yield Invariant.BALANCED, Phrase("its documents are void, and it is not cancelled")
 
 
 def _issued(order: OrderView) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from shared.domain.outcomes import EXPIRED, LATE_AMENDMENT, Action, Kind, Reason
 from shared.domain.postmark import Postmark
 from shared.domain.states import State
 from shared.domain.terms import Terms
+from shared.domain.text import Cause, Phrase
 from shared.engine import cancellation
 from shared.engine.quarantine import Quarantined
 from shared.engine.store.indexes import UNMATCHED
@@ -28,7 +29,7 @@ from shared.telemetry import Signal
 # The subjects of intake's entries. An order has at most one entry for each.
 INVALID_ORDER = "invalid order"
 INVALID_CANCELLATION = "invalid cancellation"
-CONFLICT = "conflict"
+CONFLICT = Cause("conflict")
 LATE = "late amendment"
 EXPIRED_ORDER = "expired order"
 
@@ -73,7 +74,7 @@ def hold_expired(
         return admit_order(stored, order, envelope, gateway)
     if not stored.is_accepted and not stored.row.erased_at:
         _identify(stored, order)
-    reason = f"too late to run unless a person says so. {postmark}"
+    reason = Phrase("too late to run unless a person says so. {postmark}", postmark=postmark.phrase)
     held = _held(EXPIRED_ORDER, Kind.DECISION, EXPIRED, reason, order, envelope)._replace(
         fingerprint=digest(order.content_hash, str(order.version), str(postmark)),
         attempts=postmark.delivery_attempts,
@@ -115,17 +116,17 @@ def _is_the_same(known: OrderView, order: Order) -> bool:
 
 def _too_late_since(known: OrderView, order: Order) -> str | None:
     if known.reason:
-        return "the order was cancelled"
+        return Phrase("the order was cancelled")
     if known.attempted(CHARGE) and not _keeps_goods_and_money(known, order):
-        return "billing was attempted"
+        return Phrase("billing was attempted")
     if known.attempted(ISSUE):
-        return "the shipping instruction was written"
+        return Phrase("the shipping instruction was written")
     terms, payment = known.terms, order.payment or Payment(kind="paid")
     may_be_paid = terms.payment_kind in ("paid", "external") or (
         terms.payment_kind == "awaiting" and terms.payment_id
     )
     if may_be_paid and (payment.id != terms.payment_id or payment.kind not in ("paid", terms.payment_kind)):
-        return "the order was placed with another payment"
+        return Phrase("the order was placed with another payment")
     return None
 
 
@@ -145,17 +146,25 @@ def _needs_only_a_new_instruction(known: OrderView, order: Order) -> bool:
 
 def _why_it_conflicts(known: OrderView, order: Order) -> str:
     if known.row.customer and _customer(order) not in (None, known.row.customer):
-        return "the id is taken by another customer's order: give this order an id of its own"
+        return Phrase("the id is taken by another customer's order: give this order an id of its own")
     is_late = known.reason or (known.attempted(CHARGE) and not _keeps_goods_and_money(known, order))
-    remedy = "it is too late to amend" if is_late else "raise the version to amend it"
-    return f"version {order.version} is already here with other content: {remedy}"
+    remedy = Phrase("it is too late to amend") if is_late else Phrase("raise the version to amend it")
+    return Phrase(
+        "version {version} is already here with other content: {remedy}", version=order.version, remedy=remedy
+    )
 
 
 def _refuse_as_late(stored: StoredOrder, order: Order, envelope: Envelope) -> Receipt:
-    reason = f"version {order.version} came after {_too_late_since(stored, order)}, and was not applied"
+    reason = Phrase(
+        "version {version} came after {event}, and was not applied",
+        version=order.version,
+        event=_too_late_since(stored, order),
+    )
     held = _held(LATE, Kind.DECISION, LATE_AMENDMENT, reason, order, envelope)
     if _needs_only_a_new_instruction(stored, order):
-        reason += ". It changes neither goods nor money: ask the warehouse, then approve it"
+        reason = Phrase(
+            "{reason}. It changes neither goods nor money: ask the warehouse, then approve it", reason=reason
+        )
         held = held._replace(reason=reason, actions=(Action.APPROVE, Action.DISCARD))
     receipt = refuse(stored, Admission.TOO_LATE, held)
     if not receipt.repeat:

@@ -11,6 +11,7 @@ from shared.domain.facts import PaymentReceived, RefundRequest, Shipment, units
 from shared.domain.ids import digest
 from shared.domain.money import EXACT
 from shared.domain.outcomes import Kind
+from shared.domain.text import Cause, Phrase, phrase_of
 from shared.engine.actor import Refused
 from shared.engine.quarantine import Quarantined
 from shared.engine.store.rows import INTAKE, Fact, Origin
@@ -47,7 +48,7 @@ def admit_report(stored: StoredOrder, report: Report, envelope: Envelope) -> Rec
         subject, payload = subject_of(kind, _as_fact(report)[0]), Event(envelope, report).as_cloud_event()
         fingerprint, origin = digest(report.model_dump_json()), origin_of(envelope)
         held = Quarantined(
-            subject, INTAKE, Kind.INVALID, unfit.cause, str(unfit), fingerprint, payload, origin
+            subject, INTAKE, Kind.INVALID, unfit.cause, unfit.phrase, fingerprint, payload, origin
         )
         return refuse(stored, unfit.admission, held)
     return Receipt(Admission(kind), stored.id) if is_new else duplicate(stored, envelope)
@@ -59,8 +60,12 @@ def record(stored: StoredOrder, report: Report, origin: Origin) -> bool:
     fact = stored.new_fact(kind, fact_id, data, origin)
     if known := stored.fact(kind, fact_id):
         if known.content_hash != fact.content_hash:
-            reason = f"{kind} {fact_id} is already here with other content: give another {kind} its own id"
-            raise Unfit(Admission.CONFLICT, "conflict", reason)
+            reason = Phrase(
+                "{fact} {id} is already here with other content: give another {fact} its own id",
+                fact=kind,
+                id=fact_id,
+            )
+            raise Unfit(Admission.CONFLICT, Cause("conflict"), reason)
         return False
     if kind == refunds.REFUND and stored.is_accepted:
         _check_refund(stored, fact)
@@ -72,13 +77,17 @@ def record(stored: StoredOrder, report: Report, origin: Origin) -> bool:
 def _check_refund(stored: StoredOrder, fact: Fact) -> None:
     """Until billing, an amendment may change the order, so an early request is checked in its turn."""
     if stored.reason:
-        reason = f"refund {fact.id}: the order is cancelled, which gives back all that remained"
-        raise Unfit(Admission.INVALID, "refund refused", reason)
+        reason = Phrase("refund {id}: the order is cancelled, which gives back all that remained", id=fact.id)
+        raise Unfit(Admission.INVALID, Cause("refund refused"), reason)
     if stored.attempted(CHARGE):
         try:
             valuation.value(stored, fact)
         except valuation.CannotRefund as refusal:
-            raise Unfit(Admission.INVALID, "refund refused", f"refund {fact.id}: {refusal}") from None
+            raise Unfit(
+                Admission.INVALID,
+                Cause("refund refused"),
+                Phrase("refund {id}: {problem}", id=fact.id, problem=phrase_of(refusal)),
+            ) from None
 
 
 def _as_fact(report: Report) -> tuple[str, object]:

@@ -6,12 +6,14 @@ from functools import partial
 
 from consumers.intake import admission, facts
 from consumers.intake.receipt import Admission, Receipt, origin_of, refuse
-from shared.domain.events import Envelope, Event, InvalidInput, Problem, read_body
+from shared.domain.events import Envelope, Event, InvalidInput, read_body
 from shared.domain.facts import Shipment
 from shared.domain.fields import Conventions
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order, StockCount
 from shared.domain.outcomes import TABLE_LIMIT, Kind, Permanent
+from shared.domain.problems import Problem
+from shared.domain.text import Phrase, phrase_of
 from shared.engine.actor import Refused
 from shared.engine.control import Control
 from shared.engine.isolation import owner_of_trouble
@@ -98,11 +100,15 @@ class Intake:
             (it.data, it.envelope) for it in events if isinstance(it, Event) and isinstance(it.data, Order)
         ]
         if not orders:
-            raise Refused(f"The payload of {entry.id} is gone. Send the order again, or discard the entry.")
+            raise Refused(
+                "The payload of {entry_id} is gone. Send the order again, or discard the entry.",
+                entry_id=entry.id,
+            )
         if entry.subject == admission.LATE:
             if not admission.admit_approved(stored, *max(reversed(orders), key=lambda it: it[0].version)):
                 raise Refused(
-                    f"Its newest version cannot be applied to order {stored.id}. Discard the entry."
+                    "Its newest version cannot be applied to order {order_id}. Discard the entry.",
+                    order_id=stored.id,
                 )
             return
         newest = max(order.version for order, _ in orders)
@@ -117,7 +123,8 @@ class Intake:
                 return _invalid(item, Problem("payment", problem))
             case Event(data=StockCount()) if self._own_stock is None:
                 return _invalid(
-                    item, Problem("type", "stock is kept by the shop's own service, so send counts there")
+                    item,
+                    Problem("type", Phrase("stock is kept by the shop's own service, so send counts there")),
                 )
             case _:
                 return item
@@ -125,11 +132,13 @@ class Intake:
     def _payment_problem(self, order: Order) -> str | None:
         payment, problem = order.payment, None
         if payment and payment.kind == "external":
-            problem = "the kind external does not say whether it is paid: use paid, awaiting or on_delivery"
+            problem = Phrase(
+                "the kind external does not say whether it is paid: use paid, awaiting or on_delivery"
+            )
         elif not self._has_gateway and (not payment or payment.id or payment.kind == "charge"):
-            problem = "there is no gateway, so it must be paid, awaiting or on_delivery, with no id"
+            problem = Phrase("there is no gateway, so it must be paid, awaiting or on_delivery, with no id")
         elif self._real_gateway and not payment:
-            problem = "is missing, and a real gateway needs it"
+            problem = Phrase("is missing, and a real gateway needs it")
         if problem:
             # An order that was accepted under other rules is still a duplicate when it comes again.
             with self._ledger.isolating(order.order_id):
@@ -144,7 +153,9 @@ class Intake:
         except Permanent as failure:
             if failure.cause not in (TABLE_LIMIT, UNREADABLE):
                 raise
-            return self._reject(_invalid(event, Problem("", f"it cannot be stored: {failure}")))
+            return self._reject(
+                _invalid(event, Problem("", Phrase("it cannot be stored: {failure}", failure=failure.phrase)))
+            )
 
     def _reject(self, item: InvalidInput) -> Receipt:
         kind = facts.KINDS.get(item.meant or object)
@@ -179,7 +190,14 @@ class Intake:
         except CountConflict as conflict:
             fingerprint, payload = digest(count.model_dump_json()), event.as_cloud_event()
             held = Quarantined(
-                _INVALID_COUNT, INTAKE, Kind.INVALID, "conflict", str(conflict), fingerprint, payload, origin
+                _INVALID_COUNT,
+                INTAKE,
+                Kind.INVALID,
+                admission.CONFLICT,
+                phrase_of(conflict),
+                fingerprint,
+                payload,
+                origin,
             )
             return self._ledger.change(
                 owner_id, partial(refuse, admission=Admission.CONFLICT, held=held)

@@ -14,9 +14,10 @@ from consumers.notification.values import describe, goods_values, one_line, orde
 from shared.domain.orders import Order
 from shared.domain.outcomes import Permanent, Reason
 from shared.domain.shop import Shop
+from shared.domain.text import Cause, Phrase
 
 BUNDLED = Path(__file__).parent / "templates"
-BROKEN = "broken mail template"
+BROKEN = Cause("broken mail template")
 
 
 def confirmation(order: Order, shop: Shop) -> tuple[str, str]:
@@ -106,16 +107,22 @@ def _write(letter: str, order: Order, shop: Shop, **particulars: object) -> tupl
     formats = _formats(order, shop)
     name = f"{letter}.{formats.language}.txt"
     if shop.templates and not shop.templates.is_dir():
-        raise Permanent(BROKEN, f"{name}: DAICHO_TEMPLATES is not a folder. Correct it, then replay.")
+        raise Permanent(
+            BROKEN, Phrase("{name}: DAICHO_TEMPLATES is not a folder. Correct it, then replay.", name=name)
+        )
     values = order_values(order, shop, formats) | particulars
     try:
         mail = _template(name, shop.templates).render(values)
     except Exception as error:
         # A template can raise anything, and the error may quote the order, so it is not chained.
-        raise Permanent(BROKEN, f"{_explain(error, name)}. Mend it, then replay.") from None
+        raise Permanent(
+            BROKEN, Phrase("{problem}. Mend it, then replay.", problem=_explain(error, name))
+        ) from None
     subject, _, text = mail.strip().partition("\n")
     if not text:
-        raise Permanent(BROKEN, f"{name} needs the subject on its first line, and the text below it.")
+        raise Permanent(
+            BROKEN, Phrase("{name} needs the subject on its first line, and the text below it.", name=name)
+        )
     return one_line(subject), text.strip("\n") + "\n"
 
 
@@ -133,12 +140,17 @@ def _compile(source: str) -> Template:
 def _explain(error: Exception, name: str) -> str:
     """Say what is wrong and where, from the template's source alone."""
     if isinstance(error, TemplateSyntaxError):
-        return f"{name}, line {error.lineno}: {(error.message or '').rstrip('.')}"
+        return Phrase(
+            "{name}, line {line}: {problem}",
+            name=name,
+            line=error.lineno,
+            problem=(error.message or "").rstrip("."),
+        )
     if isinstance(error, UnicodeDecodeError):
-        return f"{name} is not saved as UTF-8"
+        return Phrase("{name} is not saved as UTF-8", name=name)
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
-    place = f"{name}, line {lines[-1]}" if lines else name
+    place = Phrase("{name}, line {line}", name=name, line=lines[-1]) if lines else name
     if isinstance(error, UndefinedError):
-        return f"{place}: it uses a name that is not defined"
-    return f"{place}: it raised {type(error).__name__}"
+        return Phrase("{place}: it uses a name that is not defined", place=place)
+    return Phrase("{place}: it raised {error}", place=place, error=type(error).__name__)

@@ -14,6 +14,7 @@ from shared.domain.ids import letter_id
 from shared.domain.orders import Order
 from shared.domain.outcomes import Done, InDoubt, Outcome, OverQuota, Skipped, Wait
 from shared.domain.shop import Shop
+from shared.domain.text import Phrase
 from shared.engine.flow import Invariant, Problems, Task
 from shared.engine.job import Job
 from shared.engine.store.rows import Origin
@@ -56,7 +57,7 @@ def notify_refund(job: Job, mail: Mail, files: Files, shop: Shop) -> Outcome:
 
     order, grant = job.order, refunds.grants(job.order)[job.instance]
     if not order.took_effect(give_back.REFUND_PART, job.instance):
-        return Skipped("no money was given back")
+        return Skipped(Phrase("no money was given back"))
     write = partial(
         letters.refund,
         amount=grant.bill.total,
@@ -91,23 +92,26 @@ def _send(
 ) -> Outcome:
     order = job.order.details
     if order is None or order.email is None:
-        return Skipped("no mail address")
+        return Skipped(Phrase("no mail address"))
     if not order.send_mail:
-        return Skipped("the shop mails the buyer itself")
+        return Skipped(Phrase("the shop mails the buyer itself"))
     own_id = message_id(job.order, job.operation.name, shop)
     if job.operation.unsure:
         sent = mail.has_sent(own_id)
         if sent is None:
-            raise InDoubt("mail may have been sent", f"an earlier attempt at {own_id} did not report back")
+            raise InDoubt(
+                "mail may have been sent",
+                Phrase("an earlier attempt at {message_id} did not report back", message_id=own_id),
+            )
         if sent:
-            return Done("sent")
+            return Done(Phrase("sent"))
     letter = Letter(own_id, shop.mail_from, order.email, *write(order, shop), job.started_at, attach())
     job.require_lease()
     try:
         relay_id = mail.send(letter)
     except OverQuota as quota:
         return Wait("mail quota", job.now + (quota.retry_after or timedelta(minutes=5)))
-    return Done(f"sent as {relay_id}" if relay_id else "sent")
+    return Done(Phrase("sent as {relay_id}", relay_id=relay_id) if relay_id else Phrase("sent"))
 
 
 def _attach(files: Files, name: str) -> Attachments:
@@ -132,15 +136,18 @@ def letters_of(order: OrderView) -> list[str]:
 
 def check(order: OrderView, evidence: Evidence) -> Problems:
     if evidence.mailed[CONFIRM.name] and not evidence.files.get(paths.invoice(order.id)):
-        yield Invariant.IN_ORDER, "it was confirmed, and has no invoice"
+        yield Invariant.IN_ORDER, Phrase("it was confirmed, and has no invoice")
     for name, sent in evidence.mailed.items():
         operation = order.operations.get(name)
         if sent and not (operation and operation.started_at):
-            yield Invariant.IN_ORDER, f"the mail of {name} left before that task had its turn"
+            yield (
+                Invariant.IN_ORDER,
+                Phrase("the mail of {task} left before that task had its turn", task=name),
+            )
         if sent is False and operation and operation.took_effect:
             yield (
                 Invariant.NOTHING_SILENT,
-                f"the ledger says that {name} succeeded, and there is no such mail",
+                Phrase("the ledger says that {task} succeeded, and there is no such mail", task=name),
             )
 
 

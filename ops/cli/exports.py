@@ -7,9 +7,10 @@ from app.wiring import System
 from ops.cli.screen import Screen, some
 from ops.reading import Batch, LeftOut
 from ops.words import count
-from shared.domain.events import ORDER_CANCELLED, Envelope, Event, InvalidInput, Problem, rejected
+from shared.domain.events import ORDER_CANCELLED, Envelope, Event, InvalidInput, rejected
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order
+from shared.domain.problems import Problem
 
 # An order never returns from these, so they hold whichever file is the newer.
 _FINAL = ("partly shipped", "refunded", "shipped", "cancelled")

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import load
-from shared.domain.events import dotted
+from shared.domain.problems import dotted
 from shared.domain.shop import Language
 
 

@@ -11,8 +11,9 @@ from ops.reading.batch import Batch
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import storable_name
 from shared.domain import events
-from shared.domain.events import Event, InvalidInput, Problem, dotted, load_json, read_event, unreadable
+from shared.domain.events import Event, InvalidInput, load_json, read_event, unreadable
 from shared.domain.orders import MAX_EVENT_BYTES
+from shared.domain.problems import Problem, dotted
 
 _LINES = (".jsonl", ".ndjson")
 _STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')

@@ -7,7 +7,7 @@ from ops.reading.cells import Row, is_absent
 from ops.reading.columns import field_in
 from ops.reading.table import Table
 from ops.reading.values import Values
-from shared.domain.events import Problem
+from shared.domain.problems import Problem
 
 
 @dataclass(slots=True)

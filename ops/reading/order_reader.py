@@ -17,8 +17,9 @@ from ops.reading.statuses import Verdict
 from ops.reading.table import Table
 from ops.reading.unread import is_an_amount
 from ops.reading.values import Values
-from shared.domain.events import Event, InvalidInput, Path, Problem, read_event, rejected
+from shared.domain.events import Event, InvalidInput, read_event, rejected
 from shared.domain.orders import MAX_LINES, PARTS
+from shared.domain.problems import Path, Problem
 
 _NESTED = {f"{part}_{name}": (part, name) for part, model in PARTS.items() for name in model.model_fields}
 

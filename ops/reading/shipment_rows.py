@@ -16,8 +16,9 @@ from ops.reading.rejects import with_rows
 from ops.reading.statuses import USUAL_WORDS
 from ops.reading.table import Table
 from ops.reading.values import Values
-from shared.domain.events import ORDER_SHIPPED, Event, InvalidInput, Path, dump_json, read_event, rejected
+from shared.domain.events import ORDER_SHIPPED, Event, InvalidInput, dump_json, read_event, rejected
 from shared.domain.ids import digest
+from shared.domain.problems import Path
 
 # The shipping instruction puts an apostrophe before what a spreadsheet would take for a formula.
 _ESCAPE = re.compile(r"^'(?=['=+@－＝＋＠-])")

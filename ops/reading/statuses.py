@@ -7,7 +7,7 @@ from ops.reading.cells import Row, is_absent, text_of
 from ops.reading.headings import plain
 from ops.reading.table import Table
 from ops.reading.words import Words
-from shared.domain.events import Problem
+from shared.domain.problems import Problem
 
 _USUAL = {
     "open": "new, open, placed, ordered, received, accepted, confirmed, approved, processing, in process, "

@@ -8,8 +8,8 @@ from ops.reading.headings import STOCK
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Table
 from ops.reading.values import Values
-from shared.domain.events import problems_of
 from shared.domain.orders import StockCount
+from shared.domain.problems import problems_of
 
 
 def table_stock(name: str, content: str | bytes, options: ReadOptions) -> dict[str, int]:

@@ -14,6 +14,7 @@ from shared.adapters.embedded import mail as mail_folder
 from shared.domain.ids import key_part
 from shared.domain.money import rounded
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 from shared.engine import register
 from shared.engine.control import Mark
 from shared.engine.view import OrderView
@@ -87,7 +88,7 @@ class Books:
     def _held(self, order: OrderView) -> dict[str, dict[str, int]]:
         if self._system.adapters.own_stock:
             return self.holdings.pop(key_part(order.id), {})
-        self.unchecked.add("stock levels, which the shop's own service keeps")
+        self.unchecked.add(Phrase("stock levels, which the shop's own service keeps"))
         reservations = (reservation_key(order.id, it.instance) for it in order.operations_of(RESERVE))
         return {key: goods for key in reservations if (goods := self._system.adapters.stock.held(key))}
 
@@ -95,11 +96,11 @@ class Books:
         own_id = message_id(order, operation, self._system.settings.shop)
         self.files.pop(mail_folder.file_name(own_id), None)
         if self._mail_is_elsewhere and operation in order.operations:
-            self.unchecked.add("mail, because this home has none")
+            self.unchecked.add(Phrase("mail, because this home has none"))
             return None
         sent = self._system.adapters.mail.has_sent(own_id)
         if sent is None:
-            self.unchecked.add("mail, because a relay cannot be asked what it has sent")
+            self.unchecked.add(Phrase("mail, because a relay cannot be asked what it has sent"))
         return sent
 
 

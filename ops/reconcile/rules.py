@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from app.wiring import System
 from ops.reconcile.books import Books
 from shared.domain.states import State
+from shared.domain.text import Phrase
 from shared.engine.flow import Invariant
 from shared.engine.store.rows import Status
 from shared.engine.view import OrderView
@@ -37,30 +38,46 @@ def check_order(system: System, order: OrderView, books: Books) -> Iterator[Find
 def check_rest(books: Books, states: Counter[str]) -> Iterator[Finding]:
     """What no order has claimed, and the totals."""
     for payment in (it for it in books.unclaimed_payments() if it.taken > it.refunded):
-        yield Finding(_SILENT, "payments", f"{payment.id} took money for an unknown order", payment.order_id)
+        yield Finding(
+            _SILENT,
+            "payments",
+            Phrase("{id} took money for an unknown order", id=payment.id),
+            payment.order_id,
+        )
     for key in (key for held in books.holdings.values() for key in held):
-        yield Finding(_SILENT, "stock", f"reservation {key} belongs to no order")
+        yield Finding(_SILENT, "stock", Phrase("reservation {key} belongs to no order", key=key))
     for name, size in books.files.items():
         if size and name.endswith((".pdf", ".csv", ".eml")):
             system = "mail" if name.endswith(".eml") else "documents"
-            yield Finding(Invariant.ONCE, system, f"{name} is a second copy, or belongs to no order")
+            yield Finding(
+                Invariant.ONCE, system, Phrase("{name} is a second copy, or belongs to no order", name=name)
+            )
     on_shelves = {level.sku: level.held for level in books.levels}
     for sku in sorted(on_shelves.keys() | books.reserved.keys()):
         if (held := on_shelves.get(sku, 0)) != books.reserved[sku]:
-            problem = f"{sku} has {held:,} units taken off, and reservations for {books.reserved[sku]:,}"
+            problem = Phrase(
+                "{sku} has {held:,} units taken off, and reservations for {reserved:,}",
+                sku=sku,
+                held=held,
+                reserved=books.reserved[sku],
+            )
             yield Finding(Invariant.BALANCED, "stock", problem)
     for state in State:
         if (off := books.counts[state] - states[state]) != 0:
-            yield Finding(_SILENT, "ledger", f"the count of {state} orders is off by {off:+,}")
+            yield Finding(
+                _SILENT,
+                "ledger",
+                Phrase("the count of {state} orders is off by {off:+,}", state=state, off=off),
+            )
 
 
 def _ledger(order: OrderView, books: Books) -> Iterator[str]:
     if order.open_operations and order.id not in books.listed:
-        yield "it is unfinished, and the sweep cannot see it"
+        yield Phrase("it is unfinished, and the sweep cannot see it")
     for operation in order.open_operations:
         entry = order.entry_for(operation.name)
         if operation.status is Status.DEAD and (not entry or entry.closed):
-            yield f"{operation.task} is dead, and has no open entry"
+            yield Phrase("{task} is dead, and has no open entry", task=operation.task)
     for entry in order.open_entries:
         if entry.id not in books.registered:
-            yield f"entry {entry.id} is open, and the register does not list it"
+            yield Phrase("entry {entry_id} is open, and the register does not list it", entry_id=entry.id)

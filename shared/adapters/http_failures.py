@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
 from shared.domain.outcomes import Failure, Permanent, Transient
+from shared.domain.text import Phrase
 
 # From Azure Storage, a 409 that gets this far is a table or container that is still being deleted.
 _PASSING = {408, 409, 424, 425}
@@ -24,7 +25,8 @@ def failure_for(
 
     `denied` and `throttled` end the cause, for a service that has its own words for them.
     """
-    detail = (f"HTTP {status}" if status else "no reply") + (f", {note}" if note else "")
+    reply = f"HTTP {status}" if status else Phrase("no reply")
+    detail = Phrase("{reply}, {note}", reply=reply, note=note) if note else reply
     if status == 429:
         return Transient(f"{service} {throttled}", detail, retry_after=_retry_after(headers))
     if status is None or status in _PASSING or not 300 <= status < 500:

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from shared.adapters.http_failures import failure_for
 from shared.adapters.http_urls import base_url
 from shared.domain.outcomes import UNKNOWN_SKU, WRONG_SETTING, Decision, Failure, Permanent, first_ten
+from shared.domain.text import Phrase
 from shared.ports.stock import RESTOCK_BY_HAND
 
 _SERVICE = "stock service"
@@ -32,7 +33,7 @@ class HttpStock:
     def __init__(self, url: str, token: str | None, *, timeout: float = 20) -> None:
         base = base_url(url, "DAICHO_STOCK_URL", gets_secret=bool(token))
         if token and not re.fullmatch(r"[!-~]+", token.strip()):
-            raise Permanent(WRONG_SETTING, "DAICHO_STOCK_TOKEN must be ASCII without spaces")
+            raise Permanent(WRONG_SETTING, Phrase("DAICHO_STOCK_TOKEN must be ASCII without spaces"))
         self._base = base
         self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self._timeout = timeout
@@ -73,8 +74,10 @@ class HttpStock:
             return
         reply = self._request("POST", key, {"id": refund_key, "goods": dict(goods)}, path="/restocks")
         if reply.status_code in (404, 405, 501):
-            units = first_ten([f"{units} of {sku}" for sku, units in sorted(goods.items())])
-            raise Decision(RESTOCK_BY_HAND, f"the {_SERVICE} has no call to put back {units}")
+            units = first_ten([Phrase("{n} of {sku}", n=n, sku=sku) for sku, n in sorted(goods.items())])
+            raise Decision(
+                RESTOCK_BY_HAND, Phrase("the stock service has no call to put back {units}", units=units)
+            )
         if reply.status_code != 204:
             raise _failure(reply)
 
@@ -97,8 +100,10 @@ def _read(reply: requests.Response, shape: type[T]) -> T | None:
 
 def _failure(reply: requests.Response) -> Failure:
     if reply.status_code < 300:
-        detail = (
-            f"its {reply.status_code} to a {reply.request.method} is not as in stock-service.openapi.yaml"
+        detail = Phrase(
+            "its {status} to a {method} is not as in stock-service.openapi.yaml",
+            status=reply.status_code,
+            method=reply.request.method,
         )
-        return Permanent(f"{_SERVICE} broke its contract", detail)
+        return Permanent("stock service broke its contract", detail)
     return failure_for(_SERVICE, reply.status_code, reply.headers)

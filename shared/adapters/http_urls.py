@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import requests
 
 from shared.domain.outcomes import WRONG_SETTING, Permanent
+from shared.domain.text import Phrase
 
 
 def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
@@ -15,9 +16,15 @@ def base_url(url: str, setting: str, *, gets_secret: bool) -> str:
     except ValueError:
         base = urlsplit("")
     if base.scheme not in ("http", "https") or not base.hostname or "@" in base.netloc or base.query:
-        raise Permanent(WRONG_SETTING, f"{setting} must be an https:// address with no password or query")
+        raise Permanent(
+            WRONG_SETTING,
+            Phrase("{setting} must be an https:// address with no password or query", setting=setting),
+        )
     if gets_secret and base.scheme == "http" and not _is_loopback(base.hostname):
-        raise Permanent(WRONG_SETTING, f"{setting} must be https://, or others can read the credentials")
+        raise Permanent(
+            WRONG_SETTING,
+            Phrase("{setting} must be https://, or others can read the credentials", setting=setting),
+        )
     return base._replace(fragment="").geturl().rstrip("/")
 
 

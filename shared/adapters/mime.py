@@ -13,6 +13,7 @@ from email.policy import compat32
 from email.utils import format_datetime, formataddr, unquote
 
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 from shared.ports.mail import Letter
 
 # Neither quoted-printable nor base64 can produce "=_".
@@ -31,7 +32,7 @@ _MEDIA_TYPES = {"pdf": "application/pdf", "csv": "text/csv; charset=utf-8"}
 
 def render(letter: Letter) -> bytes:
     if not _MESSAGE_ID.fullmatch(letter.message_id):
-        raise Permanent("invalid Message-ID", "it must be ASCII without spaces, in angle brackets")
+        raise Permanent("invalid Message-ID", Phrase("it must be ASCII without spaces, in angle brackets"))
     headers = {
         "From": _from(letter.sender),
         "To": recipient_address(letter.recipient),
@@ -52,13 +53,13 @@ def sender_address(sender: str) -> str:
     named = _NAMED.fullmatch(sender.strip())
     if address := _for_the_wire((named[2] if named else sender).strip()):
         return address
-    raise Permanent("invalid sender", "set DAICHO_MAIL_FROM to an address, or to Name <address>")
+    raise Permanent("invalid sender", Phrase("set DAICHO_MAIL_FROM to an address, or to Name <address>"))
 
 
 def recipient_address(recipient: str) -> str:
     if address := _for_the_wire(recipient):
         return address
-    raise Permanent("invalid recipient", "the order's email is not one mail address")
+    raise Permanent("invalid recipient", Phrase("the order's email is not one mail address"))
 
 
 def _for_the_wire(address: str) -> str | None:

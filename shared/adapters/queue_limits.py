@@ -1,6 +1,7 @@
 """Service Bus's limits on a message, applied alike by every queue adapter."""
 
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 from shared.ports import MAX_MESSAGE_BYTES, Message
 
 _MAX_ID_LENGTH = 128
@@ -9,9 +10,9 @@ _MAX_NOTE_LENGTH = 2048  # The broker allows 4,096 UTF-16 units, and a character
 
 def check_message(message: Message) -> None:
     if len(message.body) > MAX_MESSAGE_BYTES:
-        raise Permanent("message too large", f"{len(message.body):,} bytes")
+        raise Permanent("message too large", Phrase("{n:,} bytes", n=len(message.body)))
     if len(message.id) > _MAX_ID_LENGTH:
-        raise Permanent("message too large", f"an id of {len(message.id):,} characters")
+        raise Permanent("message too large", Phrase("an id of {n:,} characters", n=len(message.id)))
 
 
 def shortened(note: str) -> str:

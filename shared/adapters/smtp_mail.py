@@ -17,6 +17,7 @@ from typing import Any
 from shared.adapters.mime import recipient_address, render, sender_address
 from shared.adapters.smtp_replies import refusal, relay_id
 from shared.domain.outcomes import WRONG_SETTING, InDoubt, Permanent, Transient
+from shared.domain.text import Phrase
 from shared.ports.mail import Letter
 
 # Where TLS starts with the first byte, and not by STARTTLS. The second is Amazon SES's spare.
@@ -52,7 +53,7 @@ class SmtpMail:
         with self._session(sender) as relay:
             _address(relay, sender, recipient)
             if time.monotonic() > start + _UNTIL_DATA * self._timeout:
-                raise Transient("mail relay unavailable", "it answers too slowly")
+                raise Transient("mail relay unavailable", Phrase("it answers too slowly"))
             return _hand_over(relay, content)
 
     def check(self, sender: str) -> None:
@@ -87,7 +88,9 @@ class SmtpMail:
 
     def _start_tls(self, relay: smtplib.SMTP) -> None:
         if not relay.has_extn("starttls"):
-            raise Permanent("mail relay has no STARTTLS", "set DAICHO_SMTP_PORT to 587, or to 465 for TLS")
+            raise Permanent(
+                "mail relay has no STARTTLS", Phrase("set DAICHO_SMTP_PORT to 587, or to 465 for TLS")
+            )
         relay.starttls(context=self._tls)
         _expect(relay.ehlo(), "the connection")
 
@@ -102,7 +105,7 @@ class SmtpMail:
             except (smtplib.SMTPException, UnicodeEncodeError):
                 raise Permanent(
                     "cannot sign in to the mail relay",
-                    "it must offer AUTH PLAIN or LOGIN, and the user and password must be ASCII",
+                    Phrase("it must offer AUTH PLAIN or LOGIN, and the user and password must be ASCII"),
                 ) from None
 
 
@@ -131,7 +134,7 @@ class _TlsRelay(_Relay, smtplib.SMTP_SSL):
 def _address(relay: smtplib.SMTP, sender: str, recipient: str) -> None:
     options = [] if (sender + recipient).isascii() else ["SMTPUTF8"]
     if options and not relay.has_extn("smtputf8"):
-        raise Permanent("mail relay has no SMTPUTF8", "an address is not ASCII before its @")
+        raise Permanent("mail relay has no SMTPUTF8", Phrase("an address is not ASCII before its @"))
     _expect(relay.mail(sender, options), "the sender")
     _expect(relay.rcpt(recipient), "the recipient")
 
@@ -143,9 +146,13 @@ def _hand_over(relay: _Relay, content: bytes) -> str | None:
         relay.send(b".\r\n")
         code, text = relay.getreply(patient=True)
     except OSError:
-        raise InDoubt("mail may have left", "the relay got the whole letter and did not answer") from None
+        raise InDoubt(
+            "mail may have left", Phrase("the relay got the whole letter and did not answer")
+        ) from None
     if code // 100 not in (2, 4, 5):
-        raise InDoubt("mail may have left", "the relay got the whole letter and its answer was garbled")
+        raise InDoubt(
+            "mail may have left", Phrase("the relay got the whole letter and its answer was garbled")
+        )
     _expect((code, text), "the letter")
     return relay_id(text)
 
@@ -183,4 +190,4 @@ def _translated() -> Iterator[None]:
     except OSError as error:
         raise Transient("mail relay unavailable", type(error).__name__) from None
     except UnicodeError:
-        raise Permanent(WRONG_SETTING, "DAICHO_SMTP_HOST is not a host name") from None
+        raise Permanent(WRONG_SETTING, Phrase("DAICHO_SMTP_HOST is not a host name")) from None

@@ -173,7 +173,12 @@ class TableStock:
         for it in shelves:
             if it.contradicts(quantities[it.sku], version):
                 raise CountConflict(
-                    f"version {version} of {it.sku} has the quantity {it.quantity_of_version}"
+                    Phrase(
+                        "version {version} of {sku} has the quantity {quantity}",
+                        version=version,
+                        sku=it.sku,
+                        quantity=it.quantity_of_version,
+                    )
                 )
         shelves = [it for it in shelves if it.is_older_than(at, version)]
         if not shelves:

@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
 
 from shared.domain.facts import PaymentReceived, RefundRequest, Shipment
 from shared.domain.fields import (
@@ -30,6 +29,8 @@ from shared.domain.foreign import DATA_CONTRACT, DATA_CONTRACT_REMEDY, foreign_f
 from shared.domain.ids import digest
 from shared.domain.orders import MAX_EVENT_BYTES, Cancellation, Order, StockCount
 from shared.domain.postmark import Postmark
+from shared.domain.problems import Path, Problem, dotted, problems_of, summary
+from shared.domain.text import Cause, Phrase, Series, phrase_of
 from shared.domain.unread import unread_fields
 
 ORDER_PLACED = "OrderPlaced"
@@ -58,8 +59,6 @@ _REPORT_IDS = {PAYMENT_RECEIVED: "paymentid", ORDER_SHIPPED: "shipmentid", REFUN
 MAX_BODY_ITEMS = 20_000
 _MOST_UNREAD_NAMED = 20
 
-Path = tuple[int | str, ...]
-
 
 class Envelope(Model):
     """What both schemas say about an event, under the CloudEvents names."""
@@ -86,19 +85,6 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
-    """One thing wrong with an input. `field` is its bare name, and `place` says where to find it."""
-
-    field: str
-    message: str
-    place: str = ""
-
-    def __str__(self) -> str:
-        where = self.place or self.field
-        return f"{where}: {self.message}" if where else self.message
-
-
-@dataclass(frozen=True, slots=True)
 class InvalidInput:
     """An input that is no valid event, with as much as could be read from it."""
 
@@ -119,17 +105,11 @@ class InvalidInput:
     @property
     def cause(self) -> str:
         first = self.problems[0]
-        return f"invalid {first.field}" if first.field else "invalid input"
+        return f"invalid {first.field}" if first.field else Cause("invalid input")
 
     @property
-    def reason(self) -> str:
-        shown, more = self.problems[:5], len(self.problems) - 5
-        return "; ".join(map(str, shown)) + (f"; and {more:,} more" if more > 0 else "")
-
-
-def dotted(path: Path) -> str:
-    """`lines[2].quantity`"""
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    def reason(self) -> Phrase:
+        return summary(self.problems)
 
 
 def load_json(text: bytes | str) -> Any:
@@ -140,14 +120,19 @@ def load_json(text: bytes | str) -> Any:
         return json.loads(text, parse_float=Decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+            Phrase(
+                "not JSON: {error} at line {line}, column {column}",
+                error=error.msg.removesuffix(" at"),
+                line=error.lineno,
+                column=error.colno,
+            )
         ) from None
     except UnicodeDecodeError:
-        raise ValueError("not JSON: the text is not UTF-8") from None
+        raise ValueError(Phrase("not JSON: the text is not UTF-8")) from None
     except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+        raise ValueError(Phrase("the JSON is nested too deeply")) from None
     except (ValueError, ArithmeticError):
-        raise ValueError("the JSON holds a number that is too long") from None
+        raise ValueError(Phrase("the JSON holds a number that is too long")) from None
 
 
 def dump_json(value: Any, *, sort_keys: bool = False) -> bytes:
@@ -163,13 +148,17 @@ def unreadable(payload: bytes, message: str, *, too_large: bool = False) -> Inva
 def read_body(body: bytes, conventions: Conventions = DEFAULT_CONVENTIONS) -> list[Event | InvalidInput]:
     """Read an HTTP or trigger body: one event or order, or an array of them."""
     if len(body) > MAX_EVENT_BYTES:
-        return [unreadable(body, "the body is over the limit of 1 MB", too_large=True)]
+        return [unreadable(body, Phrase("the body is over the limit of 1 MB"), too_large=True)]
     try:
         value = load_json(body)
     except ValueError as error:
-        return [unreadable(body, str(error))]
+        return [unreadable(body, phrase_of(error))]
     if isinstance(value, list) and len(value) > MAX_BODY_ITEMS:
-        return [unreadable(body, f"the array is over the limit of {MAX_BODY_ITEMS:,} items", too_large=True)]
+        return [
+            unreadable(
+                body, Phrase("the array is over the limit of {n:,} items", n=MAX_BODY_ITEMS), too_large=True
+            )
+        ]
     return [
         read_event(item, conventions) for item in (value if isinstance(value, list) and value else [value])
     ]
@@ -205,7 +194,7 @@ def read_event(
     except ValidationError as error:
         problems = problems_of(error, locate)
     except ValueError as error:
-        problems = (Problem("", str(error), locate(())),)
+        problems = (Problem("", phrase_of(error), locate(())),)
     return _rejected(problems, value, data, envelope, event_type)
 
 
@@ -227,10 +216,6 @@ def _validated(
     return order, (*(Problem(str(path[-1]), remedy, locate(path)) for path, remedy in unread), *problems)
 
 
-def problems_of(error: ValidationError, locate: Callable[[Path], str] = dotted) -> tuple[Problem, ...]:
-    return tuple(_problem(detail, locate) for detail in error.errors(include_url=False, include_input=False))
-
-
 def rejected(
     problems: tuple[Problem, ...], data: dict[str, Any], event_type: str = ORDER_PLACED
 ) -> InvalidInput:
@@ -240,9 +225,9 @@ def rejected(
 
 def _attributes(value: Any) -> dict[str, Any]:
     if isinstance(value, str):
-        raise ValueError("this is a JSON string, not an object: the sender encoded the event twice")
+        raise ValueError(Phrase("this is a JSON string, not an object: the sender encoded the event twice"))
     if not isinstance(value, dict):
-        raise ValueError("expected a JSON object that holds an order or an event")
+        raise ValueError(Phrase("expected a JSON object that holds an order or an event"))
     _refuse_foreign(value)
     event_grid_names = {"eventtype": "type", "eventtime": "time", "topic": "source"}
     return {event_grid_names.get(fold(key), fold(key)): item for key, item in value.items()}
@@ -267,11 +252,11 @@ def _data(attributes: dict[str, Any]) -> Any:
         try:
             data = base64.b64decode(encoded)
         except ValueError:
-            raise ValueError("data_base64 is not base64") from None
+            raise ValueError(Phrase("data_base64 is not base64")) from None
     if isinstance(data, str | bytes):
         data = load_json(data)
     if not isinstance(data, dict):
-        raise ValueError("the event's data must be a JSON object")
+        raise ValueError(Phrase("the event's data must be a JSON object"))
     return data
 
 
@@ -283,7 +268,7 @@ def _with_currency(data: dict[str, Any], currency: str | None) -> dict[str, Any]
 
 def _model(event_type: str) -> type[Data]:
     if event_type not in INBOUND:
-        raise ValueError(f"the event's type must be one of {', '.join(INBOUND)}")
+        raise ValueError(Phrase("the event's type must be one of {types}", types=Series(INBOUND)))
     return INBOUND[event_type]
 
 
@@ -292,19 +277,6 @@ def _envelope_for(order: Data) -> Envelope:
     event_type = ORDER_PLACED if order.version == 1 else ORDER_AMENDED
     event_id = digest(order.content_hash, str(order.version), length=20)
     return Envelope(id=event_id, type=event_type, source="daicho", correlation_id=order.order_id)
-
-
-def _problem(detail: ErrorDetails, locate: Callable[[Path], str]) -> Problem:
-    path = detail["loc"]
-    field = next((part for part in reversed(path) if isinstance(part, str)), "")
-    message = {
-        "missing": "is missing",
-        "model_type": "must be an object",
-        "too_short": "must not be empty",
-        "greater_than_equal": f"must be at least {detail.get('ctx', {}).get('ge')}",
-        "string_too_long": f"is over the limit of {detail.get('ctx', {}).get('max_length')} characters",
-    }.get(detail["type"], detail["msg"].removeprefix("Value error, ").replace("Input should", "must"))
-    return Problem(field, message, locate(path))
 
 
 def _rejected(

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from shared.domain.fields import Amount, Id, Model, Positive
+from shared.domain.text import Phrase
 
 MAX_LINES = 2_000
 """So many fit one row of the ledger."""
@@ -54,7 +55,7 @@ class RefundRequest(Model):
     @model_validator(mode="after")
     def _says_how_much(self) -> Self:
         if not self.lines and not self.amount:
-            raise ValueError("a refund needs lines, or an amount above zero, or both")
+            raise ValueError(Phrase("a refund needs lines, or an amount above zero, or both"))
         return self
 
 

@@ -20,6 +20,7 @@ from pydantic import (
 
 from shared.domain.ids import MAX_ID_LENGTH
 from shared.domain.money import TaxRounding
+from shared.domain.text import Phrase
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # Bounded, because normalising a run of marks takes quadratic time.
@@ -77,7 +78,7 @@ class Model(BaseModel):
             if name is None or is_blank(value):
                 continue
             if fields.setdefault(name, value) is not value and fields[name] != value:
-                raise ValueError(f"{name} is given twice, with different values")
+                raise ValueError(Phrase("{name} is given twice, with different values", name=name))
         return fields
 
 
@@ -110,7 +111,7 @@ def _as_text(value: Any) -> Any:
 
 def _one_line(text: str) -> str:
     if _CONTROL.search(text):
-        raise ValueError("must not hold line breaks or control characters")
+        raise ValueError(Phrase("must not hold line breaks or control characters"))
     return text
 
 
@@ -122,11 +123,11 @@ def as_number(value: Any) -> Decimal:
         number = Decimal("NaN")
     exponent = number.as_tuple().exponent
     if not isinstance(exponent, int):
-        raise ValueError("must be a number, such as 4.50")
+        raise ValueError(Phrase("must be a number, such as 4.50"))
     if number.adjusted() >= _MAX_WHOLE_DIGITS:
-        raise ValueError(f"must have at most {_MAX_WHOLE_DIGITS} digits before the decimal point")
+        raise ValueError(Phrase("must have at most {n} digits before the decimal point", n=_MAX_WHOLE_DIGITS))
     if exponent < -_MAX_FRACTION_DIGITS:
-        raise ValueError(f"must have at most {_MAX_FRACTION_DIGITS} decimal places")
+        raise ValueError(Phrase("must have at most {n} decimal places", n=_MAX_FRACTION_DIGITS))
     return number
 
 
@@ -135,7 +136,7 @@ def _whole_number(value: Any) -> int:
         return value
     number = as_number(value)
     if number != int(number):
-        raise ValueError("must be a whole number")
+        raise ValueError(Phrase("must be a whole number"))
     return int(number)
 
 
@@ -147,14 +148,14 @@ def _not_a_bare_date(value: Any) -> Any:
         except ValueError:
             return value if isinstance(value, str) else ""
         if not (10**9 <= number < 10**10 or 10**12 <= number < 10**13):
-            raise ValueError("must be a time such as 2026-03-01T09:00:00Z")
+            raise ValueError(Phrase("must be a time such as 2026-03-01T09:00:00Z"))
     return value
 
 
 def _with_zone(moment: datetime, info: ValidationInfo) -> datetime:
     moment = moment if moment.tzinfo else moment.replace(tzinfo=conventions_of(info).zone)
     if not datetime(1900, 1, 1, tzinfo=UTC) <= moment < datetime(9000, 1, 1, tzinfo=UTC):
-        raise ValueError("must be a time between the years 1900 and 9000")
+        raise ValueError(Phrase("must be a time between the years 1900 and 9000"))
     return moment
 
 

@@ -3,27 +3,37 @@
 from typing import Any
 
 from shared.domain.fields import fold
+from shared.domain.text import Phrase
 
 DATA_CONTRACT = b"@\x06string"
-DATA_CONTRACT_REMEDY = (
+DATA_CONTRACT_REMEDY = Phrase(
     "this is a string that .NET's DataContract serializer wrapped: send the JSON as UTF-8 bytes"
 )
 
-_CONVERT = "own JSON, which Daicho does not read: convert it to Daicho's order"
-_OR_EXPORT = f"{_CONVERT}, or give `daicho run` the CSV export"
+
+def _own_json(shop: str, *, has_export: bool = True) -> Phrase:
+    convert = Phrase("{shop}'s own JSON, which Daicho does not read: convert it to Daicho's order", shop=shop)
+    return (
+        Phrase("{convert}, or give `daicho run` the CSV export", convert=convert) if has_export else convert
+    )
+
+
 _BY_KEYS = [
-    ({"$content"}, "a Logic Apps wrapper ($content): send json(base64ToString(...)) of it"),
-    ({"messagetype", "message"}, "MassTransit's envelope: send its message alone, with UseRawJsonSerializer"),
-    ({"lineitems", "financialstatus"}, f"Shopify's {_OR_EXPORT}"),
-    ({"lineitems", "totalprice"}, f"Shopify's {_OR_EXPORT}"),
-    ({"lineitems", "billing"}, f"WooCommerce's {_OR_EXPORT}"),
-    ({"lineitems", "orderkey"}, f"WooCommerce's {_OR_EXPORT}"),
-    ({"incrementid", "items"}, f"Magento's {_CONVERT}"),
-    ({"amazonorderid"}, f"Amazon's {_OR_EXPORT}"),
-    ({"receiptid", "transactions"}, f"Etsy's {_OR_EXPORT}"),
-    ({"packagemodellist"}, f"Rakuten's {_OR_EXPORT}"),
-    ({"uniquekey", "dispatchstatus"}, f"BASE's {_OR_EXPORT}"),
-    ({"saledeliveries"}, f"カラーミー's {_OR_EXPORT}"),
+    ({"$content"}, Phrase("a Logic Apps wrapper ($content): send json(base64ToString(...)) of it")),
+    (
+        {"messagetype", "message"},
+        Phrase("MassTransit's envelope: send its message alone, with UseRawJsonSerializer"),
+    ),
+    ({"lineitems", "financialstatus"}, _own_json("Shopify")),
+    ({"lineitems", "totalprice"}, _own_json("Shopify")),
+    ({"lineitems", "billing"}, _own_json("WooCommerce")),
+    ({"lineitems", "orderkey"}, _own_json("WooCommerce")),
+    ({"incrementid", "items"}, _own_json("Magento", has_export=False)),
+    ({"amazonorderid"}, _own_json("Amazon")),
+    ({"receiptid", "transactions"}, _own_json("Etsy")),
+    ({"packagemodellist"}, _own_json("Rakuten")),
+    ({"uniquekey", "dispatchstatus"}, _own_json("BASE")),
+    ({"saledeliveries"}, _own_json("カラーミー")),
 ]
 _HOLDERS = {"order", "orders", "items", "results", "payload", "ordermodellist", "sale", "sales"}
 
@@ -34,7 +44,7 @@ def foreign_format(value: dict[str, Any], depth: int = 2) -> str | None:
     if "lines" in fields:
         return None
     if found := next((words for keys, words in _BY_KEYS if keys <= fields.keys()), None):
-        return f"this is {found}"
+        return Phrase("this is {what}", what=found)
     for name in sorted(_HOLDERS & fields.keys()) if depth else ():
         first = held[0] if isinstance(held := fields[name], list) and held else held
         if isinstance(first, dict) and (found := foreign_format(first, depth - 1)):

@@ -8,6 +8,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from shared.domain.text import Phrase
+
 # Wide enough that sums of the largest, finest prices allowed are exact.
 EXACT = Context(prec=80)
 ZERO = Decimal()
@@ -105,20 +107,24 @@ def make_bill(
         exact = {rate: _tax(rate, amount, prices_include_tax) for rate, amount in by_rate.items()}
         due = {rate: rounded_tax(it, currency, rounding) for rate, it in exact.items()}
         if strangers := [rate for rate, it in (taxes or {}).items() if it and rate not in by_rate]:
-            raise ValueError(f"taxes has the rate {strangers[0]}, and no line does")
+            raise ValueError(Phrase("taxes has the rate {rate}, and no line does", rate=strangers[0]))
         due |= {rate: rounded(it, currency) for rate, it in (taxes or {}).items() if rate in by_rate}
         if tax is not None and rounded(tax, currency) != sum(due.values()):
             if taxes:
-                raise ValueError(f"tax is {tax}, but taxes come to {sum(due.values())}")
+                raise ValueError(
+                    Phrase("tax is {tax}, but taxes come to {sum}", tax=tax, sum=sum(due.values()))
+                )
             # Where the rates give no tax, the stated tax belongs to the lines that have no rate.
             unrated = {rate: Decimal(rate is None) for rate in by_rate}
             due = apportion(rounded(tax, currency), exact if any(exact.values()) else unrated, currency)
         if prices_include_tax and any(due[rate] > amount for rate, amount in by_rate.items()):
-            raise ValueError("tax is more than the prices that are said to include it")
+            raise ValueError(Phrase("tax is more than the prices that are said to include it"))
         credit = rounded(sum(credits, ZERO), currency)
         total = rounded(total + (0 if prices_include_tax else sum(due.values())), currency) - credit
         if total < 0:
-            raise ValueError(f"the total is negative ({total}): the credits exceed the other lines")
+            raise ValueError(
+                Phrase("the total is negative ({total}): the credits exceed the other lines", total=total)
+            )
     bands = tuple(TaxBand(rate, amount, due[rate]) for rate, amount in by_rate.items())
     return Bill(currency, total, prices_include_tax, bands, credit or ZERO)
 
@@ -136,9 +142,13 @@ def _by_rate(
             sums[rate] += amount
     total = sum(sums.values(), ZERO) - discount
     if total < 0:
-        raise ValueError(f"the total is negative ({total}): the discounts exceed the other lines")
+        raise ValueError(
+            Phrase("the total is negative ({total}): the discounts exceed the other lines", total=total)
+        )
     if negative := [rate for rate, amount in sums.items() if amount < 0]:
-        raise ValueError(f"the discounts at tax_rate {negative[0]} exceed the other lines at that rate")
+        raise ValueError(
+            Phrase("the discounts at tax_rate {rate} exceed the other lines at that rate", rate=negative[0])
+        )
     rates = sorted(sums, key=lambda rate: -1 if rate is None else rate, reverse=True)
     return total, apportion(rounded(total, currency), {rate: sums[rate] for rate in rates}, currency)
 

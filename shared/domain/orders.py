@@ -23,6 +23,7 @@ from pydantic.json_schema import SkipJsonSchema
 from shared.domain.fields import Amount, Count, Id, LocalMoment, Model, Moment, Positive, Text, conventions_of
 from shared.domain.ids import digest
 from shared.domain.money import EXACT, Bill, TaxRounding, is_currency, make_bill, rounded
+from shared.domain.text import Phrase
 
 MAX_LINES = 5_000
 MAX_RATES = 20
@@ -36,7 +37,7 @@ _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 
 def _a_fraction(rate: Decimal) -> Decimal:
     if rate >= 1:
-        raise ValueError("must be a fraction: write 10% as 0.10")
+        raise ValueError(Phrase("must be a fraction: write 10% as 0.10"))
     return rate
 
 
@@ -120,14 +121,14 @@ class Payment(Model):
         try:
             return validate(kind)
         except ValidationError:
-            raise ValueError("must be capture, charge, paid, awaiting or on_delivery") from None
+            raise ValueError(Phrase("must be capture, charge, paid, awaiting or on_delivery")) from None
 
     @model_validator(mode="after")
     def _names_what_to_take(self) -> Self:
         if self.kind == "capture" and not self.id:
-            raise ValueError("a capture needs id, the authorised payment")
+            raise ValueError(Phrase("a capture needs id, the authorised payment"))
         if self.kind == "charge" and not self.method:
-            raise ValueError("a charge needs method, the saved payment method")
+            raise ValueError(Phrase("a charge needs method, the saved payment method"))
         return self
 
 
@@ -161,7 +162,7 @@ class Order(Model):
     @classmethod
     def _is_a_currency(cls, code: str) -> str:
         if len(code) != 3 or not is_currency(code.upper()):
-            raise ValueError("must be an ISO 4217 code, such as GBP or JPY")
+            raise ValueError(Phrase("must be an ISO 4217 code, such as GBP or JPY"))
         return code.upper()
 
     @field_validator("email")
@@ -170,29 +171,41 @@ class Order(Model):
         # Japanese carriers gave out addresses such as a..b@, which some systems put in quotation marks.
         email = re.sub(r'^"(.+)"@', r"\1@", email)
         if not _EMAIL.fullmatch(email):
-            raise ValueError("must be one mail address, such as name@example.com")
+            raise ValueError(Phrase("must be one mail address, such as name@example.com"))
         return email
 
     @field_validator("lines", mode="before")
     @classmethod
     def _within_the_limit(cls, lines: Any) -> Any:
         if isinstance(lines, list) and len(lines) > MAX_LINES:
-            raise ValueError(f"there are {len(lines):,}, and the limit is {MAX_LINES:,} lines an order")
+            raise ValueError(
+                Phrase(
+                    "there are {n:,}, and the limit is {limit:,} lines an order",
+                    n=len(lines),
+                    limit=MAX_LINES,
+                )
+            )
         return lines
 
     @model_validator(mode="after")
     def _adds_up(self, info: ValidationInfo) -> Self:
         if len({line.tax_rate for line in self.lines} - {None}) > MAX_RATES:
-            raise ValueError(f"tax_rate: an order has at most {MAX_RATES} rates")
+            raise ValueError(Phrase("tax_rate: an order has at most {n} rates", n=MAX_RATES))
         settled = {"prices_include_tax", "expected_total"} & self.model_fields_set
         if (self.tax or self.taxes) and not settled:
-            raise ValueError("tax is stated, so give prices_include_tax or expected_total too")
+            raise ValueError(Phrase("tax is stated, so give prices_include_tax or expected_total too"))
         vars(self)["bill"] = bill = self._add_up(conventions_of(info).tax_rounding)
         total = bill.total
         if self.expected_total is not None and rounded(self.expected_total, self.currency) != total:
-            raise ValueError(f"expected_total is {self.expected_total}, but the lines come to {total}")
+            raise ValueError(
+                Phrase(
+                    "expected_total is {expected}, but the lines come to {total}",
+                    expected=self.expected_total,
+                    total=total,
+                )
+            )
         if len(self.as_json) > MAX_EVENT_BYTES:
-            raise ValueError("the order is over the limit of 1 MB")
+            raise ValueError(Phrase("the order is over the limit of 1 MB"))
         return self
 
     @classmethod

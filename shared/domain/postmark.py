@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from shared.domain.fields import Count, Id, Model, Moment
+from shared.domain.text import Phrase, Series
 
 
 class Postmark(Model):
@@ -15,14 +16,20 @@ class Postmark(Model):
     last_delivery_attempt_time: Moment | None = None
 
     def __str__(self) -> str:
-        facts = {
-            "attempts": self.delivery_attempts,
-            "last outcome": self.last_delivery_outcome,
-            "published": _to_the_second(self.publish_time),
-            "last attempt": _to_the_second(self.last_delivery_attempt_time),
-        }
-        stated = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
-        return f"Event Grid gave up: {self.dead_letter_reason}" + (f" ({stated})" if stated else "")
+        return str(self.phrase)
+
+    @property
+    def phrase(self) -> Phrase:
+        published, last = _to_the_second(self.publish_time), _to_the_second(self.last_delivery_attempt_time)
+        facts = (
+            Phrase("attempts {n}", n=self.delivery_attempts),
+            Phrase("last outcome {outcome}", outcome=self.last_delivery_outcome),
+            Phrase("published {time}", time=published),
+            Phrase("last attempt {time}", time=last),
+        )
+        if stated := Series(it for it in facts if all(it.values.values())):
+            return Phrase("Event Grid gave up: {why} ({facts})", why=self.dead_letter_reason, facts=stated)
+        return Phrase("Event Grid gave up: {why}", why=self.dead_letter_reason)
 
 
 def _to_the_second(moment: datetime | None) -> str | None:

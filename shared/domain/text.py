@@ -23,8 +23,8 @@ class Money(NamedTuple):
         return f"{self.currency} {self.amount}"
 
     def __format__(self, spec: str) -> str:
-        """`{total:bare}` leaves out the currency, where the sentence has named it already."""
-        return str(self.amount) if spec == "bare" else format(str(self), spec)
+        """`{total:bare}` leaves the currency out of the English, and `{total:trailing}` puts it last."""
+        return {"bare": f"{self.amount}", "trailing": f"{self.amount} {self.currency}"}.get(spec, str(self))
 
 
 class Series(tuple[str, ...]):

@@ -10,15 +10,21 @@ from shared.domain.fields import Model, as_number, fold, is_blank
 from shared.domain.meanings import Meaning, is_harmless_status, suggested_by, words_of
 from shared.domain.money import EXACT, ZERO
 from shared.domain.orders import PARTS, Line, Order, Party
-
-Path = tuple[int | str, ...]
+from shared.domain.problems import Path
+from shared.domain.text import Phrase, Series
 
 _REMEDIES: dict[Meaning, str] = {
-    "money": "is an amount that Daicho does not read. State it as a line of kind fee, discount or credit, "
-    "or as the order's tax, and remove it",
-    "status": "is a status that Daicho does not read. Send only orders that are to be fulfilled, without it",
-    "address": "is part of an address that Daicho does not read. Use email, and in ship_to or bill_to "
-    + ", ".join(Party.model_fields),
+    "money": Phrase(
+        "is an amount that Daicho does not read. State it as a line of kind fee, discount or credit, "
+        "or as the order's tax, and remove it"
+    ),
+    "status": Phrase(
+        "is a status that Daicho does not read. Send only orders that are to be fulfilled, without it"
+    ),
+    "address": Phrase(
+        "is part of an address that Daicho does not read. Use email, and in ship_to or bill_to {fields}",
+        fields=Series(Party.model_fields),
+    ),
 }
 _IN_A_PARTY = re.compile(
     r"name|mail|phone|mobile|line|state|region|country|district|floor|room|unit|flat|dep"
@@ -56,7 +62,7 @@ def _unread(
         meaning = "address" if model is Party and _IN_A_PARTY.search(fold(key)) else suggested_by(key)
         if fold(key) == "currency":
             if currency and str(value).upper() != currency:
-                yield here, "is not the order's currency"
+                yield here, Phrase("is not the order's currency")
         elif meaning and _matters(meaning, key, value, known):
             yield here, _REMEDIES[meaning]
         elif len(path) < _DEPTH and fold(key) not in _SENDERS_OWN:

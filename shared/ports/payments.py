@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
 
 from shared.domain.outcomes import Permanent, Reason
+from shared.domain.text import Cause, Money, Phrase
 from shared.ports import Clock
 
 if TYPE_CHECKING:
@@ -19,13 +20,13 @@ SANDBOX = "sandbox"
 """The name of the gateway that stands in when no real one is set up."""
 
 # The causes of `Permanent` failures that every gateway spells alike.
-BELOW_MINIMUM = "amount below the minimum"
-ABOVE_MAXIMUM = "amount above the maximum"
-PAYMENT_MISMATCH = "payment does not match the order"
-PAYMENT_DISPUTED = "payment is disputed"
-MORE_THAN_REFUNDABLE = "more than is refundable"
-NOT_REFUNDABLE = "payment cannot be refunded"
-READ_ONLY_KEY = "read-only key"
+BELOW_MINIMUM = Cause("amount below the minimum")
+ABOVE_MAXIMUM = Cause("amount above the maximum")
+PAYMENT_MISMATCH = Cause("payment does not match the order")
+PAYMENT_DISPUTED = Cause("payment is disputed")
+MORE_THAN_REFUNDABLE = Cause("more than is refundable")
+NOT_REFUNDABLE = Cause("payment cannot be refunded")
+READ_ONLY_KEY = Cause("read-only key")
 
 
 class ForgedWebhook(Exception):
@@ -117,7 +118,12 @@ class PaymentRecord:
         if self.status != PaymentStatus.TAKEN or self.refund_tagged(tag):
             return Decimal()
         if amount is not None and amount > self.refundable:
-            detail = f"{self.id} has {self.currency} {self.refundable} left, and the refund is {amount}"
+            detail = Phrase(
+                "{id} has {left} left, and the refund is {money:bare}",
+                id=self.id,
+                left=Money(self.currency, self.refundable),
+                money=Money(self.currency, amount),
+            )
             raise Permanent(MORE_THAN_REFUNDABLE, detail)
         return self.refundable if amount is None else amount
 

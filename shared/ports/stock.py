@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-RESTOCK_BY_HAND = "restock by hand"
+from shared.domain.text import Cause
+
+RESTOCK_BY_HAND = Cause("restock by hand")
 
 
 class CountConflict(Exception):

@@ -12,6 +12,7 @@ from azure.servicebus import exceptions
 
 from shared.adapters.azure.errors import sign_in_failed
 from shared.domain.outcomes import LOCK_LOST, Permanent, Transient
+from shared.domain.text import Phrase
 
 T = TypeVar("T")
 
@@ -34,7 +35,7 @@ def bounded(queue: str, call: Callable[[], T]) -> T:
 
     threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     if not wait([outcome], _DEADLINE_SECONDS).done:
-        raise Transient("queue unavailable", f"{queue}: no reply")
+        raise Transient("queue unavailable", Phrase("{queue}: no reply", queue=queue))
     with _translated(queue):
         return outcome.result()
 
@@ -46,11 +47,15 @@ def _translated(queue: str) -> Iterator[None]:
     except exceptions.MessageLockLostError:
         raise Transient(LOCK_LOST) from None
     except exceptions.MessageSizeExceededError:
-        raise Permanent("message too large", f"for {queue}") from None
+        raise Permanent("message too large", Phrase("for {queue}", queue=queue)) from None
     except exceptions.MessagingEntityNotFoundError:
-        raise Permanent("queue not found", f"{queue}: deploy the infrastructure") from None
+        raise Permanent(
+            "queue not found", Phrase("{queue}: deploy the infrastructure", queue=queue)
+        ) from None
     except (exceptions.ServiceBusAuthenticationError, exceptions.ServiceBusAuthorizationError):
-        raise Permanent("queue access denied", f"{queue}: check the roles, key and firewall") from None
+        raise Permanent(
+            "queue access denied", Phrase("{queue}: check the roles, key and firewall", queue=queue)
+        ) from None
     except exceptions.ServiceBusError as error:
         if isinstance(error.inner_exception, ClientAuthenticationError):
             raise sign_in_failed() from None

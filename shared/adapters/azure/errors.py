@@ -7,6 +7,7 @@ from azure.core.exceptions import AzureError, ClientAuthenticationError, Resourc
 
 from shared.adapters.http_failures import failure_for
 from shared.domain.outcomes import Failure, Transient
+from shared.domain.text import Phrase
 
 
 @contextmanager
@@ -24,7 +25,9 @@ def translated(service: str) -> Iterator[None]:
 
 def sign_in_failed() -> Transient:
     """Transient, because a managed identity's endpoint has outages like any other service."""
-    return Transient("sign-in failed", "no token from Entra ID: run `az login`, or check AZURE_CLIENT_ID")
+    return Transient(
+        "sign-in failed", Phrase("no token from Entra ID: run `az login`, or check AZURE_CLIENT_ID")
+    )
 
 
 def _failure(service: str, error: AzureError) -> Failure:
@@ -33,5 +36,5 @@ def _failure(service: str, error: AzureError) -> Failure:
     if status is None and isinstance(error, ClientAuthenticationError):
         return sign_in_failed()
     headers = getattr(getattr(error, "response", None), "headers", {})
-    note = "check the roles, key and firewall" if status in (401, 403) else ""
+    note = Phrase("check the roles, key and firewall") if status in (401, 403) else ""
     return failure_for(service, status, headers, note, denied="access denied", throttled="unavailable")

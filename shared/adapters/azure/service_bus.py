@@ -23,6 +23,7 @@ from shared.adapters.azure.credentials import credential
 from shared.adapters.azure.links import Links
 from shared.adapters.queue_limits import check_message, shortened
 from shared.domain.outcomes import LOCK_LOST, WRONG_SETTING, Permanent, Transient
+from shared.domain.text import Phrase
 from shared.ports import Delivery, Message
 
 _WAIT_SECONDS = 1
@@ -47,7 +48,9 @@ class ServiceBusQueues:
         check_message(message)
         senders, turns = self._senders_to(queue)
         if not turns.acquire(timeout=TRY_SECONDS):
-            raise Transient("queue unavailable", f"{queue}: earlier sends have not finished")
+            raise Transient(
+                "queue unavailable", Phrase("{queue}: earlier sends have not finished", queue=queue)
+            )
         try:
             with senders.borrowed() as sender:
                 bounded(queue, lambda: sender.send_messages(outgoing(message)))
@@ -155,7 +158,7 @@ def _client(setting: str) -> ServiceBusClient:
     except ValueError:
         raise Permanent(
             WRONG_SETTING,
-            "DAICHO_SERVICE_BUS must be NAME.servicebus.windows.net or a connection string",
+            Phrase("DAICHO_SERVICE_BUS must be NAME.servicebus.windows.net or a connection string"),
         ) from None
 
 

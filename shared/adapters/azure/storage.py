@@ -8,6 +8,7 @@ from typing import Any
 from shared.adapters.azure.credentials import credential
 from shared.adapters.azure.transport import transport
 from shared.domain.outcomes import WRONG_SETTING, Permanent
+from shared.domain.text import Phrase
 from shared.ports import Files, Table
 
 # Enough for a dropped connection or a partition that is moving. An outage is the ledger's to retry.
@@ -61,5 +62,5 @@ def _parsing() -> Iterator[None]:
         yield
     except ValueError:
         raise Permanent(
-            WRONG_SETTING, "DAICHO_STORAGE must be a storage account's name or its connection string"
+            WRONG_SETTING, Phrase("DAICHO_STORAGE must be a storage account's name or its connection string")
         ) from None

@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any
 
 from shared.domain.outcomes import Transient
+from shared.domain.text import Phrase
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -54,7 +55,7 @@ class Database:
         """Empty the write-ahead log, which holds old copies of erased rows."""
         [(busy, _, _)] = self.read("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
-            raise Transient("database unavailable", "another process is still reading erased rows")
+            raise Transient("database unavailable", Phrase("another process is still reading erased rows"))
 
     def close(self) -> None:
         with self._lock:  # SQLite does not survive being closed under another thread's statement
@@ -88,7 +89,9 @@ class Database:
     def _live(self) -> sqlite3.Connection:
         # A full disk makes SQLite drop the whole transaction. The rest of it must not go ahead alone.
         if self._depth and not self._connection.in_transaction:
-            raise Transient("database unavailable", "the transaction was rolled back: is the disk full?")
+            raise Transient(
+                "database unavailable", Phrase("the transaction was rolled back: is the disk full?")
+            )
         return self._connection
 
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from shared.domain.money import EXACT
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 
 # ISK and UGX have no minor unit either, but Stripe still counts them in hundredths.
 _NO_DECIMALS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
@@ -18,7 +19,13 @@ def to_units(amount: Decimal, currency: str) -> int:
     if EXACT.remainder(units, step):
         smallest = from_units(step, currency).normalize()
         raise Permanent(
-            "Stripe cannot take the amount", f"{amount} {currency} is not a multiple of {smallest}"
+            "Stripe cannot take the amount",
+            Phrase(
+                "{amount} {currency} is not a multiple of {smallest}",
+                amount=amount,
+                currency=currency,
+                smallest=smallest,
+            ),
         )
     return int(units)
 

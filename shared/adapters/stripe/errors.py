@@ -8,6 +8,7 @@ import stripe
 
 from shared.adapters.http_failures import failure_for
 from shared.domain.outcomes import Failure, Permanent, Transient
+from shared.domain.text import Phrase
 from shared.ports.payments import (
     ABOVE_MAXIMUM,
     BELOW_MINIMUM,
@@ -42,15 +43,17 @@ def writing_to(resource: str) -> Iterator[None]:
     try:
         yield
     except stripe.PermissionError:
-        raise Permanent(READ_ONLY_KEY, f"HTTP 403, let DAICHO_STRIPE_KEY write to {resource}") from None
+        raise Permanent(
+            READ_ONLY_KEY, Phrase("HTTP 403, let DAICHO_STRIPE_KEY write to {resource}", resource=resource)
+        ) from None
 
 
 def _failure(error: stripe.StripeError) -> Failure:
     words = (error.code, getattr(error, "param", None), error.request_id)
     note = " ".join(word for word in words if word and WORD.fullmatch(word))
     if cause := _CAUSES.get(error.code or ""):
-        return Permanent(cause, f"Stripe says {note}")
+        return Permanent(cause, Phrase("Stripe says {note}", note=note))
     if isinstance(error, stripe.IdempotencyError):
-        return Transient("payment is contended", "another request has used the same idempotency key")
+        return Transient("payment is contended", Phrase("another request has used the same idempotency key"))
     status = 429 if isinstance(error, stripe.RateLimitError) else error.http_status
     return failure_for("Stripe", status, error.headers or {}, note)

@@ -22,6 +22,7 @@ from shared.adapters.stripe.reader import WITH_REFUNDS, Reader
 from shared.adapters.stripe.records import CLAIMED, REFUND_TAG, owner_metadata, refund_record
 from shared.domain.ids import digest
 from shared.domain.outcomes import Permanent, Reason, Transient
+from shared.domain.text import Money, Phrase
 from shared.ports import Clock
 from shared.ports.payments import PAYMENT_MISMATCH, Charge, PaymentRecord, PaymentStatus
 
@@ -63,7 +64,9 @@ class StripePayments:
         if payment and payment.kind != "charge" and payment.id:
             return payment.id
         if not payment or not payment.method:
-            raise Permanent("no payment to take", "Stripe needs the order's payment: a capture or a charge")
+            raise Permanent(
+                "no payment to take", Phrase("Stripe needs the order's payment: a capture or a charge")
+            )
         params: stripe.params.PaymentIntentCreateParams = {
             "amount": to_units(charge.amount, charge.currency),
             "currency": charge.currency.lower(),
@@ -177,8 +180,12 @@ class StripePayments:
             currency = intent.currency.upper()
             raise Permanent(
                 PAYMENT_MISMATCH,
-                f"{intent.id} is for {from_units(intent.amount, currency)} {currency},"
-                f" and the order comes to {charge.amount} {charge.currency}",
+                Phrase(
+                    "{id} is for {money:trailing}, and the order comes to {total:trailing}",
+                    id=intent.id,
+                    money=Money(currency, from_units(intent.amount, currency)),
+                    total=Money(charge.currency, charge.amount),
+                ),
             )
         with writing_to(_INTENTS):
             if authorised:
@@ -229,7 +236,9 @@ class StripePayments:
                     record = self._read.payment(payment_id)
                     if is_needed(record) and not _is_replay(error):
                         raise
-        raise Transient("Stripe unavailable", "it replays earlier errors, which it forgets after a day")
+        raise Transient(
+            "Stripe unavailable", Phrase("it replays earlier errors, which it forgets after a day")
+        )
 
 
 def _keyed(verb: str, *parts: str) -> stripe.RequestOptions:

@@ -11,6 +11,7 @@ import stripe
 from shared.adapters.stripe.errors import WORD
 from shared.adapters.stripe.records import LEDGER_ID, ORDER_ID, latest_charge, payment_record
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent
+from shared.domain.text import Phrase
 from shared.ports import Clock
 from shared.ports.payments import PaymentRecord
 
@@ -35,7 +36,9 @@ class Reader:
         except stripe.InvalidRequestError as error:
             if error.code != "resource_missing":
                 raise
-        raise Permanent(UNKNOWN_PAYMENT, "check that it is a PaymentIntent of this key's account and mode")
+        raise Permanent(
+            UNKNOWN_PAYMENT, Phrase("check that it is a PaymentIntent of this key's account and mode")
+        )
 
     def payment(self, payment_id: str) -> PaymentRecord:
         return self.record(self.intent(payment_id))
