@@ -1,78 +1,140 @@
-"""Checks each effect at the instant it lands, against the books of the other outside systems."""
+"""Checks each effect at the instant it lands, against the model and the other outside systems' books."""
 
-from collections import Counter, defaultdict
+import csv
+from collections import Counter
+from decimal import Decimal
+
+from msgspec import json
 
 from shared.domain import paths
 from shared.domain.states import State
 from shared.ports.payments import PaymentStatus
-from tests.simulation.faults import MAX_SKEW
-from tests.simulation.people import NAMES
-from tests.simulation.scheduler import require
-from tests.simulation.warehouse import Warehouse
+from tests.simulation.deploys import LONGER_FLOW
+from tests.simulation.gateway import CAN_BE_TAKEN
+from tests.simulation.inputs import Refund
+from tests.simulation.model import CHARGED_BY_DAICHO
+from tests.simulation.scheduler import MINUTE, require
 from tests.simulation.world import REFUND_LIMIT
-from tests.tasks import Task
+
+LEASE = 3 * MINUTE
 
 
 class Effects:
-    def __init__(self, world, shop, records):
+    def __init__(self, world, models, records, warehouse):
         self._world = world
         self._scheduler = world.scheduler
-        self._shop = shop
+        self._models = models
         self._records = records
-        self._ever_held = defaultdict(list)
-        self.done = Counter()
-        """By order and effect."""
-        self.warehouse = Warehouse(world.scheduler, shop.counts, self._on_hold)
-        world.tables["stock"].watcher = self.warehouse.watch
+        self._warehouse = warehouse
+        self._done = set()
+        self.credited = {order_id: {} for order_id in models}
+        """What each return invoice comes to, by order and operation."""
+        warehouse.on_hold, warehouse.on_release = self._on_hold, self._on_release
         world.gateway.on_charge, world.gateway.on_refund = self._on_charge, self._on_refund
-        world.files.watcher, world.relay.watcher = self._on_file, self._on_letter
-        records.on_cancelled = self.require_undone
+        world.files.watcher, world.partner.watcher = self._on_file, self._on_partner
+        records.on_finished = self.check_finished
 
-    def money(self, order_id):
-        return sum(it.taken - it.refunded for it in self._world.gateway.of_order(order_id))
+    def has_happened(self, model, effect):
+        return (model.id, effect) in self._done
 
-    def require_undone(self, order_id):
-        gateway, read = self._world.gateway, self._world.files.read
-        require(not self.warehouse.holdings(order_id), "balanced", f"{order_id} is cancelled and holds stock")
-        require(not self.money(order_id), "balanced", f"{order_id} is cancelled and holds money")
-        for payment in gateway.of_order(order_id):
-            on_hold = payment.status is PaymentStatus.OPEN and payment.id in gateway.authorisations.values()
-            unsettled = on_hold or payment.status is PaymentStatus.PROCESSING
-            require(
-                not unsettled, "balanced", f"{order_id} is cancelled and {payment.id} is {payment.status}"
+    def once(self, model, effect, *details):
+        self._scheduler.log(f"effect: {effect.partition(':')[0]}", model.id, *details)
+        require(not self.has_happened(model, effect), "once", f"{model.id}: {effect} twice")
+        self._done.add((model.id, effect))
+
+    def check_finished(self, model):
+        if model.reason:
+            self.require_undone(model)
+            return
+        issued = self.has_happened(model, "invoiced") and self.has_happened(model, "shipping instructed")
+        voided = self._world.files.read(paths.shipping_void(model.id))
+        is_whole = self._is_stocked(model) and model.may_ship and issued and not voided
+        require(is_whole, "balanced", f"{model.id} is completed, and not all there")
+
+    def require_undone(self, model):
+        read, cancelled = self._world.files.read, f"{model.id} is cancelled, and"
+        require(not self._warehouse.held(model.id), "balanced", f"{cancelled} holds stock")
+        require(not model.kept, "balanced", f"{cancelled} holds GBP {model.kept}")
+        for payment in model.payments:
+            # Nobody else knows of a payment that an attempt prepared and did not live to store.
+            is_known = payment.status is not PaymentStatus.OPEN or any(
+                it.payment.id == payment.id for it in model.versions
             )
+            is_open = is_known and payment.status in CAN_BE_TAKEN
+            require(not is_open, "balanced", f"{cancelled} {payment.id} is {payment.status}")
         for document, notice in (
             (paths.invoice, paths.return_invoice),
             (paths.shipping_instruction, paths.shipping_void),
         ):
-            stands = read(document(order_id)) and not read(notice(order_id))
-            require(not stands, "balanced", f"{order_id} is cancelled and {document(order_id)} stands")
+            stands = read(document(model.id)) and not read(notice(model.id))
+            require(not stands, "balanced", f"{cancelled} {document(model.id)} stands")
 
-    def _on_hold(self, order_id, version):
-        self._going_forward(order_id, "stock held")
-        held = self.warehouse.holdings(order_id)
-        require(len(held) == 1, "once", f"{order_id} holds stock for versions {list(held)}")
-        self._ever_held[order_id].append((version, held[version]))
+    def require_timely(self, model, what):
+        """A worker that took its message in time may finish late, and only that can outlast a cancellation."""
+        errand, skew = self._scheduler.errand, self._world.weather.skew
+        in_time = errand.started <= model.go_ahead_between[1] + self._world.expiry + 2 * skew + 1
+        require(in_time, "never backwards", f"{what} after {model.id} had expired")
+        if model.reason:
+            overran = errand.gave_up or model.cancelled_at >= errand.started + LEASE - 2 * skew
+            require(overran, "in order", f"{what} after the cancellation of {model.id} had begun")
+
+    def _going_forward(self, model, what):
+        require(model.state is not State.CANCELLED, "balanced", f"{what} after {model.id} was cancelled")
+        self.require_timely(model, what)
+
+    def _is_stocked(self, model):
+        held = self._warehouse.held(model.id)
+        return model.goods_less(model.of_kind(Refund).values()) <= held <= model.order.goods
+
+    def _on_hold(self, order_id, version, held):
+        model = self._models[order_id]
+        self._going_forward(model, "stock held")
+        wanted = next(it.goods for it in model.versions if it.version == version)
+        require(held <= wanted, "balanced", f"version {version} of {order_id} holds {dict(held)}")
+
+    def _on_release(self, order_id, version, before):
+        model = self._models[order_id]
+        if model.reason:
+            is_instructed = self._world.files.history.get(paths.shipping_instruction(order_id))
+            is_void = not is_instructed or self._world.files.read(paths.shipping_void(order_id))
+            require(is_void, "in order", f"{order_id} lost its stock while its shipping instruction stood")
+            return
+        wanted = before & model.goods_less(model.of_kind(Refund).values())
+        for later in (it for it in model.versions if it.version > version):
+            wanted &= later.goods
+        require(wanted <= self._warehouse.held(order_id), "balanced", f"{order_id} lost stock that it wants")
 
     def _on_charge(self, payment):
-        order_id, order = payment.order_id, self._records.content(payment.order_id)
-        self._once(order_id, "charged", f"GBP {payment.taken} in {payment.id}")
-        self._going_forward(order_id, "charged")
-        require(payment.taken == order.total, "balanced", f"{order_id} comes to {order.total}")
+        model = self._models[payment.order_id]
+        order = model.order
+        self.once(model, "charged", f"GBP {payment.amount} in {payment.id}")
+        self._going_forward(model, "charged")
+        is_named = order.payment.kind in CHARGED_BY_DAICHO and order.payment.id in (None, payment.id)
+        require(is_named, "justified", f"{model.id} does not ask for {payment.id} to be taken")
+        require(payment.amount == order.total, "balanced", f"{model.id} comes to {order.total}")
         # A charge that was under way when its order was cancelled may land after the release. It is refunded.
-        cancelling = self._records.state(order_id) is State.CANCELLING
-        held = self._ever_held[order_id] if cancelling else self.warehouse.holdings(order_id).items()
-        require((order.version, order.goods) in held, "in order", f"{order_id} was charged without its stock")
+        require(
+            model.reason or self._is_stocked(model), "in order", f"{model.id} was charged without its stock"
+        )
 
-    def _on_refund(self, payment):
-        order_id = payment.order_id
-        self._once(order_id, "refunded", f"GBP {payment.refunded} in {payment.id}")
-        cancelling = self._records.state(order_id) is State.CANCELLING
-        require(cancelling, "in order", f"{order_id} was refunded without being cancelled")
-        if payment.refunded > REFUND_LIMIT and self._scheduler.errand.who not in NAMES:
-            require(
-                order_id in self._records.approved, "accountable", f"nobody approved refunding {order_id}"
-            )
+    def _on_refund(self, payment, refund):
+        if refund.tag is None:
+            return
+        model, errand = self._models[payment.order_id], self._scheduler.errand
+        self.once(model, f"refunded:{errand.operation}", f"GBP {refund.amount} in {refund.id}")
+        require(model.paid_back <= model.paid, "once", f"{model.id} got back more than it paid")
+        model.made[errand.operation] = refund
+        if request := model.reports.get(errand.instance):
+            is_right = not request.in_dashboard and refund.amount == model.worth(request)
+            require(is_right, "balanced", f"{request.id} is worth {model.worth(request)}")
+            require(self.has_happened(model, "invoiced"), "in order", f"{request.id} came before the invoice")
+        else:
+            require(model.state is State.CANCELLING, "in order", f"{model.id} was refunded uncancelled")
+            is_instructed = self.has_happened(model, "shipping instructed")
+            is_void = not is_instructed or self._world.files.read(paths.shipping_void(model.id))
+            require(is_void, "in order", f"{model.id} was refunded while its shipping instruction stood")
+        if sum(it.amount for it in model.refunds if it.tag) > REFUND_LIMIT:
+            require(model.approvers, "accountable", f"nobody approved refunding {model.id}")
 
     def _on_file(self, name, before, content):
         folder = name.partition("/")[0]
@@ -80,48 +142,82 @@ class Effects:
             require(name in self._records.erasable, "nothing silent", f"{name} was deleted while in use")
         if folder not in (paths.INVOICES, paths.SHIPPING):
             return
-        if folder == paths.SHIPPING and before and content == paths.PLACEHOLDER:
-            order_id = self._shop.orders[before.decode()].order_id
-            require(self._records.is_erased(order_id), "nothing silent", f"{name} was emptied while in use")
-            return
-        if before == content == paths.PLACEHOLDER:  # by two erasures at once
+        model = self._models[name.partition("-")[2].partition(".")[0]]
+        if folder == paths.SHIPPING and before is not None and ".void." not in name:
+            if content == paths.PLACEHOLDER:
+                require(model.erased_at, "nothing silent", f"{name} was emptied while in use")
+            else:
+                self._on_new_instruction(model, before, content)
             return
         require(before is None, "once", f"{name} was overwritten or deleted")
         if content == paths.PLACEHOLDER or ".void." in name:
             self._scheduler.log("void notice" if content else "placeholder", name)
+            require(model.reason, "justified", f"{model.id} was voided uncancelled")
+        if not content:
             return
-        order = self._shop.orders[content.decode()]
-        order_id = order.order_id
-        self._once(order_id, "invoiced" if folder == paths.INVOICES else "shipping instructed")
-        self._going_forward(order_id, f"{name} written")
-        require(order is self._records.content(order_id), "never backwards", f"{name} is of another version")
-        paid = self.money(order_id) == (order.total if order.by_gateway else 0)
-        require(paid, "in order", f"{name} was written without payment")
-        stocked = self.warehouse.holdings(order_id) == {order.version: order.goods}
-        require(stocked, "in order", f"{name} was written without stock")
+        if ".void." in name or ".return-" in name:
+            if folder == paths.INVOICES:
+                self._on_return_invoice(model, json.decode(content))
+        elif folder == paths.INVOICES:
+            self._on_document(model, "invoiced")
+            invoice = json.decode(content)
+            is_right = (invoice["goods"], Decimal(invoice["total"])) == (model.order.goods, model.order.total)
+            require(is_right, "justified", f"{name} says {invoice}")
+        else:
+            self._on_document(model, "shipping instructed")
+            self.version_in(model, content)
 
-    def _on_letter(self, letter):
-        order_id = self._shop.orders[letter.text].order_id
-        self._once(order_id, letter.subject)
-        if letter.subject == Task.SEND_CORRECTION:
-            self.require_undone(order_id)
+    def _on_document(self, model, effect):
+        self.once(model, effect)
+        self._going_forward(model, effect)
+        require(model.may_ship, "in order", f"{model.id}: {effect} without payment")
+        is_refunded = any(it.tag for it in model.refunds)
+        require(
+            self._is_stocked(model) and not is_refunded,
+            "in order",
+            f"{model.id}: {effect} without its stock or money",
+        )
+        held_until = model.accepted_between[0] + self._world.hold - 2 * self._world.weather.skew - 1
+        require(self._scheduler.now >= held_until, "in order", f"{model.id}: {effect} during the hold")
+
+    def _on_new_instruction(self, model, before, content):
+        self._scheduler.log("instruction replaced", model.id)
+        require(before and not model.erased_at, "never backwards", f"{model.id} is instructed again")
+        require(model.approvers, "accountable", f"nobody approved a new instruction for {model.id}")
+        is_newer = self.version_in(model, content) >= self.version_in(model, before)
+        require(is_newer, "never backwards", f"an older instruction for {model.id} replaced a newer one")
+
+    def version_in(self, model, instruction):
+        """Requires that the shipping instruction says what that version does."""
+        rows = list(csv.DictReader(instruction.decode("utf-8-sig").splitlines()))
+        version, goods = int(rows[0]["version"]), Counter({it["sku"]: int(it["quantity"]) for it in rows})
+        order = next(it for it in model.versions if it.version == version)
+        to_collect = order.total if order.payment.kind == "on_delivery" else 0
+        said = goods, rows[0]["address"], Decimal(rows[0]["collect_amount"] or 0)
+        is_right = said == (model.order.goods, order.address, to_collect)
+        require(is_right, "justified", f"the shipping instruction of {model.id} says {said}")
+        return version
+
+    def _on_return_invoice(self, model, document):
+        errand, credited = self._scheduler.errand, self.credited[model.id]
+        self.once(model, f"credited:{errand.operation}", document)
+        credited[errand.operation] = amount = Decimal(document["total"])
+        if request := model.reports.get(errand.instance):
+            is_right = (amount, document["goods"]) == (model.worth(request), request.goods)
+            require(is_right, "justified", f"the return invoice for {request.id} says {document}")
+        require(sum(credited.values()) <= model.order.total, "once", f"{model.id} is credited too much")
+
+    def _on_partner(self, order_id, what):
+        model = self._models[order_id]
+        self._scheduler.log(what, order_id)
+        if what == "points revoked":
+            require(model.reason, "justified", f"{order_id} lost its points uncancelled")
             return
-        self._in_time(order_id, "confirmed")
-        issued = self.done[order_id, "invoiced"] and self.done[order_id, "shipping instructed"]
-        require(issued and letter.attachments, "in order", f"{order_id} was confirmed without documents")
-
-    def _once(self, order_id, effect, detail=""):
-        self._scheduler.log(f"effect: {effect}", f"{order_id} {detail}")
-        self.done[order_id, effect] += 1
-        require(self.done[order_id, effect] == 1, "once", f"{order_id}: {effect} twice")
-
-    def _going_forward(self, order_id, what):
-        cancelled = self._records.state(order_id) is State.CANCELLED
-        require(not cancelled, "balanced", f"{what} after {order_id} was cancelled")
-        self._in_time(order_id, what)
-
-    def _in_time(self, order_id, what):
-        """A worker that took its message in time may finish late."""
-        deadline = self._records.go_ahead[order_id] + self._world.settings.expiry.total_seconds()
-        in_time = self._scheduler.errand.started <= deadline + 2 * MAX_SKEW + 1
-        require(in_time, "never backwards", f"{what} after {order_id} had expired")
+        require(model.may_ship, "in order", f"{order_id}: {what} before payment")
+        added_at = min(min(it.times) for it in self._world.deploys if it.flow is LONGER_FLOW)
+        was_finished = model.entered.get(State.COMPLETED, added_at) < added_at
+        require(
+            not was_finished,
+            "never backwards",
+            f"{order_id}: {what}, though it had finished before the deploy",
+        )

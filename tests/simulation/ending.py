@@ -6,105 +6,184 @@ from msgspec import json
 
 from ops.reconcile import reconcile
 from shared.domain import paths
-from shared.domain.states import State
+from shared.domain.states import FINISHED, State
 from shared.engine.store import keys
 from shared.engine.store.rows import CANCEL
-from tests.simulation.scheduler import require
-from tests.tasks import Task
+from shared.ports.payments import PaymentStatus, RefundStatus
+from tests.simulation.deploys import LONGER_FLOW
+from tests.simulation.inputs import EMAIL, STREET, Cancelled, Placed, Refund, Shipped
+from tests.simulation.reasons import names, questions
+from tests.simulation.scheduler import MINUTE, require
 
 SILENT = "nothing silent"
 
 
-def unfinished(world):
-    """What is still going on, if anything."""
-    ledger = world.direct.ledger
-    return (
-        [row.key for row in ledger.rows(keys.LIVE) if not row.key.startswith(keys.TALLY)]
-        + [f"pause of {task}" for task in world.direct.pauses.all()]
-        + [f"message {stored.message.id}" for stored in world.bus.stored]
-        + [name for name, _ in world.files.sizes(paths.DEAD_LETTERS)]
-        + ["events under way"] * bool(world.grid.under_way)
-        + [f"{errand.who} {errand.purpose}" for errand in world.scheduler.threads.values()]
-    )
-
-
 class Ending:
-    def __init__(self, world, shop, people, records, effects):
-        self._world, self._shop, self._people = world, shop, people
-        self._records, self._effects = records, effects
+    def __init__(self, world, shop, models, people, records, effects, warehouse):
+        self._world, self._shop, self._models, self._people = world, shop, models, people
+        self._records, self._effects, self._warehouse = records, effects, warehouse
         self._stored_orders = {stored.id: stored for stored in world.direct.ledger.stored_orders()}
-        self._orders = [stored for stored in self._stored_orders.values() if stored.row.order]
 
     def check(self):
-        for stored in self._orders:
-            self._order_is_finished(stored)
-            self._events_are_audited(stored)
-        for order in self._shop.orders.values():
-            self._order_is_accounted_for(order)
-        for order_id, event_id in self._shop.cancellations.items():
-            self._cancellation_is_accounted_for(order_id, event_id)
+        for model in (it for it in self._models.values() if it.versions):
+            require(model.state in FINISHED, SILENT, f"{model.id} is left {model.state}")
+            self._effects.check_finished(model)
+            self._money_is_right(model)
+            self._goods_are_right(model)
+            self._customer_was_told(model)
+            self._questions_were_asked(model)
+            self._deploys_were_followed(model)
+            self._events_are_audited(model)
+        for event_id, meant in self._shop.sent.items():
+            require(self._is_accounted_for(event_id, meant), SILENT, f"{event_id} left no trace: {meant}")
         for sku, counts in self._shop.counts.items():
-            applied = self._effects.warehouse.versions[sku] == len(counts) - 1
+            applied = self._warehouse.versions[sku] == len(counts) - 1
             require(applied, SILENT, f"the last count of {sku} was not applied")
         for reason, taken in self._people.told.items():
-            journalled = self._records.actions[reason]
-            said = "taken" if taken else "refused"
+            journalled, said = self._records.actions[reason], "taken" if taken else "refused"
             require(journalled == taken, "accountable", f"{reason} was {said}, and has {journalled} notes")
         self._overview_is_true()
         findings = reconcile(self._world.direct).findings
         require(not findings, "reconcile", findings)
 
-    def _order_is_finished(self, stored):
-        order_id, state, effects = stored.id, stored.order.state, self._effects
-        order = self._records.content(order_id)
-        require(state in (State.COMPLETED, State.CANCELLED), SILENT, f"{order_id} is left {state}")
-        if state is State.CANCELLED:
-            effects.require_undone(order_id)
-        else:
-            stocked = effects.warehouse.holdings(order_id) == {order.version: order.goods}
-            paid = effects.money(order_id) == (order.total if order.by_gateway else 0)
-            issued = effects.done[order_id, "invoiced"] and effects.done[order_id, "shipping instructed"]
-            voided = self._world.files.read(paths.shipping_void(order_id))
-            require(stocked and paid and issued and not voided, "balanced", f"{order_id} is not all there")
-        letter = Task.SEND_CORRECTION if state is State.CANCELLED else Task.SEND_CONFIRMATION
-        waived = not order.has_email or any(it.task == letter for it in self._records.discarded[order_id])
-        waived |= state is State.CANCELLED and self._records.is_erased(order_id)
-        require(effects.done[order_id, letter] or waived, SILENT, f"{order_id}: {letter} never happened")
+    def check_erased(self):
+        world = self._world
+        for name, content in world.files.contents.items():
+            is_personal = EMAIL.encode() in content or STREET.encode() in content
+            require(not is_personal or world.damaged, "justified", f"{name} has outlived the erasure")
+        for stored in world.direct.ledger.stored_orders():
+            require(not stored.details and not stored.row.email, "justified", f"{stored.id} is not erased")
 
-    def _events_are_audited(self, stored):
-        """An event may be missing only if a person discarded it."""
-        audited = {it.event.id: it.event for it in self._world.direct.trail.of_order(stored.id)}
-        require(audited == self._world.grid.published[stored.id], SILENT, f"{stored.id}: the audit differs")
-        discarded = [entry.subject for entry in self._records.discarded[stored.id]]
-        for event_id in (f"{stored.id}:{number + 1:04d}" for number in range(stored.row.sequence)):
-            require(event_id in audited or keys.OUTBOX + event_id in discarded, SILENT, f"{event_id} is lost")
+    def _refunds_made(self, model):
+        """By instance. One that is worth nothing is made when its turn comes, which may be never."""
+        operations = {*model.made, *model.by_hand}
+        return {name: it for name, it in model.of_kind(Refund).items() if f"refund-part:{name}" in operations}
 
-    def _order_is_accounted_for(self, order):
-        """It ran, or was superseded, or came after a cancellation, or is kept with an entry."""
-        stored = self._stored_orders.get(order.order_id)
-        require(stored, SILENT, f"{order.event_id} left no trace")
-        if order.valid and stored.row.order:
-            known = self._records.content(stored.id)
-            if known is order or known.version > order.version:
-                return
-            if known.version < order.version and stored.row.cancellation:
-                return
-        names = (
-            paths.rejected(entry.id, it) for entry in stored.entries.values() for it in entry.fingerprints
+    def _money_is_right(self, model):
+        made, credited = self._refunds_made(model), self._effects.credited[model.id]
+        for instance, refund in model.of_kind(Refund).items():
+            is_waived = (
+                model.reason or model.was_discarded(f"refund-part:{instance}") or not model.worth(refund)
+            )
+            require(
+                instance in made or refund.in_dashboard or is_waived, SILENT, f"{refund.id} was never made"
+            )
+            if instance in made:
+                is_credited = f"issue-return-invoice:{instance}" in credited
+                require(is_credited, SILENT, f"{refund.id} has no return invoice")
+        returned = sum((Counter(it.goods) for it in made.values()), Counter())
+        require(returned <= model.order.goods, "once", f"{model.id} was refunded for {dict(returned)}")
+        if model.reason and self._effects.has_happened(model, "invoiced"):
+            is_all = sum(credited.values()) == model.order.total
+            require(is_all, "balanced", f"{model.id} is cancelled, and is credited with {credited}")
+        named = {it.payment.id for it in model.versions}
+        for payment in model.payments:
+            on_hold = payment.status is PaymentStatus.OPEN and payment.id in named
+            require(not on_hold, "balanced", f"{model.id} has left {payment.id} on hold")
+
+    def _goods_are_right(self, model):
+        if model.reason:
+            return
+        refunds, held = model.of_kind(Refund), self._warehouse.held(model.id)
+        made = self._refunds_made(model)
+        free = {it: refund for it, refund in refunds.items() if not model.worth(refund)}
+        granted = made | {
+            it: refund for it, refund in free.items() if not model.was_discarded(f"refund-part:{it}")
+        }
+        require(held == model.goods_less(granted.values()), "balanced", f"{model.id} ends with {dict(held)}")
+        if not model.erased_at:
+            instruction = self._world.files.read(paths.shipping_instruction(model.id))
+            is_latest = self._effects.version_in(model, instruction) == model.order.version
+            require(is_latest, SILENT, f"the warehouse has an old instruction for {model.id}")
+
+    def _customer_was_told(self, model):
+        owed = ["send-correction" if model.reason else "send-confirmation"]
+        owed += [f"notify-refund:{instance}" for instance in self._refunds_made(model)]
+        if not model.reason:
+            excess = list(model.excess_shipments())
+            owed += [
+                f"notify-shipment:{it}" for it, box in model.of_kind(Shipped).items() if box not in excess
+            ]
+        if self._had_time_to_ask_for_payment(model):
+            owed.append("request-payment")
+        for letter in owed if model.order.has_email and not model.erased_at else ():
+            is_told = self._effects.has_happened(model, letter) or model.was_discarded(letter)
+            require(is_told, SILENT, f"{model.id}: {letter} never happened")
+
+    def _had_time_to_ask_for_payment(self, model):
+        """The request is dropped once the wait ends, so only a run without delays must have sent it."""
+        world, since = self._world, model.entered.get(State.AWAITING_PAYMENT)
+        if since is None or model.order.payment.kind != "awaiting":
+            return False
+        until = min(model.entered.get(it, world.scheduler.now) for it in (State.BILLED, State.CANCELLING))
+        return (
+            until > since + MINUTE
+            and world.weather.is_fair
+            and not {"pauses", "damage", "deploys"} & {*world.features}
         )
-        kept = [json.decode(self._world.files.history[name])["id"] for name in names]
-        require(order.event_id in kept, SILENT, f"{order.event_id} left no trace")
 
-    def _cancellation_is_accounted_for(self, order_id, event_id):
-        """The order is cancelled, or a person saw this very request and decided."""
-        stored = self._stored_orders.get(order_id)
-        cancelled = stored and stored.row.order and stored.order.state is State.CANCELLED
-        decided = [it.origin.event_id for it in self._records.discarded[order_id] if it.task == CANCEL]
-        require(cancelled or event_id in decided, SILENT, f"{event_id} did not cancel {order_id}")
+    def _questions_were_asked(self, model):
+        asked = questions(model)
+        if model.approvers:  # whoever approved the cancellation could see the shipments until then
+            asked["shipment of a cancelled order"] = [
+                it for it in asked["shipment of a cancelled order"] if it in model.late
+            ]
+        if model.reason or model.erased_at:
+            del asked["shipped more than was ordered"]
+        asked["refunded outside Daicho"] = [] if model.reason else [it.id for it in model.in_dashboard]
+        asked["refund failed"] = [it.id for it in model.refunds if it.status is RefundStatus.FAILED]
+        asked["disputed"] = [it.id for it in model.payments if it.disputed]
+        for cause, ids in asked.items():
+            for an_id in ids:
+                is_the_gateways = an_id == model.order.payment.id and cause != "disputed"
+                is_asked = is_the_gateways or any(names(entry, an_id) for entry in model.entries)
+                require(is_asked, SILENT, f"{model.id} has no entry for {an_id}: {cause}")
+
+    def _deploys_were_followed(self, model):
+        partner, last = self._world.partner, self._world.deploys[-1]
+        if model.reason and model.id in partner.awarded:
+            is_settled = model.id in partner.revoked or model.was_discarded("revoke-points")
+            require(is_settled, "balanced", f"{model.id} is cancelled, and keeps its points")
+        if not model.reason and last.flow is LONGER_FLOW and model.accepted_between[0] > max(last.times):
+            settled = {it.task for it in model.settled}
+            for task, done in (("award-points", partner.awarded), ("inspect-order", partner.inspected)):
+                require(model.id in done or task in settled, SILENT, f"{model.id} missed {task}")
+
+    def _events_are_audited(self, model):
+        """An event may be missing only if a person discarded it."""
+        audited = {it.event.id: it.event for it in self._world.direct.trail.of_order(model.id)}
+        require(audited == self._world.grid.published[model.id], SILENT, f"{model.id}: the audit differs")
+        for number in range(self._stored_orders[model.id].row.sequence):
+            event_id = f"{model.id}:{number + 1:04d}"
+            require(
+                event_id in audited or model.was_discarded(keys.OUTBOX + event_id),
+                SILENT,
+                f"{event_id} is lost",
+            )
+
+    def _is_accounted_for(self, event_id, meant):
+        """It was applied, or made needless, or a person saw it."""
+        model = self._models[meant.order_id]
+        if isinstance(meant, Cancelled):
+            decided = (it.origin.event_id for it in model.settled if it.task == CANCEL)
+            # A request that comes while another waits is a repeat of it, and shares its answer.
+            return model.reason or meant in map(self._shop.sent.get, decided)
+        if meant in model.versions or meant in model.reports.values():
+            return True
+        if isinstance(meant, Placed) and meant.valid and model.versions:
+            is_late = meant.version > model.order.version and model.request
+            if is_late or meant.version < model.order.version:
+                return True
+        kept = (
+            self._world.files.history[paths.rejected(entry.id, fingerprint)]
+            for entry in self._records.entries.values()
+            for fingerprint in entry.fingerprints
+        )
+        return any(self._shop.sent[json.decode(payload)["id"]] == meant for payload in kept)
 
     def _overview_is_true(self):
         view = self._world.direct.overview()
-        states = Counter(stored.order.state for stored in self._orders)
+        states = Counter(model.state for model in self._models.values() if model.state)
         require(view.orders == states, SILENT, f"the overview counts {view.orders}, not {states}")
         counters = (
             it.duplicates

@@ -1,6 +1,7 @@
 """What can go wrong with a call between a process and the world."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from shared.domain.outcomes import Failure, InDoubt, Permanent, Transient
@@ -8,16 +9,16 @@ from shared.ports import Conflict
 from tests.harness import Crash
 from tests.simulation.scheduler import MINUTE
 
-EFFECTS = ("stock", "payments", "files", "mail")
+EFFECTS = ("stock", "payments", "files", "mail", "partner")
 PORTS = ("ledger", "control", "audit", "queues", "topic", *EFFECTS)
 
 OF_ANY_CALL = ("crash before", "crash after", "stall before", "stall after", "timeout", "throttled")
 OF_WRITES = ("reply lost", "request repeated", "request lands late")
 OF_MESSAGES = ("message lost", "message duplicated", "message delayed", "lock lost")
 OF_EVENTS = ("event duplicated", "event delayed", "event dead-lettered")
-OF_GATEWAY = ("keys forgotten", "gateway error", "payment slow")
+OF_PROVIDERS = ("keys forgotten", "gateway error", "payment slow", "webhook lost", "mail quota")
 OF_SETUP = ("refused", "outage", "clock skew")
-FAULTS = (*OF_ANY_CALL, *OF_WRITES, *OF_MESSAGES, *OF_EVENTS, *OF_GATEWAY, *OF_SETUP)
+FAULTS = (*OF_ANY_CALL, *OF_WRITES, *OF_MESSAGES, *OF_EVENTS, *OF_PROVIDERS, *OF_SETUP)
 
 _WORST = ("stall before", "stall before", "stall after", "crash after", "reply lost", "request repeated")
 
@@ -29,9 +30,14 @@ class Weather:
 
     def __init__(self, scheduler):
         self._scheduler = scheduler
-        self.faults = [fault for fault in FAULTS if scheduler.chance(0.65)]
+        self.is_fair = scheduler.chance(0.1)
+        self.faults = set() if self.is_fair else {fault for fault in FAULTS if scheduler.chance(0.65)}
+        self.skew = MAX_SKEW if "clock skew" in self.faults else 0
+        """The most by which a process's clock is off."""
+        self.troubled = set()
+        """The order and the task of each thread that has met a fault."""
         self._rate = scheduler.span(0.002, 0.012)
-        self._weak_spot = scheduler.random.choice((*EFFECTS, "ledger")), scheduler.random.choice(_WORST)
+        self._weak_spot = scheduler.random.choice((*EFFECTS[:-1], "ledger")), scheduler.random.choice(_WORST)
         self._down_until = {}
         self.on_stall = lambda order_id: None
         if "outage" in self.faults:
@@ -39,19 +45,27 @@ class Weather:
                 scheduler.after(scheduler.span(0.5, 10 * MINUTE), self._start_outage)
 
     def clear(self):
-        self.faults, self._down_until = [], {}
+        self.faults, self._down_until = set(), {}
 
     def strikes(self, fault, probability, detail=""):
         struck = fault in self.faults and self._scheduler.chance(probability)
         if struck:
             self._scheduler.log(fault, detail)
+            if fault == "gateway error":
+                self.note_trouble()
         return struck
+
+    def note_trouble(self):
+        errand = self._scheduler.errand
+        self.troubled.add((errand.order_id, errand.purpose))
 
     def is_down(self, port):
         return self._down_until.get(port, 0) > self._scheduler.now
 
     def fault_of_call(self, port, writes, frailty):
         """Effects are few among the calls and matter most, so they fail more often. So does the weak spot."""
+        if not self.faults:
+            return None
         scheduler, (weak_port, fault) = self._scheduler, self._weak_spot
         if not (writes and port == weak_port and scheduler.chance(0.2 if port in EFFECTS else 0.03)):
             kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * (port in EFFECTS)
@@ -86,17 +100,20 @@ class Line:
     def sleep(self, seconds):
         self._scheduler.sleep(seconds)
         if not self.alive:
+            self._weather.note_trouble()
             raise Crash
 
     def call(self, port, verb, request, *, writes):
         scheduler = self._scheduler
         self.sleep(0.002 + 0.04 * scheduler.random.random())
         if self._weather.is_down(port):
+            self._weather.note_trouble()
             raise Transient(f"{port} unavailable")
         fault = self._weather.fault_of_call(port, writes, self._frailty)
         if fault is None:
             return request()
         scheduler.log(fault, f"{port}.{verb}")
+        self._weather.note_trouble()
         no_reply = InDoubt("no reply") if port == "mail" else Transient("no reply")
         match fault:
             case "timeout":
@@ -115,7 +132,8 @@ class Line:
                 self.sleep(scheduler.span(0.01, MINUTE))
                 raise no_reply
             case "request lands late":
-                scheduler.after(scheduler.span(0.01, MINUTE), lambda: _unheard(request), scheduler.errand)
+                errand = replace(scheduler.errand, gave_up=True)
+                scheduler.spawn(errand, lambda: _unheard(request), scheduler.span(0.01, MINUTE))
                 raise no_reply
             case "request repeated":  # by an SDK that heard nothing
                 _unheard(request)

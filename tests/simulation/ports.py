@@ -7,7 +7,7 @@ from itertools import islice
 from app.adapters import Adapters
 from shared.adapters.table_stock import TableStock
 
-_READS = ("read", "sizes", "look_up", "books")
+_READS = ("read", "sizes", "look_up", "books", "payment_in_webhook")
 
 
 class RemoteAdapters(Adapters):
@@ -19,6 +19,7 @@ class RemoteAdapters(Adapters):
         self.presence = None
         self.files = Remote(line, "files", world.files)
         self.payments = Remote(line, "payments", world.gateway)
+        self.partner = Remote(line, "partner", world.partner)
         self.topic = Remote(line, "topic", world.grid)
         self.queues = RemoteQueues(line, world.bus)
         self.mail = self.mail_folder = RemoteMail(line, world.relay)
@@ -34,12 +35,8 @@ class DirectAdapters(Adapters):
     def __init__(self, world):
         super().__init__(world.settings, self)
         self.now, self.table = world.scheduler.time, world.tables.get
-        self.presence, self.files, self.payments, self.mail = self.mail_folder = (
-            None,
-            world.files,
-            world.gateway,
-            world.relay,
-        )
+        self.presence, self.files, self.payments = None, world.files, world.gateway
+        self.mail = self.mail_folder = world.relay
         self.stock = self.own_stock = TableStock(world.tables["stock"], self)
 
 
@@ -93,7 +90,10 @@ class RemoteQueues:
     @contextmanager
     def receive(self, queue, limit, *, dead):
         assert dead, "live messages are pushed"
-        locked = self._call("receive", partial(self._bus.lock_dead_letters, queue, limit), writes=False)
+        request = partial(self._bus.lock_dead_letters, queue, limit)
+        # Nearly all of these queues are empty, and a call to each would be much of a run's cost.
+        is_empty = not any(it.dead and it.queue == queue for it in self._bus.stored)
+        locked = [] if is_empty else self._call("receive", request, writes=False)
         yield [Delivery(self, stored, lock) for stored, lock in locked]
 
     def settle(self, stored, lock, how):
@@ -106,15 +106,7 @@ class Delivery:
         self.complete = partial(queues.settle, stored, lock, "complete")
 
 
-class RemoteMail:
+class RemoteMail(Remote):
     def __init__(self, line, relay):
-        self._line = line
-        self._relay = relay
+        super().__init__(line, "mail", relay)
         self.has_sent, self.erase = relay.has_sent, relay.erase
-
-    def send(self, letter):
-        self._relay.in_hand[letter.message_id] += 1
-        try:
-            self._line.call("mail", "send", partial(self._relay.send, letter), writes=True)
-        finally:
-            self._relay.in_hand[letter.message_id] -= 1

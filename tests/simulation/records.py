@@ -1,144 +1,223 @@
-"""Checks each transaction at the instant it lands in the ledger or the control table."""
+"""Checks each transaction at the instant it lands in the ledger or the control table, and tells the model."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from shared.domain import paths
-from shared.domain.states import State
+from shared.domain.outcomes import Kind
+from shared.domain.states import FINISHED, State
+from shared.engine.cancellation import APPROVAL
 from shared.engine.pauses import BREAKER
 from shared.engine.store import keys
 from shared.engine.store.formats import load
-from shared.engine.store.rows import FAILED, Entry, Note, Operation, OrderRow, Status
-from tests.simulation.faults import MAX_SKEW
+from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, OrderRow, Status
+from tests.simulation.inputs import Refund, Shipped
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require
 
 _RANK = {state: rank for rank, state in enumerate(State)}
+_NOTICED_WITHIN = 3
+"""Seconds for which a worker may not know of a pause."""
 
 
 class Records:
-    def __init__(self, world, shop):
+    def __init__(self, world, shop, models, reasons):
         self._world = world
         self._scheduler = world.scheduler
         self._shop = shop
+        self._models = models
+        self._reasons = reasons
         self._heads = {}
-        self._entries = {}
-        self.go_ahead = {}
-        """When each order was accepted, or a person last sent its work again."""
-        self.approved = set()
-        self._erased = set()
+        self._operations = {}
+        self._paused_since = {}
+        self.entries = {}
         self.erasable = set()
         """The kept payloads that were there when a person asked for an erasure."""
         self.actions = Counter()
         """How often each reason was journalled."""
-        self.discarded = defaultdict(list)
-        """The entries that a person discarded, as they then were, by order."""
-        self.on_cancelled = lambda order_id: None
+        self.on_finished = self.on_resolved = lambda model, *_: None
         world.tables["ledger"].watcher, world.tables["control"].watcher = self._on_ledger, self._on_control
 
-    def state(self, order_id):
-        return self._heads[order_id].order.state
-
-    def is_erased(self, order_id):
-        return order_id in self._erased and not self._heads[order_id].order.detail_parts
-
-    def content(self, order_id):
-        """The version of the order that the ledger has taken in."""
-        return self._shop.orders[self._heads[order_id].order.origin.event_id]
-
     def _on_control(self, writes):
-        if any(write.key.startswith("pause|") for write in writes):
-            who, signed = self._scheduler.errand.who, _notes(writes)
-            for note in signed:
-                self._scheduler.log(
-                    f"{note.what} by {'breaker' if note.actor == BREAKER else 'a person'}", note.task
+        if not any(write.key.startswith("pause|") for write in writes):
+            return
+        who, signed = self._scheduler.errand.who, _notes(writes)
+        for note in signed:
+            self._scheduler.log(
+                f"{note.what} by {'breaker' if note.actor == BREAKER else 'a person'}", note.task
+            )
+            if note.actor == BREAKER:
+                require(
+                    note.task not in self._paused_since, "accountable", "the breaker undid a person's pause"
                 )
-            if who in NAMES:
-                require([it.actor for it in signed] == [who], "accountable", "a pause changed unsigned")
+                failed = any(task == note.task for _, task in self._world.weather.troubled)
+                require(failed, "justified", f"the breaker paused {note.task}, which had not failed")
+            elif note.what == "pause":
+                self._paused_since[note.task] = self._scheduler.now
+            else:
+                self._paused_since.pop(note.task, None)
+        if who in NAMES:
+            require([it.actor for it in signed] == [who], "accountable", "a pause changed unsigned")
 
     def _on_ledger(self, writes):
-        if not writes[0].key.startswith(keys.ORDER):
+        prefix = writes[0].key
+        if not prefix.startswith(keys.ORDER):
             return
         head = load(writes[0].body, OrderRow)
-        before, self._heads[head.id] = self._heads.get(head.id), head
-        notes = _notes(writes)
-        for note in notes:
-            self._on_note(head.id, note)
-        entries = [load(it.body, Entry) for it in writes if it.key.startswith(writes[0].key + keys.ENTRY)]
-        for entry in entries:
-            self._on_entry(entry)
-        if self._scheduler.errand.who in NAMES:
-            signed = any(note.what != FAILED for note in notes)
-            signed |= (
-                head.id in self._erased and bool(before) and head.erased_at != before.erased_at
-            )  # an erasure's last step
-            require(
-                signed or _only_resumes(writes, before, head), "accountable", f"{head.id} changed unsigned"
-            )
-        if head.order and (not before or not before.order or before.order.progress != head.order.progress):
-            self._on_progress(head, before.order.progress if before and before.order else None)
+        before, self._heads[head.id] = self._heads.get(head.id) or OrderRow(id=head.id), head
+        model, notes, errand = self._models.get(head.id), _notes(writes), self._scheduler.errand
 
-    def _on_note(self, order_id, note):
+        def rows(section, record_type):
+            return [load(it.body, record_type) for it in writes if it.key.startswith(prefix + section)]
+
+        for note in notes:
+            self._on_note(head.id, model, note)
+        entries = rows(keys.ENTRY, Entry)
+        if not model:
+            for entry in entries:
+                self._on_entry(None, entry)
+            return
+        if errand.who in NAMES and errand.purpose not in ("resume", "erase"):
+            require(any(it.actor for it in notes), "accountable", f"{head.id} changed unsigned")
+        for fact in rows(keys.FACT, Fact):
+            self._on_fact(model, fact)
+        if head.order and (not before.order or head.order.origin != before.order.origin):
+            self._on_version(model, head.order.origin.event_id)
+        if head.cancellation != before.cancellation:
+            self._on_request(model, head.cancellation, before)
+        for entry in entries:
+            self._on_closing(model, entry)
+        if head.order and head.order.reason and not model.reason:
+            self._on_cancellation(model, head.order.reason)
+        for entry in entries:
+            self._on_entry(model, entry)
+        for operation in rows(keys.OPERATION, Operation):
+            self._on_operation(model, operation)
+        if head.order:
+            self._on_state(model, head.order, before.order)
+
+    def _on_note(self, owner_id, model, note):
         if note.what == FAILED:
-            self._scheduler.log(f"failure: {note.cause}", f"{order_id} {note.task}")
+            self._scheduler.log(f"failure: {note.cause}", owner_id, note.task)
             require(note.cause != "unexpected error", "no bug", note.reason)
+            if note.kind is Kind.TRANSIENT:
+                self._reasons.check_failure(model, note.task, note.cause)
             return
         who = self._scheduler.errand.who
         require(note.actor == who and note.reason.startswith(who), "accountable", f"{who} signed {note}")
         self.actions[note.reason] += 1
-        if note.what == "replay" or note.detail == "not sent":
-            self.go_ahead[order_id] = self._scheduler.now
         if note.what == "approve":
-            self.approved.add(order_id)
+            model.approvers.add(who)
         if note.what == "erase":
-            self._erased.add(order_id)
-            own = (entry for entry in self._entries.values() if entry.owner == order_id)
+            own = (entry for entry in self.entries.values() if entry.owner == owner_id)
             self.erasable |= {paths.rejected(entry.id, it) for entry in own for it in entry.fingerprints}
+            if model and model.versions and not model.erased_at:
+                self._reasons.check_erasure(model)
+                model.erased_at = self._scheduler.now
 
-    def _on_entry(self, entry):
-        before, self._entries[entry.id] = self._entries.get(entry.id), entry
-        if not before or before.failures != entry.failures:
-            self._scheduler.log(f"entry: {entry.kind}", f"{entry.owner} {entry.subject}: {entry.cause}")
-            self._scheduler.seen[f"entry for {entry.task}: {entry.cause}"] += 1
-        if entry.closed and entry.closed.how == "discarded" and not before.closed:
-            self._scheduler.seen[f"discarded: {entry.task}"] += 1
-            self.discarded[entry.owner].append(entry)
+    def _on_fact(self, model, fact):
+        if fact.kind == "gateway":
+            return
+        if fact.origin.event_id in self._shop.sent:
+            report = self._shop.sent[fact.origin.event_id]
+        else:
+            made = next((it for it in model.in_dashboard if it.id == fact.id), None)
+            require(made, "justified", f"{model.id} counts {fact.id}, which nobody made unasked")
+            report = Refund(model.id, made.id, {}, False, made.amount, in_dashboard=True)
+        require(report.id not in model.reported_at, "once", f"{report.id} was recorded twice")
+        model.reports[fact.instance], model.reported_at[report.id] = report, self._scheduler.now
+        if model.reason:
+            model.late.add(report.id)
+        self._scheduler.seen[
+            f"{fact.kind} {'late' if model.reason else 'in time' if model.versions else 'early'}"
+        ] += 1
 
-    def _on_progress(self, head, before):
-        order_id, now = head.id, head.order.progress
-        if not before or (before.state, before.version) != (now.state, now.version):
-            self._scheduler.log(f"order {now.state}", f"{order_id} v{now.version} {now.reason or ''}")
-        if not before:
-            self.go_ahead[order_id] = self._scheduler.now
-        if not before or now.version != before.version:
-            self._on_version(order_id)
-        if before:
-            onward = (now.version, _RANK[now.state]) >= (before.version, _RANK[before.state])
-            irreversible = before.reason in (None, now.reason)
-            require(onward and irreversible, "never backwards", f"{order_id} went from {before} to {now}")
-        if now.reason and not (before and before.reason):
-            self._scheduler.seen[f"cancelled: {now.reason}"] += 1
-            if before and before.cancelling_needs_approval:
-                request = head.cancellation
-                approved = order_id in self.approved and request.approved_by not in (None, request.requester)
-                require(approved, "accountable", f"no second person approved cancelling {order_id}")
-        if now.state is State.CANCELLED:
-            self.on_cancelled(order_id)
-
-    def _on_version(self, order_id):
-        order, errand = self.content(order_id), self._scheduler.errand
-        require(order.valid, "nothing silent", f"{order.event_id} is invalid, and was accepted")
+    def _on_version(self, model, event_id):
+        order, errand = self._shop.sent[event_id], self._scheduler.errand
+        self._scheduler.log("version taken in", order)
+        require(order.valid, "nothing silent", f"{event_id} is invalid, and was accepted")
         if errand.purpose == "collect":
-            in_time = errand.started - order.at <= self._world.settings.expiry.total_seconds() + MAX_SKEW
-            require(in_time, "never backwards", f"the dead letter {order.event_id} had expired, and ran")
+            age = errand.started - self._shop.sent_at[event_id]
+            in_time = age <= self._world.expiry + self._world.weather.skew
+            require(in_time, "never backwards", f"the dead letter {event_id} had expired, and ran")
+        if model.versions:
+            is_newer = order.version > model.order.version and not model.reason
+            require(is_newer, "never backwards", f"{event_id} replaced version {model.order.version}")
+        else:
+            model.accepted_between = model.go_ahead_between = errand.started, self._scheduler.now
+        model.versions.append(order)
+
+    def _on_request(self, model, request, before):
+        who = self._scheduler.errand.who
+        if request is None:
+            require(who in NAMES, "nothing silent", f"nobody turned down the cancellation of {model.id}")
+            model.request, model.needs_approval = None, False
+        elif not before.cancellation or request.origin != before.cancellation.origin:
+            model.request = who if who in NAMES else self._shop.sent[request.origin.event_id]
+            may_have_left = self._world.files.history.get(paths.shipping_instruction(model.id))
+            model.needs_approval = bool(before.order and (may_have_left or model.of_kind(Shipped)))
+
+    def _on_cancellation(self, model, reason):
+        self._scheduler.log(f"cancelled: {reason}", model.id)
+        self._reasons.check_cancellation(model, reason)
+        model.reason, model.cancelled_at = reason, self._scheduler.now
+
+    def _on_closing(self, model, entry):
+        before = self.entries.get(entry.id)
+        if not entry.closed or (before and before.closed):
+            return
+        if entry.closed.how in ("discarded", "resolved"):
+            self._scheduler.seen[f"{entry.closed.how}: {entry.task}"] += 1
+            model.settled.append(entry)
+        if entry.closed.how == "resolved":
+            self.on_resolved(model, entry)
+        if entry.subject == APPROVAL and entry.closed.how == "approved":
+            model.needs_approval = self._scheduler.errand.who == model.request
+
+    def _on_entry(self, model, entry):
+        before, self.entries[entry.id] = self.entries.get(entry.id), entry
+        if not before or before.failures != entry.failures:
+            self._scheduler.log(f"entry: {entry.kind}", entry.owner, entry.subject, entry.reason)
+            self._scheduler.seen[f"entry for {entry.task}: {entry.cause}"] += 1
+            self._reasons.check_entry(model, entry)
+            if model:
+                model.entries.append(entry)
+
+    def _on_operation(self, model, operation):
+        errand, task = self._scheduler.errand, operation.task
+        before, self._operations[model.id, operation.name] = (
+            self._operations.get((model.id, operation.name)),
+            operation,
+        )
+        if not before:
+            return
+        if operation.lease and operation.lease != before.lease:
+            model.attempts.setdefault(task, []).append(errand.started)
+            noticed_at = self._paused_since.get(task, errand.started) + _NOTICED_WITHIN
+            require(errand.started < noticed_at, "accountable", f"{task} ran for {model.id} under a pause")
+        if operation.status is Status.PENDING and not operation.side:
+            woke = before.status is Status.WAITING or operation.waits > before.waits
+            entry = next((it for it in reversed(model.entries) if it.subject == operation.name), None)
+            if before.status is Status.DEAD or (
+                entry and entry.failures and entry.last_failed_at == operation.due_at
+            ):
+                woke = errand.who in NAMES or entry.cause != "expired"
+            if woke:
+                model.go_ahead_between = errand.started, self._scheduler.now
+
+    def _on_state(self, model, record, before):
+        require(record.reason == model.reason, "never backwards", f"{model.id} changed its reason")
+        if record.state is model.state:
+            return
+        self._scheduler.log(f"order {record.state}", model.id)
+        if before:
+            is_amended = record.version > before.version and before.state not in FINISHED
+            onward = is_amended or _RANK[record.state] > _RANK[before.state]
+            require(onward, "never backwards", f"{model.id} went from {before.state} to {record.state}")
+        model.state = record.state
+        model.entered.setdefault(record.state, self._scheduler.now)
+        if record.state in FINISHED:
+            self.on_finished(model)
 
 
 def _notes(writes):
     return [load(write.body, Note) for write in writes if write.key.startswith(keys.JOURNAL)]
-
-
-def _only_resumes(writes, before, head):
-    """A resume is journalled with the pause that it lifts. Sending on the parked work follows from that."""
-    rows = [write for write in writes[1:] if write.key.startswith(keys.ORDER)]
-    return (before.order, before.cancellation) == (head.order, head.cancellation) and all(
-        keys.OPERATION in it.key and load(it.body, Operation).status is Status.PENDING for it in rows
-    )

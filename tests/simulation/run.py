@@ -1,24 +1,31 @@
 """One seed's run: a storm of faults, then calm, in which everything must come right."""
 
-import logging
-import random
 import traceback
 from collections import Counter
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from unittest.mock import patch
 
+from app import payment_news, timers
+from shared.domain import paths
+from shared.engine import register
+from shared.engine.store import keys
+from shared.engine.store.rows import Status
+from tests.simulation.damage import Damage
 from tests.simulation.effects import Effects
-from tests.simulation.ending import SILENT, Ending, unfinished
+from tests.simulation.ending import SILENT, Ending
+from tests.simulation.letters import Letters
+from tests.simulation.model import OrderModel
 from tests.simulation.people import People
+from tests.simulation.reasons import Reasons
 from tests.simulation.records import Records
-from tests.simulation.scheduler import HOUR, MINUTE, Scheduler, Violation, require
+from tests.simulation.scheduler import DAY, MINUTE, Scheduler, Violation, require
 from tests.simulation.shop import Shop
+from tests.simulation.stand_ins import stand_ins
+from tests.simulation.warehouse import Warehouse
 from tests.simulation.workers import Workers
-from tests.simulation.world import World
+from tests.simulation.world import STORM, World
 
-STORM = 25 * MINUTE
-PATIENCE = 3 * HOUR
+_ROUND = 4 * MINUTE
+_MOST_ROUNDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +38,9 @@ class Result:
 
 def simulate(seed, *, tell=False):
     scheduler, violation = Scheduler(seed), None
-    with _stand_ins(seed):
+    with stand_ins(seed):
         try:
-            _play(scheduler)
+            _Run(scheduler).play()
         except Violation as found:
             violation = found
         except Exception:
@@ -43,53 +50,78 @@ def simulate(seed, *, tell=False):
     return Result(seed, violation, scheduler.seen, list(scheduler.story()) if tell else [])
 
 
-def _play(scheduler):
-    world = World(scheduler)
-    shop = Shop(world)
-    people = People(world, shop.order_ids)
-    records = Records(world, shop)
-    effects = Effects(world, shop, records)
-    Workers(world)
+class _Run:
+    def __init__(self, scheduler):
+        self._scheduler = scheduler
+        self._world = world = World(scheduler)
+        self._shop = shop = Shop(world)
+        self._models = models = {order_id: OrderModel(order_id, world) for order_id in shop.order_ids}
+        self._people = People(world, models)
+        self._warehouse = warehouse = Warehouse(world, shop.counts)
+        self._records = Records(world, shop, models, Reasons(world, shop, warehouse))
+        self._records.on_resolved = self._people.do_by_hand
+        self._effects = Effects(world, models, self._records, warehouse)
+        Letters(world, models, self._effects, warehouse)
+        self._workers = Workers(world)
+        self._damage = Damage(world, shop)
 
-    shop.open()
-    people.meddle(STORM)
-    scheduler.run_for(STORM)
+    def play(self):
+        scheduler, world = self._scheduler, self._world
+        self._shop.open()
+        self._people.meddle(STORM)
+        scheduler.run_for(STORM)
+        scheduler.log("the faults stop")
+        world.weather.clear()
+        scheduler.run_for(_ROUND)
+        if world.damaged:
+            self._settle("isolated", but_for=world.damaged)
+            self._damage.mend()
+        self._settle(SILENT)
+        ending = Ending(
+            world, self._shop, self._models, self._people, self._records, self._effects, self._warehouse
+        )
+        ending.check()
+        if "erasure" in world.features:
+            scheduler.run_for(15 * DAY)
+            self._people.erase_everyone()
+            scheduler.run_for(_ROUND)
+            ending.check_erased()
 
-    scheduler.log("the faults stop")
-    world.weather.clear()
-    scheduler.run_for(3 * MINUTE)  # the shop's last event
-    while left := unfinished(world):
-        require(scheduler.now < PATIENCE, SILENT, f"never finished: {', '.join(left)}")
-        people.tidy_up()
-        scheduler.run_for(4 * MINUTE)
-    Ending(world, shop, people, records, effects).check()
+    def _settle(self, invariant, but_for=None):
+        """Run the timers and work the register, round after round, until nothing is left to do."""
+        scheduler, has_looked = self._scheduler, False
+        for _ in range(_MOST_ROUNDS):
+            left, is_only_waiting = self._unfinished(but_for)
+            if left:
+                self._workers.run_timers()
+                self._people.tidy_up()
+                if self._world.damaged:
+                    self._workers.run(timers.heartbeat)
+            elif has_looked or "gateway news" not in self._world.features:
+                return
+            else:  # the daily look at the gateway, which makes up for lost webhooks
+                self._workers.run(payment_news.look_for_news)
+            has_looked = not left
+            if left and is_only_waiting:
+                scheduler.run_for(min(3 * scheduler.now, 2 * DAY))
+                self._workers.run_timers()
+            scheduler.run_for(_ROUND)
+        require(False, invariant, f"never finished: {', '.join(left)}")
 
-
-@contextmanager
-def _stand_ins(seed):
-    """Seeds the product's chance, and spares it drawing. A document or letter names the event behind it."""
-    chance = random.Random(f"product {seed}")
-    replacements = {
-        "random.random": chance.random,
-        "random.uniform": chance.uniform,
-        "secrets.token_hex": lambda size: chance.randbytes(size).hex(),
-        "shared.adapters.table_stock.SKUS_PER_CHUNK": 2,
-        "consumers.documents.invoice.render_invoice": lambda order, *_: order.customer_id.encode(),
-        "consumers.documents.invoice.render_return_invoice": lambda *_, **__: b"return invoice",
-        "consumers.documents.invoice.render_void_notice": lambda *_: b"void notice",
-        "consumers.documents.shipping.render_instruction": lambda order: order.customer_id.encode(),
-        "consumers.notification.letters.confirmation": lambda order, _: (
-            "send-confirmation",
-            order.customer_id,
-        ),
-        "consumers.notification.letters.correction": lambda order, *_, **__: (
-            "send-correction",
-            order.customer_id,
-        ),
-    }
-    with ExitStack() as stack:
-        for name, replacement in replacements.items():
-            stack.enter_context(patch(name, replacement))
-        stack.callback(logging.disable, logging.NOTSET)
-        logging.disable()
-        yield
+    def _unfinished(self, but_for):
+        """What is still going on, and whether all of that is orders that wait for a time."""
+        world, ledger = self._world, self._world.direct.ledger
+        items = [it for it in ledger.unfinished() if it.order_id != but_for]
+        entries = (it for it in register.entries(ledger) if but_for is None or it.order_id != but_for)
+        others = [
+            *(f"entry {entry.owner} {entry.subject}" for entry in entries),
+            *(row.key for row in ledger.rows(keys.OUTBOX) if f"|{but_for}:" not in row.key),
+            *(f"pause of {task}" for task in world.direct.pauses.all() if not but_for),
+            *(f"message {it.message.id}" for it in world.bus.stored if it.queue in ledger.flow.tasks),
+            *(name for name, _ in world.files.sizes(paths.DEAD_LETTERS)),
+            *(f"{errand.who} {errand.purpose}" for errand in self._scheduler.threads.values()),
+            *["events under way"]
+            * bool(world.grid.under_way + world.gateway.under_way + self._workers.webhooks_under_way),
+        ]
+        is_only_waiting = not others and all(it.status is Status.WAITING for it in items)
+        return [*(f"{it.order_id} {it.task} {it.status}" for it in items), *others], is_only_waiting

@@ -3,14 +3,15 @@
 import re
 from unittest.mock import patch
 
-from consumers.documents import tasks as documents
+from consumers.billing.gateway import OrderPayment
 from consumers.notification import tasks as notification
 from shared.adapters.table_stock import TableStock
 from shared.domain import paths
 from shared.engine.job import Job
 from shared.engine.store import keys
 from shared.engine.store.stored_order import StoredOrder
-from tests.simulation.providers import Gateway
+from tests.simulation.gateway import Gateway
+from tests.simulation.storage import MemoryFiles
 
 
 def _around(owner, name, replacement):
@@ -30,8 +31,9 @@ def _release_only_what_is_there(release, stock, marker_key):
     return bool(stock._table.get("stock", [marker_key])) and release(stock, marker_key)
 
 
-def _store_the_payment_at_the_end(_, job, payment_id):
-    job.stored.order.payment_id = payment_id
+def _store_the_payment_at_the_end(_, gateway, payment):
+    job = gateway._job
+    job.operation_in(job.stored).checkpoint = {"gateway": gateway._name, "payment_id": payment.id}
 
 
 def _one_key_for_all_attempts(once, gateway, key, request):
@@ -56,27 +58,19 @@ def _never_raise_the_number(dispatch, stored, operation, due_at=None):
     dispatch(stored, operation, due_at)
 
 
-class _FilesWithoutPlaceholders:
-    def __init__(self, files):
-        self.read, self._create = files.read, files.create
-
-    def create(self, name, content):
-        return content != paths.PLACEHOLDER and self._create(name, content)
-
-
-def _void_only_what_is_there(void, job, files, shop):
-    return void(job, _FilesWithoutPlaceholders(files), shop)
+def _leave_absent_names_free(create, files, name, content):
+    return content != paths.PLACEHOLDER and create(files, name, content)
 
 
 _REMOVALS = {
     "token-check": (Job, "operation_in", _any_token_will_do),
     "order-etag": (StoredOrder, "writes", _write_unconditionally),
     "stock-tombstones": (TableStock, "_release", _release_only_what_is_there),
-    "payment-checkpoint": (Job, "checkpoint_payment", _store_the_payment_at_the_end),
+    "payment-checkpoint": (OrderPayment, "remember", _store_the_payment_at_the_end),
     "in-doubt-rule": (notification, "_send", _assume_not_sent),
     "outbox": (StoredOrder, "writes", _send_without_storing),
     "dispatch-number": (StoredOrder, "dispatch", _never_raise_the_number),
-    "void-placeholder": (documents, "void", _void_only_what_is_there),
+    "void-placeholder": (MemoryFiles, "create", _leave_absent_names_free),
     "attempt-key": (Gateway, "_once", _one_key_for_all_attempts),
     "lease-check": (Job, "require_lease", _send_however_late),
 }

@@ -13,7 +13,11 @@ from greenlet import getcurrent, greenlet
 from tests.clock import START
 
 MINUTE = 60
-HOUR = 60 * MINUTE
+DAY = 24 * 60 * MINUTE
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
 
 
 class Violation(BaseException):
@@ -37,6 +41,13 @@ class Errand:
     purpose: str = ""
     started: float = 0
     order_id: str | None = None
+    instance: str = ""
+    gave_up: bool = False
+    """Its caller has taken this request for failed, and gone on."""
+
+    @property
+    def operation(self):
+        return f"{self.purpose}:{self.instance}" if self.instance else self.purpose
 
 
 class Scheduler:
@@ -51,10 +62,11 @@ class Scheduler:
         """How often each kind of fault and event occurred."""
         self.threads = {}
         self._agenda = []
+        self._until = 0
         self._ties = itertools.count()
 
     def time(self, skew=0):
-        return START + timedelta(seconds=self.now + skew)
+        return at(self.now + skew)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -63,9 +75,9 @@ class Scheduler:
         """A duration, as likely to be of one order of magnitude as of another."""
         return math.exp(self.random.uniform(math.log(shortest), math.log(longest)))
 
-    def log(self, kind, detail=""):
+    def log(self, kind, *details):
         self.seen[kind] += 1
-        self.history.append((self.now, self.errand, kind, detail))
+        self.history.append((self.now, self.errand, kind, details))
 
     def after(self, delay, callback, errand=None):
         """The callback must not sleep."""
@@ -81,24 +93,30 @@ class Scheduler:
         self.after(delay, thread.switch, errand)
 
     def sleep(self, seconds):
+        wakes_at = self.now + seconds
+        if wakes_at <= self._until and not (self._agenda and self._agenda[0][0] <= wakes_at):
+            self.now = wakes_at  # nothing else happens meanwhile
+            return
         thread = getcurrent()
         self.after(seconds, thread.switch, self.errand)
         thread.parent.switch()
 
     def run_for(self, seconds):
-        end = self.now + seconds
+        end = self._until = self.now + seconds
         while self._agenda and self._agenda[0][0] <= end:
             self.now, _, callback, self.errand = heapq.heappop(self._agenda)
             callback()
         self.now, self.errand = end, _NO_ERRAND
 
     def stop(self):
+        self._until = 0
         for thread in list(self.threads):
             thread.throw()
 
     def story(self):
-        for now, errand, kind, detail in self.history:
-            who = f"{errand.who} {errand.purpose} {errand.order_id or ''}".strip()
+        for now, errand, kind, details in self.history:
+            detail = " ".join(map(str, details))
+            who = f"{errand.who} {errand.operation} {errand.order_id or ''}".strip()
             yield f"{int(now // MINUTE):3d}:{now % MINUTE:06.3f}  {who:32} {kind} {detail}".rstrip()
 
     def _main(self):

@@ -1,69 +1,109 @@
 """The checker's own stock book, kept from the transactions that land in the stock table."""
 
 from collections import Counter, defaultdict
-from datetime import UTC, datetime
+from typing import NamedTuple
 
 from msgspec import json
 
-from tests.simulation.faults import MAX_SKEW
 from tests.simulation.scheduler import require
 
 
+class _Move(NamedTuple):
+    """Its worker read the clock at some time between `began` and `landed`."""
+
+    began: float
+    landed: float
+    units: int
+
+
 class Warehouse:
-    def __init__(self, scheduler, counts, on_hold):
-        self._scheduler = scheduler
+    def __init__(self, world, counts):
+        self._scheduler = world.scheduler
+        self._skew = world.weather.skew
         self._counts = counts
-        self._on_hold = on_hold
         self._chunks = defaultdict(dict)
-        self._moves = []
-        self.free = Counter()
+        self._moves = defaultdict(list)
+        self._free = Counter()
+        self._history = []
+        """After each transaction: the time, what was free, and what each order held."""
+        self._held = {}
         self.versions = {}
+        self.on_hold = self.on_release = lambda order_id, *_: None
+        world.tables["stock"].watcher = self._watch
 
-    def holdings(self, order_id):
-        """The goods that each version of the order holds."""
-        held = defaultdict(Counter)
-        for (version, _), goods in self._chunks[order_id].items():
-            held[version].update(goods)
-        return {version: dict(goods) for version, goods in held.items() if goods}
+    def held(self, order_id):
+        return self._held.get(order_id, Counter())
 
-    def watch(self, writes):
-        rows = defaultdict(list)
+    def was_short(self, order_id, goods, since):
+        """The SKUs of which, at some moment since then, the order could not have had enough."""
+        first = max(number for number, (time, _, _) in enumerate(self._history) if time <= since)
+        return {
+            sku
+            for _, free, held in self._history[first:]
+            for sku, units in goods.items()
+            if sku in free and max(free[sku], 0) + held.get(order_id, {}).get(sku, 0) < units
+        }
+
+    def _watch(self, writes):
+        rows = defaultdict(dict)
         for write in writes:
             kind, _, name = write.key.partition("|")
-            rows[kind].append((name, json.decode(write.body)))
-        for name, marker in rows["marker"]:
-            self._move(name, marker, rows["movement"])
-        for sku, shelf in rows["sku"]:
-            if not rows["marker"]:
-                self._count(sku, shelf["version"], datetime.fromisoformat(shelf["counted_at"]))
+            rows[kind][name] = json.decode(write.body)
+        if rows["marker"]:
+            self._move(rows["marker"])
+        for sku, shelf in rows["sku"].items():
             stated = shelf["supply"] - shelf["held"]
-            require(stated == self.free[sku], "balanced", f"{sku} shows {stated} free, not {self.free[sku]}")
+            if not rows["marker"]:
+                self._count(sku, shelf["version"], stated)
+            require(
+                stated == self._free[sku], "balanced", f"{sku} shows {stated} free, not {self._free[sku]}"
+            )
+        self._history.append((self._scheduler.now, dict(self._free), dict(self._held)))
 
-    def _move(self, name, marker, movements):
-        key, _, chunk = name.partition("|")
-        order_id, _, version = key.partition(":v")
-        chunks, place = self._chunks[order_id], (int(version), chunk)
-        taken = Counter({} if marker["released"] else marker["goods"])
-        before, chunks[place] = chunks.get(place, {}), dict(taken)
-        taken.subtract(before)
-        self.free.subtract(taken)
-        for movement, _ in movements:
-            at = datetime.strptime(movement.partition("|")[0], "%Y%m%dT%H%M%S.%f").replace(tzinfo=UTC)
-            self._moves.append((at, taken))
-        if marker["released"]:
-            self._scheduler.log("stock released" if before else "tombstone", f"{name} {before or ''}")
-            return
-        self._scheduler.log("stock held" if chunk == "00" else "further chunk held", f"{name} {dict(taken)}")
-        require(all(self.free[sku] >= 0 for sku in taken), "balanced", f"{key} took stock below zero")
-        self._on_hold(order_id, int(version))
+    def _move(self, markers):
+        """All the markers of one transaction are one order's."""
+        scheduler, is_new = self._scheduler, False
+        for name, marker in markers.items():
+            key, _, chunk = name.partition("|")
+            order_id, _, version = key.partition(":v")
+            is_new = name not in self._chunks[order_id]
+            self._chunks[order_id][name] = Counter({} if marker["released"] else marker["goods"])
+        before, held = self.held(order_id), sum(self._chunks[order_id].values(), Counter())
+        self._held[order_id] = held
+        for sku in sorted(before.keys() | held.keys()):
+            if units := held[sku] - before[sku]:
+                self._free[sku] -= units
+                self._moves[sku].append(_Move(scheduler.errand.started, scheduler.now, units))
+                require(units < 0 or self._free[sku] >= 0, "balanced", f"{key} took {sku} below zero")
+        if is_new and marker["released"]:
+            scheduler.log("tombstone", name)
+        elif is_new:
+            what = (
+                "stock passed on"
+                if len(markers) > 1
+                else "stock held"
+                if chunk == "00"
+                else "further chunk held"
+            )
+            scheduler.log(what, name, dict(held))
+            self.on_hold(order_id, int(version), sum(self._of_version(order_id, key), Counter()))
+        else:
+            scheduler.log("stock released", name, dict(before - held))
+            self.on_release(order_id, int(version), before)
 
-    def _count(self, sku, version, as_of):
+    def _of_version(self, order_id, key):
+        return (goods for name, goods in self._chunks[order_id].items() if name.startswith(f"{key}|"))
+
+    def _count(self, sku, version, stated):
+        """Each move that came after the count must be taken off it. One that came close to it may be."""
         require(version > self.versions.get(sku, -1), "never backwards", f"an old count of {sku} was applied")
-        quantity, counted_at = self._counts[sku][version]
-        # A worker whose clock is slow takes the count to be from the future, and dates it to its own present.
-        require(
-            0 <= (counted_at - as_of).total_seconds() <= MAX_SKEW, "balanced", f"{sku}'s count is misdated"
-        )
-        self.versions[sku] = version
-        self.free[sku] = quantity - sum(taken[sku] for at, taken in self._moves if at > as_of)
-        self._scheduler.log("count applied", f"{sku} v{version}: {self.free[sku]} free")
+        (quantity, counted_at), moves = self._counts[sku][version], self._moves[sku]
+        possible = [
+            quantity - sum(it.units for it in moves[cut:])
+            for cut in range(len(moves) + 1)
+            if all(it.began <= counted_at + self._skew for it in moves[:cut])
+            and all(it.landed >= counted_at - 2 * self._skew for it in moves[cut:])
+        ]
+        require(stated in possible, "balanced", f"the count of {sku} leaves {stated} free, not {possible}")
+        self.versions[sku], self._free[sku] = version, stated
+        self._scheduler.log("count applied", f"{sku} v{version}: {stated} free")

@@ -1,28 +1,42 @@
-"""The function app's instances. Each runs many threads, which a crash ends together."""
+"""The function app's instances. Each runs many threads, which a crash or a deploy ends together."""
 
 from functools import partial
 
 from msgspec import json
 
-from app import timers
+from app import payment_news, timers
+from app.gateways import GATEWAYS
 from shared.domain.events import read_body
 from shared.domain.outcomes import Failure
 from shared.engine.step import DeadLetter
 from tests.harness import Crash
+from tests.simulation.deploys import WORKERS
 from tests.simulation.scheduler import MINUTE, Errand
 
-WORKERS = 3
-TIMERS = [timer for timer, interval in timers.TIMERS.items() if interval == timers.MINUTE]
+_LONGEST_GAPS = {timers.sweep: 4, timers.relay: 6, timers.collect: 8, timers.heartbeat: 20}
+"""In minutes. The real timers tick every minute, and most of those ticks find nothing to do."""
 
 
 class Workers:
     def __init__(self, world):
         self._world = world
-        self._scheduler = world.scheduler
-        self._systems = [world.start_process() for _ in range(WORKERS)]
+        self._scheduler = scheduler = world.scheduler
+        self._systems = [None] * WORKERS
         world.bus.handler, world.grid.handler = self._on_message, self._on_event
-        for timer in TIMERS:
+        world.gateway.on_webhook = self._post_webhook
+        self.webhooks_under_way = 0
+        for timer in _LONGEST_GAPS:
             self._schedule(timer)
+        for deploy in world.deploys[1:]:
+            for number, time in enumerate(deploy.times):
+                scheduler.after(time, partial(self._replace, number))
+
+    def run_timers(self):
+        for timer in (timers.sweep, timers.relay, timers.collect):
+            self.run(timer)
+
+    def run(self, timer):
+        self._start(timer.__name__, timer)
 
     def _on_message(self, stored, lock):
         def handle(system):
@@ -34,7 +48,14 @@ class Workers:
             else:
                 settle("dead_letter" if isinstance(verdict, DeadLetter) else "complete")
 
-        self._run(stored.queue, handle, json.decode(stored.message.body)["order_id"])
+        body = json.decode(stored.message.body)
+        if able := [it for it in range(WORKERS) if stored.queue in self._world.flow_of(it).tasks]:
+            self._start(
+                stored.queue, handle, able, order_id=body["order_id"], instance=body.get("instance", "")
+            )
+        else:
+            self._scheduler.log("no function for the queue", stored.message.id)
+            self._world.bus.settle(stored, lock, "complete")
 
     def _on_event(self, subscriber, body, report):
         def handle(system):
@@ -43,25 +64,45 @@ class Workers:
                 return
             for item in read_body(body):
                 receipt = system.intake.accept(item)
-                self._scheduler.log(f"intake: {receipt.admission}", receipt.order_id or "")
+                self._scheduler.log(f"intake: {receipt.admission}", item.envelope.id, receipt.order_id or "")
 
-        self._run(subscriber, handle, report=report)
+        self._start(subscriber, handle, report=report)
+
+    def _post_webhook(self, payment_id):
+        def hear(system):
+            payment_news.hear_webhook(system, GATEWAYS[0].name, payment_id.encode(), {})
+
+        def report(heard):
+            self.webhooks_under_way -= 1
+            if not heard and scheduler.chance(0.5):
+                self._post_webhook(payment_id)
+
+        scheduler = self._scheduler
+        self.webhooks_under_way += 1
+        scheduler.after(
+            scheduler.span(0.01, 2 * MINUTE), partial(self._start, "webhook", hear, report=report)
+        )
 
     def _schedule(self, timer):
         """The gaps vary, and a timer does not wait for its last run: two may be at work at once."""
 
         def tick():
-            self._run(timer.__name__, timer)
-            self._schedule(timer)
+            if self._world.is_stormy:
+                self.run(timer)
+                self._schedule(timer)
 
-        slow = timer is timers.heartbeat or not self._world.weather.faults
-        self._scheduler.after(self._scheduler.random.uniform(0, (8 if slow else 3) * MINUTE), tick)
+        self._scheduler.after(self._scheduler.random.uniform(0, _LONGEST_GAPS[timer] * MINUTE), tick)
 
-    def _run(self, purpose, work, order_id=None, report=lambda succeeded: None):
-        number = self._scheduler.random.randrange(WORKERS)
-        if not self._systems[number].clock.alive:
-            self._systems[number] = self._world.start_process()
+    def _replace(self, number):
+        self._scheduler.log("deploy", f"{len(self._world.flow_of(number).tasks)} tasks on worker-{number}")
+        if system := self._systems[number]:
+            system.clock.alive = False
+
+    def _start(self, purpose, work, among=range(WORKERS), report=lambda succeeded: None, **about):
+        number = self._scheduler.random.choice(among)
         system = self._systems[number]
+        if not system or not system.clock.alive:
+            system = self._systems[number] = self._world.start_process(self._world.flow_of(number))
 
         def thread():
             try:
@@ -71,4 +112,4 @@ class Workers:
             else:
                 report(True)
 
-        self._scheduler.spawn(Errand(f"worker-{number}", purpose, self._scheduler.now, order_id), thread)
+        self._scheduler.spawn(Errand(f"worker-{number}", purpose, self._scheduler.now, **about), thread)

@@ -3,47 +3,90 @@
 from datetime import timedelta
 from decimal import Decimal
 
+from app.gateways import GATEWAYS
 from app.settings import Settings
 from app.wiring import System
 from shared.ports import TABLES
 from tests.simulation.brokers import EventGrid, ServiceBus
+from tests.simulation.deploys import draw_deploys
 from tests.simulation.faults import Line, Weather
+from tests.simulation.gateway import Gateway
 from tests.simulation.ports import DirectAdapters, RemoteAdapters
-from tests.simulation.providers import Gateway, MailRelay
+from tests.simulation.providers import MailRelay, Partner
+from tests.simulation.scheduler import MINUTE
 from tests.simulation.storage import MemoryFiles, MemoryTable
 
 SHARDS = 2
-REFUND_LIMIT = Decimal(20)
+STORM = 25 * MINUTE
+REFUND_LIMIT = Decimal(12)
+PAY_WITHIN = 10 * MINUTE
+FEATURES = {
+    "amendments": 0.45,
+    "cancellations": 0.5,
+    "mistakes": 0.25,
+    "scarcity": 0.3,
+    "counts": 0.25,
+    "paying later": 0.4,
+    "shipments": 0.3,
+    "refunds": 0.35,
+    "gateway news": 0.3,
+    "hold": 0.2,
+    "operators": 0.6,
+    "pauses": 0.2,
+    "erasure": 0.25,
+    "deploys": 0.2,
+    "damage": 0.08,
+}
+"""Each with the share of seeds that have it. A seed with few is cheap, and none of them hides another."""
 
 
 class World:
     def __init__(self, scheduler):
         self.scheduler = scheduler
         choose = scheduler.random.choice
+        self.features = [name for name, share in FEATURES.items() if scheduler.chance(share)]
+        scheduler.log("features", *self.features)
         # Limits are low and clocks short, so that a run of a few orders reaches them.
+        self.expiry = choose((6, 15, 24 * 60)) * MINUTE
+        self.hold = choose((10, 3 * MINUTE, 8 * MINUTE)) if "hold" in self.features else 0
         self.settings = Settings(
             retry_attempts=choose((1, 2, 3, 12)),
             retry_delay=timedelta(seconds=choose((2, 20))),
             overdue=timedelta(minutes=choose((2, 15))),
-            expiry=timedelta(minutes=choose((6, 15, 24 * 60))),
+            expiry=timedelta(seconds=self.expiry),
+            hold=timedelta(seconds=self.hold) if self.hold else None,
+            pay_within=timedelta(seconds=PAY_WITHIN),
             breaker_threshold=choose((1, 2, 10)),
             refund_approval_above={"GBP": REFUND_LIMIT},
+            **{GATEWAYS[0].key: "unused: the fake gateway takes its place"},
         )
-        self.page_size = choose((2, 5, 1000, 1000))
+        self.page_size = choose((3, 7, 1000, 1000))
+        self.deploys = draw_deploys(scheduler, "deploys" in self.features)
         self.weather = weather = Weather(scheduler)
         self.tables = {name: MemoryTable() for name in TABLES}
         self.files = MemoryFiles()
         self.bus = ServiceBus(scheduler, weather)
         self.grid = EventGrid(scheduler, weather, self.files)
-        self.gateway = Gateway(scheduler, weather)
-        self.relay = MailRelay()
-        self.direct = System(self.settings, DirectAdapters(self), SHARDS)
+        self.gateway = Gateway(scheduler, weather, "gateway news" in self.features)
+        self.relay = MailRelay(scheduler, weather)
+        self.partner = Partner()
+        self.unasked_refunds = set()
+        """The ids of those that somebody made in the dashboard, with no entry asking for it."""
+        self.damaged = None
+        """The order that has, or has had, a damaged row."""
+        self.direct = System(self.settings, DirectAdapters(self), SHARDS, self.deploys[-1].flow)
 
-    def start_process(self, frailty=1):
+    @property
+    def is_stormy(self):
+        return self.scheduler.now < STORM
+
+    def flow_of(self, worker):
+        return next(it.flow for it in reversed(self.deploys) if it.times[worker] <= self.scheduler.now)
+
+    def start_process(self, flow, frailty=1):
         """The real system, with a clock, a breaker and a pause cache of its own.
 
         `frailty` multiplies the rate at which its calls fail.
         """
-        return System(
-            self.settings, RemoteAdapters(self, Line(self.scheduler, self.weather, frailty)), SHARDS
-        )
+        line = Line(self.scheduler, self.weather, frailty)
+        return System(self.settings, RemoteAdapters(self, line), SHARDS, flow)

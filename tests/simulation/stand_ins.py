@@ -1,0 +1,55 @@
+"""Spares the product drawing. In place of a PDF or a letter comes what it would say, as JSON."""
+
+import logging
+import random
+import secrets
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from msgspec import json
+
+from consumers.documents import invoice
+from consumers.notification import letters
+from shared.adapters import table_stock
+
+
+def _invoice(order, *_, **__):
+    return json.encode({"goods": order.goods, "total": order.bill.total})
+
+
+def _return_invoice(order_id, bill, *_, goods, **__):
+    return json.encode({"goods": goods, "total": bill.total})
+
+
+def _letter(name):
+    def write(order, shop, **particulars):
+        said = {"order_id": order.order_id, "total": order.bill.total, **particulars}
+        return name, json.encode(said, enc_hook=str).decode()
+
+    return write
+
+
+_LETTERS = ("confirmation", "payment_instructions", "dispatch", "refund", "correction")
+
+
+@contextmanager
+def stand_ins(seed):
+    """It also seeds the product's chance."""
+    chance = random.Random(f"product {seed}")
+    replacements = {
+        random: {"random": chance.random, "uniform": chance.uniform},
+        secrets: {"token_hex": lambda size: chance.randbytes(size).hex()},
+        table_stock: {"SKUS_PER_CHUNK": 3},
+        invoice: {
+            "render_invoice": _invoice,
+            "render_return_invoice": _return_invoice,
+            "render_void_notice": lambda *_, **__: b'{"total": "0"}',
+        },
+        letters: {name: _letter(name) for name in _LETTERS},
+    }
+    with ExitStack() as stack:
+        for module, names in replacements.items():
+            stack.enter_context(patch.multiple(module, **names))
+        stack.callback(logging.disable, logging.NOTSET)
+        logging.disable()
+        yield
