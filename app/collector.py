@@ -12,6 +12,7 @@ from consumers.intake.intake import Intake
 from shared.domain import paths
 from shared.domain.events import Event, dump_json, load_json, read_event, unreadable
 from shared.domain.fields import Conventions
+from shared.domain.messages import OWN_SOURCE
 from shared.domain.outcomes import Failure
 from shared.domain.postmark import Postmark
 from shared.domain.problems import Problem
@@ -87,7 +88,10 @@ class Collector:
             self._take(element)
 
     def _take(self, element: Any) -> None:
-        if isinstance(element, dict) and element.get("type") in self._ledger.flow.events:
+        # Its task may have left the flow, or not have reached this worker yet.
+        if isinstance(element, dict) and (
+            element.get("source") == OWN_SOURCE or element.get("type") in self._ledger.flow.events
+        ):
             self._audit.record(dump_json(element))
             return
         postmark = Postmark()

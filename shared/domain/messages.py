@@ -8,6 +8,7 @@ from shared.domain.ids import key_part
 from shared.domain.outcomes import Reason
 from shared.domain.states import State
 
+OWN_SOURCE = "/daicho"
 ORDER_ACCEPTED = "OrderAccepted"
 AMENDMENT_ACCEPTED = "AmendmentAccepted"
 ORDER_WAITING = "OrderWaiting"
@@ -56,7 +57,7 @@ class OutboundEvent(Struct, frozen=True, kw_only=True):
 
     specversion: str = "1.0"
     id: str
-    source: str = "/daicho"
+    source: str = OWN_SOURCE
     type: str
     subject: str
     time: datetime
