@@ -16,6 +16,7 @@ from shared.engine.relay import relay as relay_outbox
 from shared.engine.scan import ResumableScan
 from shared.engine.store import keys
 from shared.engine.store.rows import LEDGER, AwaitingPurge
+from shared.engine.stray_payloads import remove_stray_payloads
 from shared.engine.sweep import sweep as sweep_orders
 from shared.engine.tally import fold_tallies
 from shared.telemetry import Signal, emit
@@ -69,6 +70,7 @@ def purge(system: System) -> None:
     for _, due in ledger.readable(scan.rows(keys.AWAITING_PURGE, cutoff), AwaitingPurge):
         with ledger.isolating(due.order_id):
             erased |= bool(system.eraser.erase(due.order_id, by, "purge"))
+    remove_stray_payloads(ledger, system.control, system.adapters.files)
     if erased:
         system.adapters.scrub()
 
