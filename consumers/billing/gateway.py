@@ -33,6 +33,8 @@ class Used(Struct, frozen=True, omit_defaults=True):
     payment_id: str
     funded: Decimal = ZERO
     """What had arrived of a transfer that was then cancelled, and so is no longer shown."""
+    taken: Decimal = ZERO
+    """A payment that the shop made need not come to the order's total."""
 
 
 def used_by(order: OrderView) -> Used | None:
@@ -71,7 +73,7 @@ class OrderPayment:
         return payment
 
     def remember(self, payment: PaymentRecord) -> None:
-        self._job.checkpoint(lambda _: Used(self._name, payment.id, payment.funded))
+        self._job.checkpoint(lambda _: Used(self._name, payment.id, payment.funded, payment.taken))
 
     def is_ours(self, payment: PaymentRecord) -> bool:
         """The shop names the payment, and may name the same one in two orders."""

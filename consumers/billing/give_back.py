@@ -102,6 +102,10 @@ def _closed(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> PaymentR
 
 
 def _rest_through_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> Outcome:
+    if (used := used_by(job.order)) and (
+        used.funded or payment.taken not in (used.taken, job.order.bill.total)
+    ):
+        gateway.remember(payment)
     order, request = job.order, job.order.row.cancellation
     # A refund that failed and was repaid by hand is still refundable at the gateway, and is not owed again.
     amount = min(payment.refundable, payment.taken - refunds.granted_amount(order))
@@ -158,6 +162,8 @@ def owed_by_hand(order: OrderView) -> Decimal:
 def given_back_on_cancelling(order: OrderView) -> Decimal:
     if not order.took_effect(REFUND):
         return ZERO
+    if (used := used_by(order)) and used.taken:
+        return max(used.taken - refunds.granted_amount(order), ZERO)
     return (order.by_hand(REFUND) and owed_by_hand(order)) or valuation.rest(order).total
 
 
