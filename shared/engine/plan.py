@@ -128,6 +128,8 @@ class _Planner:
             (self.result.start if ready else self.result.later).append(work)
 
     def _state(self, flow: Flow) -> State:
+        if self._is_finished:  # perhaps by a worker whose flow lacked a step that is still open
+            return self._order.state
         main = [step for step in flow.steps if not step.side]
         if self._order.reason:
             is_undone = not any(self._left[step.undo] for step in main if step.undo)

@@ -1,5 +1,7 @@
 """Finds the work that nothing else would move: lost messages, dead workers, ended waits and pauses."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 
@@ -21,7 +23,7 @@ CANCELLED_UNSEEN = "unmatched cancellation"
 
 def sweep(ledger: Ledger, pauses: Pauses, scan: ResumableScan) -> None:
     paused, limiter = pauses.all(), RateLimiter(ledger.policy.rates)
-    longest_parked: dict[str, tuple[datetime, str]] = {}
+    parked: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
     for _, work in ledger.readable(scan.rows(keys.OPEN), OpenWork):
         for item in work.items:
             with ledger.isolating(item.order_id):
@@ -29,17 +31,14 @@ def sweep(ledger: Ledger, pauses: Pauses, scan: ResumableScan) -> None:
                     ledger.change(item.order_id, partial(_look_into, limiter=limiter))
                 elif item.task and item.parked_at and not item.awaits_approval:
                     if item.task in paused:
-                        waiting = (item.parked_at, item.order_id)
-                        longest_parked[item.task] = min(longest_parked.get(item.task, waiting), waiting)
+                        parked[item.task].append((item.parked_at, item.order_id))
                     else:
                         ledger.change(item.order_id, partial(_unpark, task=item.task, limiter=limiter))
     for task in (task for task, pause in paused.items() if pause.by_breaker):
         if not pauses.take_probe(task, ledger.policy.probe_gap):
             continue
-        if task in longest_parked:
-            with ledger.isolating(order_id := longest_parked[task][1]):
-                ledger.change(order_id, partial(_unpark, task=task, limiter=limiter, probe=True))
-        elif scan.saw_everything:
+        waiting = (order_id for _, order_id in sorted(parked[task]))
+        if not _probe(ledger, task, waiting, limiter) and scan.saw_everything:
             pauses.lift(task, Phrase("no order is waiting"))
 
 
@@ -50,6 +49,15 @@ def release_parked(ledger: Ledger, task: str, limiter: RateLimiter) -> int:
         with ledger.isolating(item.order_id):
             released += ledger.change(item.order_id, partial(_unpark, task=task, limiter=limiter)).result
     return released
+
+
+def _probe(ledger: Ledger, task: str, waiting: Iterable[str], limiter: RateLimiter) -> bool:
+    """Send on the first of the orders whose rows can be read, and say whether there was one."""
+    for order_id in waiting:
+        with ledger.isolating(order_id):
+            ledger.change(order_id, partial(_unpark, task=task, limiter=limiter, probe=True))
+            return True
+    return False
 
 
 def _needs_a_look(item: Unfinished, ledger: Ledger) -> bool:
