@@ -70,7 +70,7 @@ class Effects:
             require(not stands, "balanced", f"{cancelled} {document(model.id)} stands")
 
     def require_timely(self, model, what):
-        """A worker that took its message in time may finish late, and only that can outlast a cancellation."""
+        """A worker may finish after the expiry. Only one that overruns its lease outlasts a cancellation."""
         errand, skew = self._scheduler.errand, self._world.weather.skew
         in_time = errand.started <= model.go_ahead_between[1] + self._world.expiry + 2 * skew + 1
         require(in_time, "never backwards", f"{what} after {model.id} had expired")
@@ -139,7 +139,7 @@ class Effects:
     def _on_file(self, name, before, content):
         folder = name.partition("/")[0]
         if folder == paths.REJECTED and content is None:
-            require(name in self._records.erasable, "nothing silent", f"{name} was deleted while in use")
+            require(self._records.may_be_deleted(name), "nothing silent", f"{name} was deleted while in use")
         if folder not in (paths.INVOICES, paths.SHIPPING):
             return
         model = self._models[name.partition("-")[2].partition(".")[0]]

@@ -18,6 +18,7 @@ from tests.simulation.scheduler import MINUTE, Errand, require
 
 NAMES = ("aoi", "ben")
 _REFUNDS = ("refund-payment", "refund-part")
+_BY_HAND = ("release-stock", "award-points", "revoke-points")
 _PAST_MENDING = {
     "unknown SKU": Action.DISCARD,
     "partly paid": Action.DISCARD,
@@ -135,7 +136,7 @@ class People:
         if entry.task in _REFUNDS and entry.cause != "refund failed":
             return self._evidence_of_refund(self._models[entry.owner], entry)
         can_be_done = not entry.holds_up_a_task or entry.cause in ("refund failed", "task is gone")
-        return {"reference": "by hand"} if can_be_done or entry.task == "release-stock" else {}
+        return {"reference": "by hand"} if can_be_done or entry.task in _BY_HAND else {}
 
     def _evidence_of_refund(self, model, entry):
         gateway = self._world.gateway
@@ -143,8 +144,9 @@ class People:
             return None  # Daicho's own refund is at the gateway, or the payment may be another order's
         if entry.task == "refund-part":
             return {"reference": "by hand"}
-        if not model.reason:
-            return None
+        is_odd = any(it.taken not in (0, model.order.total) for it in model.payments)
+        if not model.reason or (is_odd and entry.cause not in ("needs approval", "payment is disputed")):
+            return None  # a resolution has no amount, so Daicho must have seen one that is not the total
         for payment in model.payments:
             gateway.close(payment)
         if any(it.status in CAN_BE_TAKEN for it in model.payments):

@@ -30,12 +30,18 @@ class Records:
         self._operations = {}
         self._paused_since = {}
         self.entries = {}
-        self.erasable = set()
+        self._erasable = set()
         """The kept payloads that were there when a person asked for an erasure."""
         self.actions = Counter()
         """How often each reason was journalled."""
         self.on_finished = self.on_resolved = lambda model, *_: None
         world.tables["ledger"].watcher, world.tables["control"].watcher = self._on_ledger, self._on_control
+
+    def may_be_deleted(self, payload_name):
+        listed = (
+            paths.rejected(entry.id, it) for entry in self.entries.values() for it in entry.fingerprints
+        )
+        return payload_name in self._erasable or payload_name not in listed
 
     def _on_control(self, writes):
         if not any(write.key.startswith("pause|") for write in writes):
@@ -109,7 +115,7 @@ class Records:
             model.approvers.add(who)
         if note.what == "erase":
             own = (entry for entry in self.entries.values() if entry.owner == owner_id)
-            self.erasable |= {paths.rejected(entry.id, it) for entry in own for it in entry.fingerprints}
+            self._erasable |= {paths.rejected(entry.id, it) for entry in own for it in entry.fingerprints}
             if model and model.versions and not model.erased_at:
                 self._reasons.check_erasure(model)
                 model.erased_at = self._scheduler.now

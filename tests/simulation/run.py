@@ -82,7 +82,9 @@ class _Run:
         )
         ending.check()
         if "erasure" in world.features:
-            scheduler.run_for(15 * DAY)
+            for days in (1, 14):
+                self._workers.run(timers.purge)
+                scheduler.run_for(days * DAY)
             self._people.erase_everyone()
             scheduler.run_for(_ROUND)
             ending.check_erased()
@@ -97,7 +99,9 @@ class _Run:
                 self._people.tidy_up()
                 if self._world.damaged:
                     self._workers.run(timers.heartbeat)
-            elif has_looked or "gateway news" not in self._world.features:
+            elif has_looked or not any(
+                it.refunds or it.disputed for it in self._world.gateway.payments.values()
+            ):
                 return
             else:  # the daily look at the gateway, which makes up for lost webhooks
                 self._workers.run(payment_news.look_for_news)

@@ -1,11 +1,23 @@
 """Faults that the simulation found, each in its shortest form."""
 
-import pytest
+from contextlib import closing
+from decimal import Decimal
 
+import pytest
+from msgspec import to_builtins
+
+from app import timers
+from consumers.billing import give_back
+from shared.domain import paths
+from shared.domain.events import dump_json
 from shared.domain.outcomes import Transient
 from shared.domain.states import State
 from shared.engine.actor import Actor, Refused
-from tests.harness import a_cancellation, an_order
+from shared.engine.store import keys
+from shared.ports import Write
+from shared.ports.payments import Charge
+from tests.harness import Harness, a_cancellation, an_order
+from tests.simulation.deploys import LONGER_FLOW
 from tests.tasks import Task
 
 BY = Actor("operator-1", "testing")
@@ -104,3 +116,61 @@ def test_an_erasure_spares_what_arrives_after_it_began(shop, monkeypatch):
     assert shop.files("shipping") == ["shipping-A-1.csv"]
     assert len(shop.files("mail")) == 1
     assert len(shop.files("rejected")) == len(shop.payloads(shop.entry())) == 1
+
+
+def test_a_completed_order_stays_so_when_a_worker_with_a_longer_flow_meets_it(tmp_path):
+    with closing(Harness(tmp_path, flow=LONGER_FLOW)) as new, closing(Harness(tmp_path)) as old:
+        new.submit(an_order())
+        for task in (Task.RESERVE_STOCK, Task.CHARGE_PAYMENT, Task.ISSUE_DOCUMENTS):
+            new.deliver(task)
+        old.work()
+        assert old.state() is State.COMPLETED
+
+        new.submit(an_order())
+
+        assert new.state() is State.COMPLETED
+
+
+def test_a_dead_letter_of_a_task_that_has_left_the_flow_is_audited(shop):
+    shop.submit(an_order())
+    shop.work()
+    event = to_builtins(next(shop.system.trail.of_order("A-1")).event) | {"id": "A-1:0099", "type": "Gone"}
+    shop.adapters.files.create(f"{paths.DEAD_LETTERS}/1.json", dump_json([event]))
+
+    shop.timers()
+
+    assert (shop.system.trail.find("A-1:0099").event.type, shop.entries()) == ("Gone", [])
+
+
+def test_a_payload_whose_entry_never_committed_is_purged(shop):
+    shop.submit(an_order(), an_order(customer_id="another"))
+    shop.adapters.files.create(paths.rejected("00-0123456789ab", "f" * 12), b"personal")
+
+    timers.purge(shop.system)
+    assert len(shop.files("rejected")) == 2
+    shop.clock.advance(days=1)
+    timers.purge(shop.system)
+
+    assert len(shop.files("rejected")) == len(shop.payloads(shop.entry())) == 1
+
+
+def test_a_cancellation_tells_what_it_gave_back_of_a_payment_that_is_not_the_total(shop):
+    gateway = shop.adapters.payments
+    charge = Charge(shop.system.gateways.ledger_id, "A-1", Decimal("7.00"), "GBP", None)
+    payment = gateway.confirm(gateway.prepare(charge, "1"), charge, "2")
+    shop.submit(an_order(payment={"kind": "paid", "id": payment.id}), a_cancellation())
+    shop.work()
+
+    assert (shop.state(), shop.charged()) == (State.CANCELLED, 0)
+    assert give_back.refunded(shop.ledger.read("A-1")) == Decimal("7.00")
+
+
+def test_a_damaged_order_does_not_keep_the_breakers_pause_on(shop):
+    shop.system.pauses.trip(Task.RESERVE_STOCK, "an outage that has ended")
+    shop.submit(an_order("A-1"), an_order("A-2"))
+    shop.work()
+    shop.ledger.table.commit(shop.ledger.partition("A-1"), [Write(keys.under(keys.ORDER, "A-1"), "damaged")])
+
+    shop.wait(minutes=2)
+
+    assert shop.state("A-2") is State.COMPLETED

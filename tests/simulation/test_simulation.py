@@ -11,6 +11,7 @@ from shared.domain.states import State
 from tests.simulation.faults import FAULTS
 from tests.simulation.run import simulate
 from tests.simulation.safeguards import SAFEGUARDS, without
+from tests.simulation.shop import WAYS_TO_PAY, WAYS_TO_PAY_LATER
 from tests.toolbox import ROOT
 
 SEEDS = range(200)
@@ -18,11 +19,11 @@ SEEDS = range(200)
 OCCURRENCES = (
     *FAULTS,
     *(f"order {state}" for state in State),
-    *(f"cancelled: {reason}" for reason in Reason if reason not in ("authorisation_lapsed", "not_paid")),
+    *(f"cancelled: {reason}" for reason in Reason),
     *(f"intake: {admission}" for admission in Admission),
     *(f"entry: {kind}" for kind in Kind),
     *(f"operator: {verb}" for verb in (*Action, "cancel", "pause", "resume", "erase")),
-    *(f"payment: {kind}" for kind in ("charge", "capture", "external")),
+    *(f"payment: {kind}" for kind in (*WAYS_TO_PAY, *WAYS_TO_PAY_LATER)),
     "operator refused",
     "pause by breaker",
     "resume by breaker",
