@@ -12,7 +12,7 @@ from shared.engine.store.rows import Operation
 from shared.engine.view import OrderView
 
 MAX_OPEN = 20
-"""So many operations, with their messages, fit in one transaction. Others start as these end."""
+"""So many operations, with their messages, fit in one transaction. Further instances start as these end."""
 
 
 class Work(NamedTuple):
@@ -58,9 +58,17 @@ class _Planner:
         self.result.state = self._state(flow)
         is_open = order.open_operations
         self.result.withdraw = [it for it in is_open if it.task in flow.tasks and it.name not in self._keep]
-        room = max(0, MAX_OPEN - len(is_open) + len(self.result.withdraw))
-        self.result.later += self.result.start[room:]
-        del self.result.start[room:]
+        self._limit([it.task for it in is_open if it not in self.result.withdraw])
+
+    def _limit(self, open_tasks: list[str]) -> None:
+        """Any task may have one operation, so that the instances of a task that is down hold up no other."""
+        ready, self.result.start = self.result.start, []
+        for work in ready:
+            if len(open_tasks) < MAX_OPEN or work.task.name not in open_tasks:
+                open_tasks.append(work.task.name)
+                self.result.start.append(work)
+            else:
+                self.result.later.append(work)
 
     def _go_forward(self, step: Step) -> None:
         task = step.task
