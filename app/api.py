@@ -1,6 +1,7 @@
 """The shop's HTTP interface, whichever server it stands behind. Each function returns a status and a body."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
@@ -66,7 +67,7 @@ def traced(item: Event | InvalidInput, traceparent: str | None) -> Event | Inval
     """Have all the order's work continue this trace."""
     if isinstance(item, InvalidInput) or not traceparent:
         return item
-    return Event(item.envelope.model_copy(update={"traceparent": traceparent}), item.data)
+    return replace(item, envelope=item.envelope.model_copy(update={"traceparent": traceparent}))
 
 
 def _post(system: System, item: Event | InvalidInput) -> Reply:

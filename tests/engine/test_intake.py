@@ -1,8 +1,10 @@
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
-from app import timers
+from app import api, timers
+from ops.server import create_app
 from shared.domain.events import dump_json, read_body
 from shared.domain.ids import digest
 from tests.harness import an_event, an_order
@@ -166,3 +168,43 @@ def test_a_dead_lettered_outbound_event_reaches_the_audit_table(shop):
 def test_a_blob_that_is_not_json_is_kept(shop):
     dead_letter(shop, b"[{")
     assert list(shop.payloads(shop.entry()).values()) == [b"[{"]
+
+
+def test_a_40_kb_traceparent_is_ignored(shop):
+    client = create_app(shop.system, key=None).test_client()
+    assert client.post("/orders", json=an_order(), headers={"traceparent": "0" * 40_000}).status_code == 202
+    shop.work()
+    assert world(shop) == COMPLETED
+
+
+def test_another_customer_is_told_that_the_id_is_taken(shop):
+    shop.submit(an_order())
+    status, reply = api.post_orders(
+        shop.system, dump_json(an_order(customer_id="someone-else", currency="EUR"))
+    )
+    assert (status, "the id is taken" in reply["error"], "version" in reply["error"]) == (409, True, False)
+
+
+def test_a_count_with_a_known_version_and_another_quantity_is_a_conflict(shop):
+    counts = (an_event("StockCounted", {"sku": "TEA", "quantity": it, "version": 1}) for it in (5, 5, 9))
+    assert [shop.submit(it).admission for it in counts] == ["counted", "duplicate", "conflict"]
+    assert (shop.available("TEA"), shop.entry().cause) == (5, "conflict")
+
+
+def test_an_id_in_decomposed_unicode_is_found_as_it_was_posted(shop):
+    client, order_id = create_app(shop.system, key=None).test_client(), "\u30ab\u3099-e\u0301"
+    assert client.post("/orders", json=an_order(order_id)).status_code == 202
+    assert client.get(f"/orders/{order_id}").json["id"] == "\u30ac-\u00e9"
+
+
+@pytest.mark.parametrize("way_in", ["run", "POST"])
+@pytest.mark.parametrize("name", ["dead-letter-event-grid.json", "dead-letter-cloudevents.json"])
+def test_a_dead_letter_file_that_is_ten_months_old_waits_for_a_person(shop, daicho, name, way_in):
+    shop.clock.advance(seconds=(datetime(2027, 1, 1, tzinfo=UTC) - shop.clock.now()).total_seconds())
+    if way_in == "run":
+        daicho(shop, "run", INPUTS / name, status=3)
+    else:
+        body = (INPUTS / name).read_bytes()
+        api.post_orders(shop.system, body, "00-" + "1" * 32 + "-" + "2" * 16 + "-01")
+    shop.work()
+    assert (shop.charged(), {(it.kind, it.cause) for it in shop.entries()}) == (0, {("decision", "expired")})
