@@ -1,6 +1,5 @@
 """Every setting, read from `DAICHO_*` environment variables."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +21,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.gateways import GATEWAYS
 from consumers.flow import FLOW
@@ -32,6 +32,7 @@ from shared.domain.shop import Language, Shop
 from shared.engine.flow import Flow, Service
 from shared.ports.payments import Gateway
 
+_PREFIX = "DAICHO_"
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DEFAULT = Policy()
 
@@ -166,12 +167,10 @@ class Settings(_AddedSettings):
             )
         return self
 
-    @classmethod
-    def load(cls, **overrides: Any) -> Self:
-        """From the environment. pydantic-settings would do the same, and add a fifth to every start."""
-        return cls.of(
-            {name: overrides.get(name) or os.environ.get(variable(name)) for name in cls.model_fields}
-        )
+    @staticmethod
+    def load(**overrides: Any) -> "Settings":
+        """Only this reads the environment, so that the demo and the parameter check never see real keys."""
+        return _FromEnvironment.of({variable(name): value for name, value in overrides.items()})
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -180,7 +179,7 @@ class Settings(_AddedSettings):
             return cls(**{name: value for name, value in values.items() if value not in (None, "")})
         except ValidationError as error:
             problems = (
-                (f"{variable(str(it['loc'][0]))}: " if it["loc"] else "")
+                (f"{variable(str(it['loc'][0]).removeprefix(_PREFIX))}: " if it["loc"] else "")
                 + it["msg"].replace("Value error, ", "")
                 for it in error.errors()
             )
@@ -258,4 +257,14 @@ def is_connection_string(setting: SecretStr) -> bool:
 
 
 def variable(field: str) -> str:
-    return f"DAICHO_{field.upper()}"
+    return _PREFIX + field.upper()
+
+
+class _FromEnvironment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        alias_generator=variable,
+        case_sensitive=True,
+        env_ignore_empty=True,
+        enable_decoding=False,
+        validate_default=False,
+    )

@@ -1,5 +1,7 @@
 """The `daicho` command. Slow imports happen inside the commands, so that `status` starts at once."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -34,6 +36,7 @@ def before_the_command(home: Home = None, actor: ActorName = None) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python collects every imported module's objects before it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every id
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
