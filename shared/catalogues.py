@@ -21,7 +21,8 @@ def catalogue(package: str, language: Language) -> gettext.NullTranslations:
     merged, compiled = Catalog(language, fuzzy=False), io.BytesIO()
     paths = (it for it in (files(package) / language).iterdir() if it.name.endswith(".po"))
     for path in sorted(paths, key=lambda it: it.name):
-        for message in pofile.read_po(io.StringIO(path.read_text("utf-8-sig")), abort_invalid=True):
+        # The locale says how many plural forms a message needs: in Japanese, one.
+        for message in pofile.read_po(io.StringIO(path.read_text("utf-8-sig")), language, abort_invalid=True):
             if message.id and message.string and all(message.string):
                 merged.add(message.id, message.string, context=message.context)
     mofile.write_mo(compiled, merged)
