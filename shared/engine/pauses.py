@@ -104,6 +104,7 @@ class Pauses:
             write = Write(key, dump(wanted) if wanted else None, row.etag if row else ABSENT)
             if by:
                 note = by.note("pause" if wanted else "resume", self._clock.now(), task=task)
+                note.cause = wanted.cause if wanted else None
                 self._control.record(note, [write])
             else:
                 self._control.table.commit(SYSTEM, [write])
