@@ -64,9 +64,11 @@ class Overview:
 
     @property
     def overdue(self) -> list[Unfinished]:
-        """One for each order, the oldest first. An operation that waits is not late."""
+        """One for each order, the oldest first. Neither a wait nor routine business is late."""
+        routine = {(order_id, group.task) for group in self.routine for order_id in group.affected.orders}
         running = (it for it in self.unfinished if it.state and not (it.task and it.status is Status.WAITING))
-        late = {it.order_id: it for it in running if it.overdue_at <= self.at}
+        due = (it for it in running if not it.awaits_approval and (it.order_id, it.task) not in routine)
+        late = {it.order_id: it for it in due if it.overdue_at <= self.at}
         return sorted(late.values(), key=lambda it: it.since)
 
     @property

@@ -129,3 +129,10 @@ def test_format_1s_index_rows_and_pauses_are_counted_too(outage, daicho):
 
     now, reason = outage.clock.now(), f"10 orders failed in a row: {DOWN}"
     assert Pause(task="t", since=now, actor="breaker", reason=reason, probed_at=now).tripped_by == DOWN.cause
+
+
+def test_a_refund_that_waits_for_a_person_is_not_overdue(shop):
+    shop.submit(an_order(payment={"kind": "paid"}), a_cancellation())
+    shop.work()
+    shop.clock.advance(hours=1)
+    assert (shop.entry().cause, shop.system.overview().overdue) == ("refund by hand", [])
