@@ -7,7 +7,7 @@ from functools import reduce
 
 from consumers.addresses import address_lines
 from consumers.documents.layout import Block, Document
-from consumers.documents.wording import WORDS
+from consumers.documents.wording import words_in
 from consumers.formats import Formats, percent
 from consumers.particulars import goods_lines
 from shared.domain.money import EXACT, ZERO, Bill
@@ -18,12 +18,12 @@ JAPANESE_STANDARD_RATE = Decimal("0.10")
 
 
 class Paper:
-    """One document in the making. Titles, labels and notes are given as keys of `WORDS`."""
+    """One document in the making. Titles, labels and notes are given as keys of `wording.ENGLISH`."""
 
     def __init__(self, title: str, number: str, shop: Shop, formats: Formats) -> None:
         self._shop = shop
         self._formats = formats
-        self._words = WORDS[formats.language]
+        self._words = words_in(formats.language)
         self._document = Document(self._words[title], number)
 
     def head(self, subtitle: str | None, numbers: Mapping[str, str], dates: Mapping[str, datetime]) -> None:
