@@ -92,8 +92,9 @@ def refund(
 
     def act(stored: StoredOrder, origin: Origin) -> Recorded:
         if not stored.reason and not stored.is_done(CHARGE):
-            problem = "Order {order_id} has not been paid yet. Amend or cancel it instead."
-            raise Refused(Phrase(problem, order_id=order_id))
+            raise Refused(
+                "Order {order_id} has not been paid yet. Amend or cancel it instead.", order_id=order_id
+            )
         is_new = facts.record(stored, request, origin)
         fact = stored.fact(refunds.REFUND, request.refund_id)
         assert fact is not None
@@ -122,8 +123,10 @@ def _act(
 def _outstanding(order: OrderView) -> Decimal:
     if amount := payments.outstanding(order):
         return amount
-    problem = "Order {order_id} has nothing outstanding. If money has come all the same, give its amount."
-    raise Refused(Phrase(problem, order_id=order.id))
+    raise Refused(
+        "Order {order_id} has nothing outstanding. If money has come all the same, give its amount.",
+        order_id=order.id,
+    )
 
 
 def _worth(order: OrderView, fact: Fact) -> Decimal:

@@ -9,6 +9,7 @@ import typer
 from ops.cli.context import NEEDS_A_PERSON, Home, Json, UsageError, opened
 from ops.cli.screen import some
 from shared.domain.shop import Language
+from shared.domain.text import Phrase
 
 app = typer.Typer()
 
@@ -42,7 +43,9 @@ def books(
         else:
             returns = sum(it.is_return for it in found.documents)
             counts = {"invoices": f"{len(found.documents) - returns:,}", "returns": f"{returns:,}"}
-            title = "Books for {month}. Invoices and receipts: {invoices}. Return invoices: {returns}."
+            title = Phrase(
+                "Books for {month}. Invoices and receipts: {invoices}. Return invoices: {returns}."
+            )
             screen.say(say(title, month=f"{first_day:%Y-%m}", **counts), bold=True)
             for currency, account in found.accounts.items():
                 for headings, rows in output.tables(currency, account, say):

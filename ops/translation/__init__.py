@@ -46,7 +46,7 @@ class Translator:
                 return _Written(self.money({currency: amount}))
             case _, Series():
                 items = (str(self._value(name.removesuffix("s"), it)) for it in value)
-                return self._catalogue.pgettext("between the items of a series", ", ").join(items)
+                return self._term("punctuation", "comma").join(items)
             case _, Phrase():
                 return self(value)
             case "task", str():
@@ -89,7 +89,7 @@ class Translator:
         if cause and (translated := self._catalogue.gettext(cause)) != cause:
             return translated
         field = cause.removeprefix("invalid ")
-        return cause if field == cause else self("invalid {field}", field=field)
+        return cause if field == cause else self(Phrase("invalid {field}", field=field))
 
     def _term(self, context: str, name: str) -> str:
         english = vocabulary.TERMS[context].get(name)
@@ -100,10 +100,14 @@ class Translator:
         minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
         hours, minutes = divmod(minutes, 60)
         if hours >= 48:
-            return self("{days} days", days=hours // 24)
+            return self(Phrase("{days} days", days=hours // 24))
         if hours:
-            return self("{hours} h {minutes} min", hours=hours, minutes=minutes)
-        return self("{minutes} min", minutes=minutes) if minutes else self("{seconds} s", seconds=seconds)
+            return self(Phrase("{hours} h {minutes} min", hours=hours, minutes=minutes))
+        return (
+            self(Phrase("{minutes} min", minutes=minutes))
+            if minutes
+            else self(Phrase("{seconds} s", seconds=seconds))
+        )
 
     def money(self, amounts: Mapping[str, Decimal]) -> str:
         from consumers.formats import Formats

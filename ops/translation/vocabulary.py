@@ -74,6 +74,7 @@ TERMS: dict[str, dict[str, str]] = {
         "corrected": "sent again, corrected",
         "the order arrived": "the order arrived",
     },
+    "punctuation": {"comma": ", "},
     "fact": {"payment": "payment", "shipment": "shipment", "refund": "refund", "gateway": "gateway"},
     "waiting for": {
         "payment": "payment",
@@ -82,3 +83,23 @@ TERMS: dict[str, dict[str, str]] = {
         "mail quota": "the mail relay's quota",
     },
 }
+
+# The adapters put these causes together from a service's name and its trouble, so no call spells them out.
+_TROUBLES = ("unavailable", "refused the request")
+COMPOSED_CAUSES = (
+    *(
+        f"{service} {trouble}"
+        for service in ("stock service", "Stripe")
+        for trouble in (*_TROUBLES, "is throttling", "refused the credentials")
+    ),
+    *(
+        f"{service} {trouble}"
+        for service in ("storage", "topic")
+        for trouble in (*_TROUBLES, "access denied")
+    ),
+    *(
+        f"mail relay {answer} the {stage}"
+        for answer in ("refused", "deferred")
+        for stage in ("connection", "credentials", "sender", "recipient", "letter")
+    ),
+)
