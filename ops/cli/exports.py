@@ -11,6 +11,7 @@ from shared.domain.events import ORDER_CANCELLED, Envelope, Event, InvalidInput,
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order
 from shared.domain.problems import Problem
+from shared.domain.text import Phrase
 
 # An order never returns from these, so they hold whichever file is the newer.
 _FINAL = ("partly shipped", "refunded", "shipped", "cancelled")
@@ -52,9 +53,11 @@ def _consequence(it: LeftOut, *, is_known: bool, is_cancelled: bool) -> Event | 
         envelope = Envelope(id=event_id, type=ORDER_CANCELLED, source="daicho", correlation_id=it.order_id)
         return Event(envelope, Cancellation(order_id=it.order_id))
     if it.reason == "refunded" and is_known and not is_cancelled:
-        message = "the shop has refunded this order since it came in. If its goods have not left, cancel it"
+        message = Phrase(
+            "the shop has refunded this order since it came in. If its goods have not left, cancel it"
+        )
     elif it.reason == "partly shipped" and not is_known:
-        message = "part of the order has left already. Send what remains as an order of its own"
+        message = Phrase("part of the order has left already. Send what remains as an order of its own")
     else:
         return None
     return rejected((Problem("status", message, it.place),), {"order_id": it.order_id, "status": it.reason})

@@ -11,6 +11,7 @@ from ops.reading.headings import AMOUNTS, plain
 from ops.reading.lines import RowLine, with_tax_added
 from ops.reading.order_cells import OrderCells
 from shared.domain.money import EXACT, ZERO, TaxRounding, make_bill, rounded, smallest_unit
+from shared.domain.text import Phrase
 
 _MOST_READINGS = 256
 
@@ -56,12 +57,16 @@ def _readings(cells: OrderCells, key: str, order: dict[str, Any]) -> list[_Amoun
         return []
     first, first_row = stated[0]
     if role in ("shipping", "tax") and (negative := [row for value, row in stated if value < 0]):
-        cells.fault(negative[0], key, "must be at least 0")
+        cells.fault(negative[0], key, Phrase("must be at least {ge}", ge=0))
     others = [row for value, row in stated if value != first]
     may_sum = field != role or (not profile and "expected_total" in order)
     if others and not may_sum:
-        remedy = "" if profile or role == "credit" else f". If each row has its own, map it as line_{role}"
-        cells.fault(others[0], key, f"differs from row {first_row.number} of the same order{remedy}")
+        problem = Phrase("differs from row {number} of the same order", number=first_row.number)
+        if not profile and role != "credit":
+            problem = Phrase(
+                "{problem}. If each row has its own, map it as line_{role}", problem=problem, role=role
+            )
+        cells.fault(others[0], key, problem)
     values = [first] if field == role and not others else []
     values += [sum((value for value, _ in stated), ZERO)] if may_sum else []
     if profile and "expected_total" in order and plain(heading) in map(plain, profile.perhaps_in_prices):

@@ -4,8 +4,9 @@ from ops.reading.delimited import read_delimited
 from ops.reading.headings import ORDERS, Layout
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.table import Table
+from shared.domain.text import Phrase
 
-OVERFLOW = (
+OVERFLOW = Phrase(
     "has more cells than there are headings: put quotation marks around a value that holds the delimiter"
 )
 

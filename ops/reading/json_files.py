@@ -13,7 +13,9 @@ from ops.reading.source import storable_name
 from shared.domain import events
 from shared.domain.events import Event, InvalidInput, load_json, read_event, unreadable
 from shared.domain.orders import MAX_EVENT_BYTES
+from shared.domain.problems import Path as FieldPath
 from shared.domain.problems import Problem, dotted
+from shared.domain.text import Phrase, phrase_of
 
 _LINES = (".jsonl", ".ndjson")
 _STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -42,7 +44,11 @@ def json_events(path: Path, text: str, options: ReadOptions) -> Batch:
         whole = (line for _, line in lines if line.startswith((b"{", b"[")) and _is_json(line))
         if not (any(whole) if path.suffix.lower() in _LINES else _is_json(lines[0][1])):
             raise UnreadableFile(f"{name}: {error}. Correct it, or export it again.") from None
-        items = [item for number, line in lines for item in _line(f"{name}, line {number}", line)]
+        items = [
+            item
+            for number, line in lines
+            for item in _line(Phrase("{name}, line {number}", name=name, number=number), line)
+        ]
     return Batch(items, partial(_read, options), [] if items else [f"{name} holds no orders."])
 
 
@@ -58,7 +64,10 @@ def _items(place: str, data: bytes) -> list[_Item]:
         if not isinstance(value, list):
             return [_Item(place, data)]
         elements = [msgspec.Raw(events.dump_json(element)) for element in value]
-    return [_Item(f"{place}, item {number}", bytes(raw)) for number, raw in enumerate(elements, 1)]
+    return [
+        _Item(Phrase("{place}, item {number}", place=place, number=number), bytes(raw))
+        for number, raw in enumerate(elements, 1)
+    ]
 
 
 def _line(place: str, line: bytes) -> list[_Item]:
@@ -79,14 +88,17 @@ def _is_json(line: bytes) -> bool:
 def _read(options: ReadOptions, item: _Item) -> Event | InvalidInput:
     # Indentation does not count towards the limit.
     if len(item.text) > MAX_EVENT_BYTES and len(item.text.translate(None, b" \t\r\n")) > MAX_EVENT_BYTES:
-        return _refused(item, "the event is over the limit of 1 MB", too_large=True)
+        return _refused(item, Phrase("the event is over the limit of 1 MB"), too_large=True)
     try:
         value = load_json(item.text)
     except ValueError as error:
-        return _refused(item, str(error).replace("at line 1, ", "at "))
+        problem = phrase_of(error)
+        if problem.find("line") == 1:  # the item's place names its line in the file
+            problem = Phrase("not JSON: {error} at column {column}", **problem.values)
+        return _refused(item, problem)
 
-    def locate(path: events.Path) -> str:
-        return f"{item.place}, {dotted(path)}" if path else item.place
+    def locate(path: FieldPath) -> str:
+        return Phrase("{place}, {field}", place=item.place, field=dotted(path)) if path else item.place
 
     return read_event(value, options.conventions, locate, currency=options.currency)
 

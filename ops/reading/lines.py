@@ -7,6 +7,7 @@ from ops.reading.cells import Row
 from ops.reading.order_cells import OrderCells
 from shared.domain.money import EXACT, rounded, smallest_unit
 from shared.domain.orders import Line
+from shared.domain.text import Phrase
 
 LINE_FIELDS = (*Line.model_fields, "line_total", "discount_rate", "before_tax")
 
@@ -33,7 +34,7 @@ def read_lines(cells: OrderCells) -> list[RowLine]:
                 continue  # a row for a second coupon or payment
             _complete_platform_line(fields)
         if before_tax and "tax_rate" not in fields:
-            cells.fault(row, "tax_rate", "is missing, and the price is before tax")
+            cells.fault(row, "tax_rate", Phrase("is missing, and the price is before tax"))
         lines += [RowLine(row, it, before_tax) for it in _priced(cells, row, fields)]
     if table.profile:
         _refuse_variants_under_one_sku(cells, lines)
@@ -84,9 +85,13 @@ def _priced(cells: OrderCells, row: Row, fields: dict[str, Any]) -> list[dict[st
         if total is not None and rounded(total, currency) not in (
             rounded(it, currency) for it in (gross, gross - off)
         ):
-            cells.fault(row, "line_total", f"is {total}, but price times quantity is {gross}")
+            cells.fault(
+                row,
+                "line_total",
+                Phrase("is {total}, but price times quantity is {gross}", total=total, gross=gross),
+            )
         if share and not 0 < share <= 1:
-            cells.fault(row, "discount_rate", "must be a fraction: write 10% as 0.10")
+            cells.fault(row, "discount_rate", Phrase("must be a fraction: write 10% as 0.10"))
         shares = [{"unit_price": price}] if price is not None else _shared_out(total, quantity, currency)
     discount = {**fields, "kind": "discount", "quantity": 1, "unit_price": off}
     return [*({**fields, **it} for it in shares), *([discount] if off else [])]
@@ -108,5 +113,8 @@ def _refuse_variants_under_one_sku(cells: OrderCells, lines: list[RowLine]) -> N
         if line.fields.get("kind", "goods") == "goods" and "sku" in line.fields:
             other = first.setdefault(line.fields["sku"], line)
             if other.fields.get("description") != line.fields.get("description"):
-                message = f"is also that of another product or variant, in row {other.row.number}"
-                cells.fault(line.row, "sku", f"{message}. Give each its own")
+                message = Phrase(
+                    "is also that of another product or variant, in row {number}. Give each its own",
+                    number=other.row.number,
+                )
+                cells.fault(line.row, "sku", message)

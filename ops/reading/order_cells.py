@@ -8,6 +8,7 @@ from ops.reading.columns import field_in
 from ops.reading.table import Table
 from ops.reading.values import Values
 from shared.domain.problems import Problem
+from shared.domain.text import phrase_of
 
 
 @dataclass(slots=True)
@@ -25,7 +26,7 @@ class OrderCells:
         try:
             return self.values.read(key, cell, self.currency)
         except ValueError as error:
-            self.fault(row, key, str(error))
+            self.fault(row, key, phrase_of(error))
             return None
 
     def stated(self, key: str) -> list[tuple[Any, Row]]:

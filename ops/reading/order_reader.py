@@ -20,6 +20,7 @@ from ops.reading.values import Values
 from shared.domain.events import Event, InvalidInput, read_event, rejected
 from shared.domain.orders import MAX_LINES, PARTS
 from shared.domain.problems import Path, Problem
+from shared.domain.text import Phrase
 
 _NESTED = {f"{part}_{name}": (part, name) for part, model in PARTS.items() for name in model.model_fields}
 
@@ -27,10 +28,16 @@ _NESTED = {f"{part}_{name}": (part, name) for part, model in PARTS.items() for n
 def misshapen(table: Table, rows: list[Row]) -> list[Problem]:
     """Faults that leave none of the order's cells to be trusted."""
     if len(rows) > MAX_LINES:
-        message = f"there are {len(rows):,}, and the limit is {MAX_LINES:,} lines an order"
+        message = Phrase(
+            "there are {n:,}, and the limit is {limit:,} lines an order", n=len(rows), limit=MAX_LINES
+        )
         return [Problem("lines", message, table.place(rows[0], "lines"))]
     if unnamed := [row for row in rows if is_absent(table.cell(row, "order_id"))]:
-        message = "is missing" if unnamed == rows else "is missing, and the row seems to be this order's"
+        message = (
+            Phrase("is missing")
+            if unnamed == rows
+            else Phrase("is missing, and the row seems to be this order's")
+        )
         return [Problem("order_id", message, table.place(row, "order_id")) for row in unnamed]
     return [Problem("", OVERFLOW, table.place(row)) for row in rows if row.number in table.overflowing]
 
@@ -98,7 +105,11 @@ class OrderReader:
                 if key not in order or (key == "placed_at" and value < order[key]):
                     order[key], sources[key] = value, row
                 elif key != "placed_at" and value != order[key]:
-                    cells.fault(row, key, f"differs from row {sources[key].number} of the same order")
+                    cells.fault(
+                        row,
+                        key,
+                        Phrase("differs from row {number} of the same order", number=sources[key].number),
+                    )
             cells.currency = order.get("currency", cells.currency)
         return {"currency": cells.currency, **order}, sources
 
@@ -108,7 +119,9 @@ class OrderReader:
         if kind := verdict.payment_kind or (self._table.profile and "paid"):
             stated = order.setdefault("payment_kind", kind).lower()
             if verdict.payment_kind == "paid" and stated not in ("paid", "external"):
-                cells.fault(cells.rows[0], "payment_kind", "must be paid, since the order's status is")
+                cells.fault(
+                    cells.rows[0], "payment_kind", Phrase("must be paid, since the order's status is")
+                )
 
     def _require_total(self, cells: OrderCells, order: dict[str, Any]) -> None:
         if "expected_total" in order or "expected_total" not in self._table.columns or cells.problems:
@@ -116,7 +129,7 @@ class OrderReader:
         amounts = (column.cell(row) for column in self._needing_a_total for row in cells.rows)
         if self._table.profile or any(map(is_an_amount, amounts)):
             cells.fault(
-                cells.rows[0], "expected_total", "is missing, so nothing confirms the order's amounts"
+                cells.rows[0], "expected_total", Phrase("is missing, so nothing confirms the order's amounts")
             )
 
     def _nested(self, order: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ops.reading.values import Values
 from shared.domain.events import ORDER_SHIPPED, Event, InvalidInput, dump_json, read_event, rejected
 from shared.domain.ids import digest
 from shared.domain.problems import Path
+from shared.domain.text import Phrase
 
 # The shipping instruction puts an apostrophe before what a spreadsheet would take for a formula.
 _ESCAPE = re.compile(r"^'(?=['=+@－＝＋＠-])")
@@ -51,7 +52,7 @@ def _shipment(table: Table, values: Values, item: tuple[list[Row], bool]) -> Eve
     for field in table.keys_of("order_id", "shipment_id", "carrier", "tracking_number"):
         for value, row in cells.stated(field):
             if data.setdefault(field, _unescaped(value)) != _unescaped(value):
-                cells.fault(row, field, "differs from another row of the same shipment")
+                cells.fault(row, field, Phrase("differs from another row of the same shipment"))
     lines = [({it: _unescaped(cells.value(row, it)) for it in ("sku", "quantity")}, row) for row in rows]
     lines = sorted(lines if any(any(line.values()) for line, _ in lines) else [], key=lambda it: str(it[0]))
     data["lines"] = [line for line, _ in lines]
@@ -83,7 +84,7 @@ def _check_rows(cells: OrderCells, lacks_its_number: bool) -> None:
         cells.fault(
             cells.rows[0],
             field,
-            "is blank, and other rows of the order have one. Fill it in, or remove the row",
+            Phrase("is blank, and other rows of the order have one. Fill it in, or remove the row"),
         )
     for row in cells.rows:
         if row.number in table.overflowing:
@@ -91,7 +92,9 @@ def _check_rows(cells: OrderCells, lacks_its_number: bool) -> None:
         for key in table.keys_of("status"):
             if USUAL_WORDS.meaning(table.cell(row, key)) not in ("shipped", "partly_shipped"):
                 cells.fault(
-                    row, key, "does not say shipped. Remove the row, or leave the column out: --map status="
+                    row,
+                    key,
+                    Phrase("does not say shipped. Remove the row, or leave the column out: --map status="),
                 )
 
 

@@ -8,6 +8,7 @@ from ops.reading.headings import plain
 from ops.reading.table import Table
 from ops.reading.words import Words
 from shared.domain.problems import Problem
+from shared.domain.text import Phrase
 
 _USUAL = {
     "open": "new, open, placed, ordered, received, accepted, confirmed, approved, processing, in process, "
@@ -68,13 +69,17 @@ class Statuses:
                 said.setdefault(meaning, key)
         stop = next((it for it in _STOPS if it in said), None)
         if stop == "changed":
-            message = "part of the order was refunded or cancelled. Send what remains as an order of its own"
+            message = Phrase(
+                "part of the order was refunded or cancelled. Send what remains as an order of its own"
+            )
             return self._invalid(rows, said[stop], message)
         if stop:
             return Verdict(stop.replace("_", " "))
         if None in said:
-            remedy = "Correct it, or say what it means in a --profile"
-            return self._invalid(rows, said[None], f"is blank, or not a status that Daicho knows. {remedy}")
+            message = Phrase(
+                "is blank, or not a status that Daicho knows. Correct it, or say what it means in a --profile"
+            )
+            return self._invalid(rows, said[None], message)
         if "paid" in said:
             return Verdict(payment_kind="paid")
         if self._table.profile and self._is_on_delivery(rows):

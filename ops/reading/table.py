@@ -11,6 +11,7 @@ from ops.reading.columns import ColumnFinder, field_in, mapped_fields
 from ops.reading.headings import ORDERS, Layout, plain
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.profile import Profile, profiles_for
+from shared.domain.text import Phrase
 
 _TITLE_ROWS = 50
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|合計|総合?計|計", re.IGNORECASE)
@@ -37,7 +38,8 @@ class Table:
     def place(self, row: Row, key: str = "") -> str:
         if self.profile and key in self.columns:
             key = f"{field_in(key)} ({self.columns[key].heading})"
-        return f"{self.name}, row {row.number}" + (f", {key}" if key else "")
+        place = Phrase("{name}, row {number}", name=self.name, number=row.number)
+        return Phrase("{place}, {field}", place=place, field=key) if key else place
 
     def unused(self) -> list[int]:
         taken = {at for column in self.columns.values() for at in column.positions}

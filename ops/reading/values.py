@@ -18,6 +18,7 @@ from ops.reading.times import DATE_ORDERS, parse_time
 from ops.reading.xlsx_parts import UNCALCULATED
 from shared.domain.fields import as_number
 from shared.domain.money import EXACT, is_currency
+from shared.domain.text import Phrase
 
 Value = TypeVar("Value")
 
@@ -66,7 +67,7 @@ class Values:
             return None
         if field in _TIMES:
             if (moment := self._times[field].get(cell)) is None:
-                raise ValueError("must be a date or time, such as 2026-03-01 09:00")
+                raise ValueError(Phrase("must be a date or time, such as 2026-03-01 09:00"))
             if field == "delivery_date":
                 return moment.date()
             return moment if moment.tzinfo else moment.replace(tzinfo=self._options.zone)
@@ -85,7 +86,11 @@ class Values:
             return number if is_fraction or number.adjusted() > 9 else number.scaleb(-2, EXACT)
         if field_in(field) in _MONEY and unit:
             if is_currency(currency) and not is_sign_of(unit, currency):
-                raise ValueError(f"has a sign or word that is not the order's currency, {currency}")
+                raise ValueError(
+                    Phrase(
+                        "has a sign or word that is not the order's currency, {currency}", currency=currency
+                    )
+                )
         elif unit not in _PIECES:
             raise ValueError(_not_a_number(field))
         return number
@@ -186,25 +191,27 @@ def _currency(text: str) -> str:
 
 def _refuse_failed_formula(text: str) -> None:
     if text == UNCALCULATED:
-        raise ValueError("is a formula with no result: open the workbook in a spreadsheet and save it")
+        raise ValueError(
+            Phrase("is a formula with no result: open the workbook in a spreadsheet and save it")
+        )
     if _FORMULA_ERROR.fullmatch(text):
-        raise ValueError("is a formula's error, such as #N/A: correct the formula")
+        raise ValueError(Phrase("is a formula's error, such as #N/A: correct the formula"))
 
 
 def _checked_id(cell: Cell) -> str:
     text = id_of(cell)
     if isinstance(cell, datetime):
         raise ValueError(
-            "was turned into a date by a spreadsheet: format the column as text and enter it again"
+            Phrase("was turned into a date by a spreadsheet: format the column as text and enter it again")
         )
     if "E+" in text and _ROUNDED_BY_EXCEL.fullmatch(text):
-        raise ValueError("lost digits in a spreadsheet: format the column as text and enter it again")
+        raise ValueError(Phrase("lost digits in a spreadsheet: format the column as text and enter it again"))
     return text
 
 
 def _not_a_number(field: str) -> str:
     example = "4.50" if field_in(field) in _MONEY else "10%" if field in _RATES else "2"
-    return f"must be a number, such as {example}"
+    return Phrase("must be a number, such as {example}", example=example)
 
 
 def _spelt(number: Decimal) -> str:

@@ -39,7 +39,7 @@ def messages(root: Path = ROOT) -> dict[Key, list[str]]:
 
 def _written_in(root: Path) -> Iterator[tuple[Key, str]]:
     for source in (root / name for name in _SOURCES):
-        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+        for path in sorted(source.rglob("*")) if source.is_dir() else root.glob(source.name):
             if path.suffix == ".py" or path.suffix in _TEMPLATES:
                 method: Any = _calls_in_python if path.suffix == ".py" else "jinja2.ext:babel_extract"
                 for found in extract_from_file(method, path, _KEYWORDS, options={"silent": "false"}):

@@ -15,8 +15,10 @@ _AREAS = {
     "ops/report/": f"{_FOLDER}/report.po",
     "ops/governance/": f"{_FOLDER}/report.po",
     "ops/books/": f"{_FOLDER}/books.po",
+    "ops/translation/": f"{_FOLDER}/terms.po",
     "ops/reading/": f"{_FOLDER}/inputs.po",
     "shared/domain/": f"{_FOLDER}/inputs.po",
+    "consumers/": f"{_FOLDER}/tasks.po",
     "shared/adapters/": f"{_FOLDER}/services.po",
     "": f"{_FOLDER}/ledger.po",
 }
@@ -56,6 +58,7 @@ def update(root: Path = ROOT) -> dict[Path, int]:
     for path, catalogue in after.items():
         text = io.BytesIO()
         pofile.write_po(text, catalogue, width=0, omit_header=True, include_lineno=False)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_HEADER.encode() + text.getvalue().rstrip() + b"\n")
     return {path: sum(not japanese_of(it) for it in held if it.id) for path, held in after.items()}
 
