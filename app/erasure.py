@@ -9,6 +9,7 @@ from shared.domain import paths
 from shared.domain.states import State
 from shared.domain.text import Phrase
 from shared.engine.actor import Actor
+from shared.engine.store import keys
 from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Entry
 from shared.engine.store.stored_order import StoredOrder
@@ -73,6 +74,8 @@ class Eraser:
         # After a lost reply, `latest` may hold what has arrived since, which is not to be erased.
         (erased, idle), latest = self._ledger.change(owner_id, drop_details)
         if erased:
+            if action == "erase":  # what was purged is simply purged again after a restore
+                self._leave_tombstone(paths.erased_order(owner_id))
             self._remove_copies(idle, erased)
             payloads = _payloads(idle)
             self._ledger.change(owner_id, lambda stored: _forget(stored, payloads), latest)
@@ -87,6 +90,7 @@ class Eraser:
             return closed is not None
 
         if signed := self._ledger.change(entry.owner, sign).result:
+            self._leave_tombstone(paths.erased_payload(name))
             self._files.delete(name)
         return signed
 
@@ -98,7 +102,12 @@ class Eraser:
                 request.remark = None
                 stored.sign(by, "erase", origin=request.origin, detail=Phrase("the cancellation's remark"))
 
+        self._leave_tombstone(paths.erased_remark(owner_id))
         self._ledger.change(owner_id, drop)
+
+    def _leave_tombstone(self, name: str) -> None:
+        """Among the files, because they can outlive the ledger."""
+        self._files.replace(name, keys.instant(self._ledger.clock.now()).encode())
 
     def _remove_copies(self, stored: StoredOrder, erased: Erased) -> None:
         for name in (*_payloads(stored), *self._unlisted_payloads(stored)):
@@ -130,6 +139,10 @@ def _payloads(stored: StoredOrder) -> list[str]:
 def _forget(stored: StoredOrder, removed_payloads: list[str]) -> None:
     if _payloads(stored) != removed_payloads or (stored.row.order and stored.order.detail_parts):
         return  # something personal has arrived meanwhile
+    forget_person(stored)
+
+
+def forget_person(stored: StoredOrder) -> None:
     stored.row.customer = stored.row.email = None
     stored.row.erased_at = stored.now
     if stored.row.cancellation:

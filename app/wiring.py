@@ -150,7 +150,8 @@ class System:
             yield from self.call(task.erase, order) if task.erase else ()
 
     def _erase_letters(self, order: OrderView) -> int:
-        sent = (it for it in notification.letters_of(order) if it in order.operations)
+        sent = {it for it in notification.letters_of(order) if it in order.operations}
+        sent.update(order.row.restored.letters if order.row.restored else ())
         ids = (notification.message_id(order, it, self.settings.shop) for it in sent)
         return sum(map(self.adapters.mail_folder.erase, ids))
 

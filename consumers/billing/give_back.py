@@ -61,7 +61,7 @@ def _grant(job: Job, order: OrderView) -> Grant:
         raise Decision(REFUND_REFUSED, detail).settled_by(Action.DISCARD) from None
     if not job.is_approved and not job.fact.data(Request).made_outside:
         _require_approval(order, refunds.granted_amount(order) + bill.total, otherwise=Action.DISCARD)
-    return Grant(len(refunds.granted(order)) + 1, bill)
+    return Grant(refunds.next_number(order, job.fact), bill)
 
 
 def refund_the_rest(job: Job, gateways: Gateways) -> Outcome:

@@ -34,7 +34,18 @@ class Grant(Struct, frozen=True):
 
 def tag(fact: Fact) -> str:
     """Names the refund to other systems, by the shop's own id for it."""
-    return f"refund-{digest(fact.id, length=20)}"
+    return tag_of(fact.id)
+
+
+def tag_of(refund_id: str) -> str:
+    return f"refund-{digest(refund_id, length=20)}"
+
+
+def next_number(order: OrderView, fact: Fact) -> int:
+    """Of its return invoice. A refund that a restore found at the gateway keeps the number that it had."""
+    found = order.row.restored.refunds if order.row.restored else {}
+    taken = (*found.values(), *(grant.number for grant in grants(order).values()))
+    return found.get(tag(fact)) or max(taken, default=0) + 1
 
 
 def grants(order: OrderView) -> dict[str, Grant]:

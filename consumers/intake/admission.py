@@ -44,7 +44,8 @@ _UNREAD_IN_FORMAT_1 = {
 def classify(known: OrderView, order: Order) -> Admission:
     """Placed and amended are one path: the version decides, not the event's type."""
     if not known.is_accepted:
-        return Admission.ACCEPTED
+        is_known_late = known.row.restored and known.row.restored.version and _passed_by(known, order)
+        return Admission.TOO_LATE if is_known_late else Admission.ACCEPTED
     if order.version == known.version and not _is_the_same(known, order):
         return Admission.CONFLICT
     if order.version <= known.version or (known.row.cancellation and not known.awaits_approval):
@@ -85,7 +86,14 @@ def hold_expired(
 
 def admit_approved(stored: StoredOrder, order: Order, envelope: Envelope) -> bool:
     """Apply a change that came after the shipping instruction. False if it can no longer be applied."""
-    if order.version <= stored.version or not _needs_only_a_new_instruction(stored, order):
+    if stored.is_accepted and order.version > stored.version and _may_have_been_in_time(stored, order):
+        _take_in(stored, order, envelope, stored.terms.gateway)
+        return True
+    if (
+        not stored.is_accepted
+        or order.version <= stored.version
+        or not _needs_only_a_new_instruction(stored, order)
+    ):
         return False
     _take_in(stored, order, envelope, stored.terms.gateway)
     stored.order.terms = replace(stored.terms, instruction_version=order.version)
@@ -114,7 +122,23 @@ def _is_the_same(known: OrderView, order: Order) -> bool:
     )
 
 
+def _passed_by(known: OrderView, order: Order) -> bool:
+    """A restore found the order paid or shipped, and nothing shows that this version was."""
+    restored = known.row.restored
+    return bool(
+        restored and known.is_held and restored.is_paid_or_shipped and order.version > (restored.version or 0)
+    )
+
+
+def _may_have_been_in_time(known: OrderView, order: Order) -> bool:
+    if not _passed_by(known, order) or (known.row.restored and known.row.restored.version):
+        return False
+    return not (known.reason or known.attempted(CHARGE) or _keeps_goods_and_money(known, order))
+
+
 def _too_late_since(known: OrderView, order: Order) -> str | None:
+    if _passed_by(known, order):
+        return Phrase("what a restore found done")
     if known.reason:
         return Phrase("the order was cancelled")
     if known.attempted(CHARGE) and not _keeps_goods_and_money(known, order):
@@ -141,7 +165,7 @@ def _goods_and_money(order: Order) -> object:
 
 
 def _needs_only_a_new_instruction(known: OrderView, order: Order) -> bool:
-    return not known.reason and _keeps_goods_and_money(known, order)
+    return known.is_accepted and not known.reason and _keeps_goods_and_money(known, order)
 
 
 def _why_it_conflicts(known: OrderView, order: Order) -> str:
@@ -165,6 +189,9 @@ def _refuse_as_late(stored: StoredOrder, order: Order, envelope: Envelope) -> Re
         reason = Phrase(
             "{reason}. It changes neither goods nor money: ask the warehouse, then approve it", reason=reason
         )
+        held = held._replace(reason=reason, actions=(Action.APPROVE, Action.DISCARD))
+    elif _may_have_been_in_time(stored, order):
+        reason = Phrase("{reason}. Approve it if it is the version that was carried out", reason=reason)
         held = held._replace(reason=reason, actions=(Action.APPROVE, Action.DISCARD))
     receipt = refuse(stored, Admission.TOO_LATE, held)
     if not receipt.repeat:
@@ -211,9 +238,10 @@ def _take_in(stored: StoredOrder, order: Order, envelope: Envelope, gateway: str
             record.terms = replace(record.terms, utc_offset=_utc_offset(order))
         record.version, record.content_hash, record.origin = order.version, order.content_hash, origin
         stored.announce(AMENDMENT_ACCEPTED)
-    stored.store_details(order.as_json)
+    if not (stored.row.restored and stored.row.restored.erased):
+        stored.store_details(order.as_json)
+        _identify(stored, order)
     stored.receive(Received(at=now, origin=origin, version=order.version))
-    _identify(stored, order)
     _close_what_it_corrects(stored, order.version)
     stored.signal(Signal.ACCEPTED, origin, version=order.version)
 

@@ -10,7 +10,7 @@ from consumers import inventory, shipments
 from consumers.billing import give_back, payments, refunds
 from consumers.evidence import Evidence
 from shared.domain import paths
-from shared.domain.ids import letter_id
+from shared.domain.ids import letter_id, letter_mark
 from shared.domain.orders import Order
 from shared.domain.outcomes import Done, InDoubt, Outcome, OverQuota, Skipped, Wait
 from shared.domain.shop import Shop
@@ -121,7 +121,12 @@ def _attach(files: Files, name: str) -> Attachments:
 
 def message_id(order: OrderView, operation: str, shop: Shop) -> str:
     domain = parseaddr(shop.mail_from)[1].rpartition("@")[2]
-    return letter_id(operation, order.id, order.order.accepted_at, domain)
+    return letter_id(operation, mark_of(order), domain)
+
+
+def mark_of(order: OrderView) -> str:
+    found = order.row.restored.letter_mark if order.row.restored else None
+    return found or letter_mark(order.id, order.order.accepted_at)
 
 
 def letters_of(order: OrderView) -> list[str]:

@@ -1,16 +1,19 @@
 """An export's format: a zip of `tables/NAME.jsonl`, `files/FOLDER/NAME` and `manifest.json`."""
 
+import glob
 import os
 import re
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from filelock import FileLock
 from msgspec import DecodeError, Meta, Struct, json
 
 from consumers.flow import FLOW
@@ -18,19 +21,25 @@ from shared.adapters.embedded.mail import FOLDER as MAIL
 from shared.adapters.table_limits import check_transaction
 from shared.domain import paths
 from shared.domain.outcomes import Permanent
+from shared.engine.control import IDENTITY, Identity
+from shared.engine.flow import Flow
 from shared.engine.store import formats
 from shared.ports import MAX_BODY_UNITS, TABLES, Row, Write
 from shared.ports.payments import SANDBOX
 
 FORMAT = 1
-FOLDERS = (*FLOW.folders, paths.REJECTED, MAIL)
-FILE_NAME = re.compile(rf"({'|'.join(FOLDERS)})/[\w~-][\w.~-]{{0,199}}", re.ASCII)
+FILE_NAME = re.compile(r"([a-z0-9-]+)/[\w~-][\w.~-]{0,199}", re.ASCII)
 
 _MANIFEST, _FILES = "manifest.json", "files/"
+_DRAFT, _LOCK = ".daicho.part", ".lock"
 _MAX_LINE_BYTES = 8 * MAX_BODY_UNITS
 _MAX_FILE_BYTES = 256 * 1024 * 1024
 # What zipfile raises for a member that is cut short, altered, encrypted or packed in an unknown way.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, DecodeError, Permanent)
+
+
+def folders_of(flow: Flow) -> tuple[str, ...]:
+    return (*flow.folders, paths.REJECTED, MAIL)
 
 
 class BadArchive(Exception):
@@ -81,31 +90,59 @@ class Writer:
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
     """The file appears whole or not at all, and only its owner can read it."""
+    if path.exists() and not _may_be_overwritten(path):
+        raise BadArchive(f"{path} exists, and is not an export. Name another file.")
     try:
-        descriptor, draft = tempfile.mkstemp(".part", f".{path.name}.", path.parent)
+        _remove_abandoned_drafts(path)
+        descriptor, draft = tempfile.mkstemp(_DRAFT, f".{path.name}.", path.parent)
     except OSError as error:
         raise BadArchive(f"{path} cannot be written: {error.strerror}.") from None
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with FileLock(draft + _LOCK), os.fdopen(descriptor, "wb") as file:
             with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
                 yield Writer(zipped)
             file.flush()
             os.fsync(file.fileno())
         Path(draft).replace(path)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        _remove_draft(Path(draft))
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """Those that killed exports left beside it, under any name. They hold personal data."""
+    # The second pattern is that of format 1.
+    for draft in {*path.parent.glob(f".*{_DRAFT}"), *path.parent.glob(f".{glob.escape(path.name)}.*.part")}:
+        with suppress(OSError):  # an export that is still running holds the lock
+            with FileLock(f"{draft}{_LOCK}", blocking=False):
+                draft.unlink(missing_ok=True)
+            _remove_draft(draft)
+
+
+def _remove_draft(draft: Path) -> None:
+    draft.unlink(missing_ok=True)
+    Path(f"{draft}{_LOCK}").unlink(missing_ok=True)
+
+
+def _may_be_overwritten(path: Path) -> bool:
+    """A workbook is a zip too."""
+    if path.is_file() and not path.stat().st_size:
+        return True
+    with suppress(*_DAMAGE), ZipFile(path) as zipped:
+        return {_MANIFEST, _member("ledger")} <= set(zipped.namelist())
+    return False
 
 
 class Archive:
     """Making one reads and checks all of it."""
 
-    def __init__(self, zipped: ZipFile) -> None:
+    def __init__(self, zipped: ZipFile, flow: Flow = FLOW) -> None:
         self._zip = zipped
         self.manifest = self._read_manifest()
         members = zipped.namelist()
         self.files = [name.removeprefix(_FILES) for name in members if name.startswith(_FILES)]
         expected = {_MANIFEST, *map(_member, self.manifest.tables)}
-        expected |= {_FILES + name for name in self.files if FILE_NAME.fullmatch(name)}
+        named, folders = filter(None, map(FILE_NAME.fullmatch, self.files)), folders_of(flow)
+        expected |= {_FILES + name[0] for name in named if name[1] in folders}
         if strangers := set(members) - expected:
             raise ValueError(f"it holds {min(strangers)[:80]!a}, which no export does")
         if sorted(members) != sorted(expected) or len(self.files) != self.manifest.files:
@@ -121,6 +158,14 @@ class Archive:
             with self._zip.open(_member(table)) as member:
                 while line := member.readline(_MAX_LINE_BYTES):
                     yield decode(line)
+
+    @cached_property
+    def identity(self) -> Identity | None:
+        """The ledger's own id, from its row or the spare. Format 1 had none."""
+        for line in (it for it in self.rows("control") if it.key.startswith(IDENTITY)):
+            with suppress(Permanent):
+                return formats.load(line.body, Identity)
+        return None
 
     def read(self, name: str) -> bytes:
         return self._read(_FILES + name)
@@ -144,7 +189,8 @@ class Archive:
         count, previous = 0, ("", "")
         for partition, key, body in self.rows(table):
             check_transaction(partition, [Write(key, body)])
-            _check_version(body, formats.FORMAT)
+            with suppress(DecodeError):  # a row that was damaged at the export spoils only its own order
+                _check_version(body, formats.FORMAT)
             if (partition, key) <= previous:
                 raise ValueError(f"the rows of {table} are out of order")
             count, previous = count + 1, (partition, key)

@@ -1,138 +1,210 @@
-"""Makes a restored ledger safe in a world that may have gone on charging and mailing after the export.
+"""Holds an order from the export against its traces, and makes it safe to work on.
 
-What a task must know when its turn comes is left for it as a withdrawn operation, which it starts from.
+What is found is only noted on the order. `shared.engine.restored` applies it once a person says so.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 
 from msgspec.structs import replace
 
-from app.wiring import System
+from app.erasure import forget_person
+from consumers.billing import notices, refunds
 from consumers.billing.charge import CHARGE
 from consumers.billing.gateway import payment_id_of
-from consumers.billing.payments import TAKEN_BY_DAICHO
-from consumers.billing.refunds import granted_amount
-from consumers.notification.tasks import CONFIRM
-from ops.reconcile.books import payments_of
-from shared.domain.outcomes import Action, Kind
-from shared.engine.actor import Actor
-from shared.engine.store.rows import INTAKE, Operation, Origin, Status
+from consumers.billing.give_back import REFUND
+from consumers.documents.tasks import ISSUE, VOID
+from consumers.inventory import RELEASE, RESERVE
+from consumers.notification.tasks import CORRECT
+from ops.backup.traces import Traces, World
+from shared.domain import paths
+from shared.domain.outcomes import Reason
+from shared.domain.text import Money, Phrase, Series
+from shared.engine.restored import ask_if_held
+from shared.engine.store.rows import Restored, Status
 from shared.engine.store.stored_order import StoredOrder
-from shared.ports.payments import PaymentRecord, PaymentStatus
+from shared.engine.view import OrderView
+from shared.ports.payments import PaymentRecord, PaymentStatus, RefundRecord
 
-LOST = "lost in a restore"
+_UNHEARD_EVENTS = 100
+"""The audit trail may lack an order's last events, and subscribers would drop new ones with their ids."""
 
-
-@dataclass(slots=True)
-class CaughtUp:
-    unfinished: int = 0
-    moved_on: list[str] = field(default_factory=list)
-    """The ids of orders that had got further than the export shows, the next two kinds included."""
-    adopted: list[str] = field(default_factory=list)
-    """Those that now have the payment that the gateway shows for them."""
-    lost: list[str] = field(default_factory=list)
-    """Those that came after the export. Each has an entry."""
+_RESERVED, _RELEASED = Phrase("its stock was reserved"), Phrase("its stock was released")
+_NO_TRACE = Phrase("no trace of this unfinished order, but others have moved on")
 
 
-def catch_up(system: System, moved: set[str], exported_at: datetime, by: Actor) -> CaughtUp:
-    """`moved` are the orders that the replaced ledger knew more of. Every task must be paused."""
-    books: dict[str, list[PaymentRecord]] = defaultdict(list)
-    for it in payments_of(system):
-        books[it.order_id or ""].append(it)
-    payments = {order_id: max(found, key=_weight) for order_id, found in books.items()}
-    moved = moved | _ahead_at_the_gateway(system, payments)
-    unfinished = {it.order_id for it in system.ledger.unfinished() if it.state}
-    result = CaughtUp(len(unfinished))
-    for order_id in sorted(unfinished | moved):
-        decide = partial(
-            _catch_up, payment=payments.get(order_id), has_moved=order_id in moved, since=exported_at, by=by
+def signs(order: OrderView, world: World) -> list[Phrase]:
+    """Whatever other systems show of the order that its own rows do not explain."""
+    traces = world.of(order)
+    found = [*_at_the_gateway(order, traces), *_in_the_folders(order, traces)]
+    for instance, is_released in traces.reservations.items():
+        operation = order.operation(RELEASE if is_released else RESERVE, instance)
+        if not (operation and operation.started_at):
+            found.append(_RELEASED if is_released else _RESERVED)
+    if traces.heard and traces.heard.sequence > order.row.sequence:
+        status = traces.heard.status
+        found.append(
+            Phrase(
+                "the audit trail ends with version {version}, {state}",
+                version=status.version,
+                state=status.state.value,
+            )
         )
-        adopted, stored = system.ledger.change(order_id, decide)
-        if adopted or order_id in moved:
-            result.moved_on.append(order_id)
-        if adopted:
-            result.adopted.append(order_id)
-        if not stored.row.order:
-            result.lost.append(order_id)
-    return result
+    if order.open_operations and is_erased_since(order, world):
+        found.append(Phrase("it was finished and erased"))
+    return list(dict.fromkeys(found))
 
 
-def _weight(payment: PaymentRecord) -> tuple[bool, ...]:
+def _at_the_gateway(order: OrderView, traces: Traces) -> Iterator[Phrase]:
+    payment = _payment(order, traces)
+    if not payment or payment.status is PaymentStatus.OPEN:
+        return
+    if not (order.attempted(CHARGE) or order.attempted(REFUND)) or payment_id_of(order) != payment.id:
+        yield Phrase(
+            "{payment} took {amount}", payment=payment.id, amount=Money(payment.currency or "", payment.taken)
+        )
+    for refund in _unknown_refunds(order, payment):
+        yield Phrase("{amount} was refunded", amount=Money(payment.currency or "", refund.amount))
+
+
+def _in_the_folders(order: OrderView, traces: Traces) -> Iterator[Phrase]:
+    if traces.files.get(paths.invoice(order.id)) and not order.attempted(ISSUE):
+        yield Phrase("its documents were issued")
+    if paths.shipping_void(order.id) in traces.files and not order.attempted(VOID):
+        yield Phrase("its documents were voided")
+    if paths.partial_return_invoice(order.id, len(refunds.granted(order)) + 1) in traces.files:
+        yield Phrase("a return invoice was issued")
+    for name in traces.letters:
+        if not (name in order.operations and order.operations[name].started_at):
+            yield Phrase("the letter of {task} was sent", task=name.partition(":")[0])
+
+
+def _payment(order: OrderView, traces: Traces) -> PaymentRecord | None:
     """An attempt that died can leave a second payment, which was never confirmed."""
-    status = payment.status
-    return (
-        payment.taken > payment.refunded,
-        status is PaymentStatus.PROCESSING,
-        status is not PaymentStatus.OPEN,
+    own_id = payment_id_of(order) if order.is_accepted else None
+    return max(
+        traces.payments,
+        key=lambda it: (
+            it.refundable > 0,
+            _holds_money(it),
+            it.status is not PaymentStatus.OPEN,
+            it.id == own_id,
+        ),
+        default=None,
     )
 
 
-def _ahead_at_the_gateway(system: System, payments: dict[str, PaymentRecord]) -> set[str]:
-    ahead = {it for it, paid in payments.items() if paid.taken or paid.status is PaymentStatus.PROCESSING}
-    for stored in system.ledger.stored_orders():
-        if stored.id in ahead and stored.is_accepted:
-            payment = payments[stored.id]
-            is_billed = stored.attempted(CHARGE) and payment.refunded == granted_amount(stored)
-            if payment_id_of(stored) == payment.id and (is_billed or stored.reason):
-                ahead.remove(stored.id)
-    return ahead
+def _holds_money(payment: PaymentRecord | None) -> bool:
+    return bool(payment and (payment.taken or payment.status is PaymentStatus.PROCESSING))
 
 
-def _catch_up(
-    stored: StoredOrder, payment: PaymentRecord | None, has_moved: bool, since: datetime, by: Actor
-) -> bool:
-    order, adopted = stored.row.order, False
-    if payment and payment.taken:
-        stored.row.paid_with = payment.id
-    if order is None:
-        _report_lost(stored, payment)
-    elif payment and payment_id_of(stored) != payment.id and (payment.taken or not payment_id_of(stored)):
-        # As with an authorisation, a cancellation now gives the money back even before billing has run.
-        order.terms, adopted = replace(order.terms, payment_id=payment.id), True
+def _unknown_refunds(order: OrderView, payment: PaymentRecord) -> list[RefundRecord]:
+    known: set[str | None] = {refunds.tag(order.facts[it]) for it in refunds.granted(order)}
+    known |= {refunds.OF_THE_REST, None} if order.attempted(REFUND) else set()
+    return [it for it in payment.refunds if it.tag not in known and not order.fact(notices.GATEWAY, it.id)]
+
+
+def is_erased_since(order: OrderView, world: World) -> bool:
+    """A purge leaves no tombstone, but it too empties the letters and the shipping instruction."""
+    if world.was_erased(paths.erased_order(order.id)):
+        return True
+    traces = world.of(order)
+    is_emptied = traces.files.get(paths.shipping_instruction(order.id)) == 0
+    is_emptied &= (
+        bool(traces.files.get(paths.invoice(order.id))) and paths.shipping_void(order.id) not in traces.files
+    )
+    return not order.row.erased_at and (is_emptied or 0 in traces.letters.values())
+
+
+def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_has_moved: bool) -> None:
+    """Leaves alone an order that is finished and shows no sign of more."""
+    found, is_erased = signs(stored, world), is_erased_since(stored, world)
+    if not found and world_has_moved and stored.open_operations:
+        found = [_NO_TRACE]
+    may_be_mailed = world_has_moved and stored.is_accepted and stored.order.detail_parts and not stored.reason
+    if found or stored.open_operations or may_be_mailed:
+        restored = stored.row.restored = replace(
+            stored.row.restored or Restored(at=stored.now), at=stored.now
+        )
+        restored.in_doubt_until = stored.now if world_has_moved else restored.in_doubt_until
+        restored.erased |= is_erased
+        if found:
+            _hold(stored, restored, world, found)
+    for operation in stored.operations.values():
+        task = stored.flow.tasks.get(operation.task)
+        if operation.is_open and task and not task.repeat_is_safe:
+            operation.unsure |= world_has_moved or operation.status is not Status.PARKED
+        if operation.status in (Status.PENDING, Status.RUNNING):
+            stored.park(operation, exported_at)  # its message is gone, and `resume` sends another
+    if is_erased:
+        if stored.is_accepted and stored.order.detail_parts:
+            stored.store_details(None)
+        forget_person(stored)
+    elif stored.row.cancellation and world.was_erased(paths.erased_remark(stored.id)):
+        stored.row.cancellation.remark = None
+    ask_if_held(stored)
+
+
+def _hold(stored: StoredOrder, restored: Restored, world: World, found: list[Phrase]) -> None:
+    traces = world.of(stored)
+    payment, heard = _payment(stored, traces), traces.heard
+    restored.held_because = Phrase("the restore found: {signs}", signs=Series(found[:10]))
+    restored.letter_mark, restored.letters = traces.letter_mark, tuple(traces.letters)
+    restored.version = world.version_shipped(stored.id) or (heard.status.version if heard else None)
+    stored.row.sequence = max(stored.row.sequence, heard.sequence if heard else 0) + _UNHEARD_EVENTS
+    if payment:
+        _adopt(stored, restored, payment)
+    _note_progress(stored, restored, traces, payment)
+
+
+def _adopt(stored: StoredOrder, restored: Restored, payment: PaymentRecord) -> None:
+    """Billing then starts from this payment, so it takes nothing more, and a cancellation refunds it."""
+    parts = (it for it in _unknown_refunds(stored, payment) if it.tag != refunds.OF_THE_REST)
+    tags = (it.tag or refunds.tag_of(it.id) for it in parts)
+    restored.refunds = {tag: number for number, tag in enumerate(tags, len(refunds.granted(stored)) + 1)}
+    if payment.status is PaymentStatus.OPEN:
+        return
+    stored.row.paid_with = payment.id
+    if stored.is_accepted and payment_id_of(stored) != payment.id:
+        stored.order.terms = replace(stored.terms, payment_id=payment.id)
         for operation in stored.operations_of(CHARGE):
             operation.checkpoint = None
-    # A confirmation follows payment, so the gateway can vouch that none has left.
-    is_unpaid = (
-        order
-        and order.bill.total
-        and order.terms.payment_kind in TAKEN_BY_DAICHO
-        and not (payment and payment.taken)
+
+
+def _note_progress(
+    stored: StoredOrder, restored: Restored, traces: Traces, payment: PaymentRecord | None
+) -> None:
+    flow, heard, is_paid = stored.flow, traces.heard, bool(payment and payment.taken)
+    # A task with instances, such as the reservation, runs again: the stock may have been lost too.
+    single = {name: task for name, task in flow.tasks.items() if not flow.step_of[name].each}
+    done = {name: True for name in traces.letters if name in single}
+    if heard:
+        done |= {
+            name: heard.took_effect[it.event] for name, it in single.items() if it.event in heard.took_effect
+        }
+    tags = {it.tag for it in payment.refunds} if payment else set()
+    has_invoice = bool(traces.files.get(paths.invoice(stored.id)))
+    has_instruction = has_invoice and paths.shipping_instruction(stored.id) in traces.files
+    was_refunded_in_part = bool(tags - {None, refunds.OF_THE_REST})
+    if has_instruction or was_refunded_in_part or (restored.erased and payment and payment.refundable):
+        done[ISSUE.name] = True
+    is_invoiced = has_invoice or ISSUE.name in done
+    if is_invoiced:
+        done.setdefault(CHARGE.name, is_paid)
+    is_released = bool(traces.reservations) and all(traces.reservations.values())
+    is_cancelled = (
+        paths.shipping_void(stored.id) in traces.files
+        or CORRECT.name in done
+        or refunds.OF_THE_REST in tags
+        or (not is_invoiced and (is_released or restored.erased))
     )
-    for task in filter(stored.flow.is_main, stored.flow.tasks):
-        unsure = not stored.flow.tasks[task].repeat_is_safe and not (task == CONFIRM.name and is_unpaid)
-        if unsure or has_moved:
-            _operation(stored, task).unsure |= unsure
-    for operation in stored.operations.values():
-        if operation.status is not Status.DONE:
-            # Above any number that was sent since, which the broker would drop as a duplicate.
-            operation.dispatch = int(stored.now.timestamp() * 1000)
-        if operation.status in (Status.PENDING, Status.RUNNING):
-            stored.park(operation, since)
-    stored.sign(by, "restore", detail=f"adopted {payment.id}" if payment and adopted else None)
-    return adopted
-
-
-def _operation(stored: StoredOrder, task: str) -> Operation:
-    order = stored.row.order
-    version = order.version if order else 1
-    placeholder = Operation(
-        task=task,
-        instance=f"v{order.terms.goods_version if order else 1}" if stored.flow.step_of[task].each else "",
-        version=version,
-        origin=order.origin if order else Origin("restore", "operator", stored.id, "daicho"),
-        status=Status.WITHDRAWN,
-        published_at=stored.now,
-        due_at=stored.now,
-        result="may have run after the export",
-    )
-    return stored.operations.setdefault(placeholder.name, placeholder)
-
-
-def _report_lost(stored: StoredOrder, payment: PaymentRecord | None) -> None:
-    paid = f", and was paid with {payment.id}" if payment and payment.taken else ""
-    reason = f"it came after the export{paid}. Have the shop send it again"
-    # With a version, the entry closes when the order arrives.
-    stored.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, (Action.DISCARD,), None).version = 1
+    restored.cancelled = heard.status.reason if heard else None
+    if is_cancelled and not restored.cancelled:
+        restored.cancelled = (payment and payment.decline) or Reason.REQUESTED
+    restored.is_paid_or_shipped = is_invoiced or _holds_money(payment)
+    got_past = {
+        RESERVE.name: restored.is_paid_or_shipped or bool(restored.cancelled),
+        CHARGE.name: is_paid,
+        ISSUE.name: is_invoiced,
+    }
+    restored.done, restored.passed = done, (*done, *(name for name, past in got_past.items() if past))

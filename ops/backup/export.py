@@ -1,45 +1,59 @@
 """Writes the tables and the files to an archive, as they were at one moment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from zipfile import is_zipfile
+from typing import TypeVar
 
 from app.adapters import DATABASE
 from app.wiring import System
-from ops.backup.archive import FILE_NAME, FOLDERS, BadArchive, Manifest, Writer, writing
+from ops.backup.archive import FILE_NAME, Manifest, Writer, folders_of, writing
 from shared.adapters import table_stock
 from shared.adapters.embedded import mail, payments
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
 from shared.domain.ids import digest
+from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from shared.ports import TABLES, Files, Row, Table
 from shared.ports.payments import SANDBOX
 
-AT_ONCE = 16
-"""How many files are read or written side by side."""
+T = TypeVar("T")
 
+_FILES_AT_ONCE = 16
 _READINGS = 6
 
 
 def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest:
-    if path.exists() and not (path.is_file() and (is_zipfile(path) or not path.stat().st_size)):
-        raise BadArchive(f"{path} exists, and is not an export. Name another file.")
+    with writing(path) as archive:
+        return export_to(system, archive, tables_only=tables_only)
+
+
+def export_to(system: System, archive: Writer, *, tables_only: bool = False) -> Manifest:
     sandbox = system.gateways.for_new_orders() == SANDBOX
     tables = {name: system.adapters.table(name) for name in (*TABLES, *([SANDBOX] if sandbox else []))}
-    folders, started_at = () if tables_only else FOLDERS, system.clock.now()
-    with writing(path) as archive:
-        copy_tables = _from_azure if system.settings.storage else _from_home
-        names = copy_tables(system, tables, folders, archive)
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            for batch in (names[at : at + AT_ONCE] for at in range(0, len(names), AT_ONCE)):
-                contents = pool.map(lambda name: keeper(system, name).read(name), batch)
-                for name, content in zip(batch, contents, strict=True):
-                    if content is not None:  # or else it has just been erased
-                        archive.add_file(name, content)
-        return archive.finish(started_at)
+    folders, started_at = () if tables_only else folders_of(system.flow), system.clock.now()
+    # Reading the id makes it. Payments will bear it, so a restore needs it to find those that come later.
+    with suppress(Permanent):  # a viewer may not write
+        _ = system.control.ledger_id
+    copy_tables = _from_home if isinstance(tables["ledger"], SqliteTable) else _from_azure
+    names = copy_tables(system, tables, folders, archive)
+    contents = for_each_file(system, lambda name: keeper(system, name).read(name), names)
+    for name, content in zip(names, contents, strict=True):
+        if content is not None:  # or else it has just been erased
+            archive.add_file(name, content)
+    return archive.finish(started_at)
+
+
+def for_each_file(system: System, work: Callable[[str], T], names: list[str]) -> Iterator[T]:
+    """Each blob is a round trip, so on Azure several are under way at once."""
+    if not system.settings.storage:
+        yield from map(work, names)
+        return
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for at in range(0, len(names), _FILES_AT_ONCE):
+            yield from pool.map(work, names[at : at + _FILES_AT_ONCE])
 
 
 def keeper(system: System, name: str) -> Files:

@@ -102,7 +102,7 @@ def export(
 def restore(
     file: Annotated[Path, typer.Argument(help="A zip that `export` wrote.", show_default=False)],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Over orders and stock. Needs every task paused, and --reason.")
+        bool, typer.Option("--replace", help="Mend a ledger. Needs every task paused, and --reason.")
     ] = False,
     reason: OptionalReason = None,
     ticket: Ticket = None,
@@ -111,7 +111,7 @@ def restore(
     as_json: Json = False,
     home: Home = None,
 ) -> None:
-    """Put an export back, in a home or on Azure. Exits 3 if orders have moved on since it was made."""
+    """Put an export back, in a home or on Azure. Exits 3 if orders then wait for a person."""
     from ops.backup.archive import BadArchive, reading
     from ops.backup.restore import check_target, restore
     from ops.cli.admin_screens import show_restored
@@ -122,7 +122,7 @@ def restore(
             check_target(system, archive, replace=replace)
             if replace:
                 then = screen.time(archive.manifest.exported_at)
-                confirm(f"Put the ledger and the stock back to {then}? Later orders are dropped.", yes)
+                confirm(f"Replace what is missing or damaged with its copy of {then}?", yes)
             restored = restore(system, archive, by, replace=replace)
     except BadArchive as error:
         raise UsageError(str(error)) from None
@@ -130,7 +130,7 @@ def restore(
         screen.json(restored)
     else:
         show_restored(screen, restored)
-    raise typer.Exit(NEEDS_A_PERSON if restored.orders.moved_on or restored.erasures_to_repeat else DONE)
+    raise typer.Exit(NEEDS_A_PERSON if restored.moved_on or restored.lost else DONE)
 
 
 @app.command(rich_help_panel=_PANEL)

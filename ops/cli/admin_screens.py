@@ -10,7 +10,7 @@ from ops.cli.screen import Screen, some
 from ops.words import count
 
 if TYPE_CHECKING:
-    from ops.backup.restore import Restored
+    from ops.backup.restore import Summary
     from ops.doctor import Check
     from ops.privacy import Holdings, Receipt
 
@@ -64,18 +64,23 @@ def show_receipt(screen: Screen, receipt: Receipt) -> None:
         screen.say("If they are the same person's, erase by the other of --customer and --email too.")
 
 
-def show_restored(screen: Screen, restored: Restored) -> None:
-    orders, rows, files = restored.orders, count(restored.rows, "row"), count(restored.files, "file")
-    screen.say(f"Restored {rows} and {files}, as of {screen.time(restored.exported_at)}.", bold=True)
-    screen.fact("Unfinished", count(orders.unfinished, "order"))
-    if orders.moved_on:
-        screen.fact("Moved on", f"{some(orders.moved_on)}: further along than the export shows", "yellow")
-    if orders.adopted:
-        screen.fact("Adopted", f"the gateway's payment for {some(orders.adopted)}", "yellow")
-    if orders.lost:
-        screen.fact("Lost", f"{some(orders.lost)}: have the shop send all since the export again", "red")
-    if restored.erasures_to_repeat:
-        screen.fact("Erase again", ", ".join(restored.erasures_to_repeat), "red")
+def show_restored(screen: Screen, restored: Summary) -> None:
+    screen.say(
+        f"Restored {count(restored.restored, 'order')}, as of {screen.time(restored.exported_at)}.", bold=True
+    )
+    if restored.kept:
+        screen.fact("Kept", f"{count(restored.kept, 'order')}, whole here and at least as new")
+    if restored.moved_on:
+        screen.fact("Moved on", f"{some(restored.moved_on)}: may be further along than the export", "yellow")
+    if restored.lost:
+        screen.fact("Lost", f"{some(restored.lost)}: came after the export", "red")
+    if restored.moved_on or restored.lost:
+        screen.fact("Waiting", "Have the shop send all since the export again. Then settle:")
+        screen.fact("", screen.command("dlq", "list"), "cyan")
+    if restored.restored and not restored.kept:
+        screen.fact(
+            "Erasures", "If the files were lost too, repeat those since the export, from their receipts."
+        )
     screen.fact("Next", screen.command("reconcile"), "cyan")
     if restored.paused:
         screen.fact("Then", screen.command("resume", "--all", "--reason", "..."), "cyan")

@@ -39,12 +39,13 @@ def pseudonym(customer_id_or_email: str) -> str:
     return digest("customer", text.casefold() if "@" in text else text, length=24)
 
 
-def letter_id(operation: str, order_id: str, accepted_at: datetime, domain: str) -> str:
-    """A letter's Message-ID. What precedes the @ depends on no setting, so the letter can be found again.
-
-    The time keeps it apart from another shop's letter about an order with the same id.
-    """
+def letter_mark(order_id: str, accepted_at: datetime) -> str:
+    """The time keeps an order's letters apart from another shop's about an order with the same id."""
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", order_id)[:24]
-    unique = digest(order_id, accepted_at.isoformat(), length=12)
+    return f"{readable}.{digest(order_id, accepted_at.isoformat(), length=12)}"
+
+
+def letter_id(operation: str, mark: str, domain: str) -> str:
+    """A letter's Message-ID. What precedes the @ depends on no setting, so the letter can be found again."""
     domain = domain if re.fullmatch(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", domain) else "daicho.invalid"
-    return f"<{operation.replace(':', '-')}.{readable}.{unique}@{domain}>"
+    return f"<{operation.replace(':', '-')}.{mark}@{domain}>"

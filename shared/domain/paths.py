@@ -6,7 +6,9 @@ INVOICES = "invoices"
 SHIPPING = "shipping"
 REJECTED = "rejected"
 DEAD_LETTERS = "dead-letters"
-OWN_FOLDERS = (REJECTED, DEAD_LETTERS)
+ERASED = "erased"
+"""Tombstones, which say when something was erased, so that a restore does not bring it back."""
+OWN_FOLDERS = (REJECTED, DEAD_LETTERS, ERASED)
 """Those that are no task's."""
 
 PLACEHOLDER = b""
@@ -35,3 +37,15 @@ def shipping_void(order_id: str) -> str:
 
 def rejected(entry_id: str, fingerprint: str) -> str:
     return f"{REJECTED}/{entry_id}.{fingerprint[:12]}.json"
+
+
+def erased_order(order_id: str) -> str:
+    return f"{ERASED}/order-{file_stem(order_id)}"
+
+
+def erased_remark(order_id: str) -> str:
+    return f"{ERASED}/remark-{file_stem(order_id)}"
+
+
+def erased_payload(name: str) -> str:
+    return name.replace(f"{REJECTED}/", f"{ERASED}/payload-", 1)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from shared.domain.outcomes import NEEDS_APPROVAL, Action, Done, Failure, Kind, Reason, Skipped
 from shared.domain.text import Phrase
-from shared.engine import cancellation, workflow
+from shared.engine import cancellation, restored, workflow
 from shared.engine.actor import Actor, NotFound, Refused
 from shared.engine.control import Control
 from shared.engine.pauses import Pauses
@@ -62,6 +62,8 @@ class Operator:
             stored.close_entry(entry.subject, "replayed", self._by.name)
             if entry.task == OUTBOX:
                 self._send_stuck(stored, entry)
+            elif entry.subject == restored.MOVED_ON:
+                restored.release(stored)
             else:
                 self._readmit(stored, entry)
 
@@ -74,6 +76,10 @@ class Operator:
                 self._give_up(stored, entry)
             elif entry.subject == cancellation.APPROVAL:
                 cancellation.turn_down(stored)
+            elif entry.subject == restored.MOVED_ON:
+                restored.release(stored)
+                if not stored.reason:
+                    self._cancel_as_discarded(stored)
             elif entry.task == OUTBOX:
                 self._take_stuck(stored, entry)
 
@@ -101,6 +107,8 @@ class Operator:
                 self._run_again(stored, entry)
                 return
             stored.close_entry(entry.subject, "resolved", self._by.name)
+            if entry.subject == restored.MOVED_ON:
+                restored.release(stored, by_hand=True)
             if operation:
                 operation.reference = reference and str(reference)
                 done = Done(Phrase("sent, as a person found") if sent else Phrase("done by hand"))
@@ -220,12 +228,15 @@ class Operator:
         if not flow.moves_forward(entry.task) or flow.tasks[entry.task].skippable:
             workflow.settle(stored, operation, Skipped(Phrase("discarded")))
             return
+        stored.park(operation, stored.now)
+        self._cancel_as_discarded(stored)
+
+    def _cancel_as_discarded(self, stored: StoredOrder) -> None:
         if stored.awaits_approval:
             raise Refused(
                 "A cancellation of {order_id} waits. Approve that, or turn it down, first.",
                 order_id=stored.id,
             )
-        stored.park(operation, stored.now)
         if not stored.row.cancellation:
             self._ask_to_cancel(stored, self._origin(stored, "cancel"), Reason.DISCARDED)
 

@@ -16,7 +16,7 @@ def request(stored: StoredOrder, asked: CancelRequest) -> None:
     """Remember the request, even ahead of its order. It is acted on as soon as that is safe."""
     stored.row.cancellation = asked
     stored.receive(Received(at=stored.now, origin=asked.origin, requester=asked.requester))
-    if stored.is_accepted and not stored.reason and stored.flow.cancelling_needs_approval(stored):
+    if _needs_approval(stored):
         asked.waits = True
         reason = Phrase(
             "{requester} asked to cancel after the documents were attempted: goods may have left",
@@ -24,6 +24,14 @@ def request(stored: StoredOrder, asked: CancelRequest) -> None:
         )
         actions = (Action.APPROVE, Action.DISCARD)
         stored.open_entry(APPROVAL, CANCEL, Kind.DECISION, NEEDS_APPROVAL, reason, actions, asked.origin)
+
+
+def _needs_approval(stored: StoredOrder) -> bool:
+    """The ledger that a restore lost may have turned this very request down."""
+    restored = stored.row.restored
+    if restored and stored.is_held and restored.is_paid_or_shipped and not restored.cancelled:
+        return not (stored.is_accepted and stored.reason)
+    return stored.is_accepted and not stored.reason and stored.flow.cancelling_needs_approval(stored)
 
 
 def approve(stored: StoredOrder, approver: str) -> None:

@@ -23,6 +23,7 @@ _GONE_WRONG = {
     "shipment of a cancelled order",
     "shipped more than was ordered",
     "lost in a restore",
+    "moved on since the export",
 }
 
 

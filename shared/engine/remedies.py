@@ -2,6 +2,7 @@
 
 from shared.domain.outcomes import NEEDS_APPROVAL, REFUND_BY_HAND, Action, Kind
 from shared.domain.text import Phrase
+from shared.engine.restored import LOST, MOVED_ON
 from shared.engine.store.rows import INTAKE, LEDGER, Entry
 
 
@@ -16,6 +17,13 @@ def advice(entry: Entry) -> Phrase:
         return Phrase("It is closed ({closing}).", closing=entry.closed.how)
     if entry.replaying:
         return Phrase("It is being replayed.")
+    if entry.cause == LOST:
+        return Phrase("Have the shop send the order again, or discard the entry.")
+    if entry.cause == MOVED_ON:
+        return Phrase(
+            "Have the shop send again all that it sent since the export. Then replay it to go on without "
+            "repeating anything, resolve it if the rest is done too, or discard it to cancel the order."
+        )
     match entry.actions, entry.kind:
         case (Action.APPROVE, *_), _ if entry.cause == NEEDS_APPROVAL:
             return Phrase("Someone other than the requester must approve it.")

@@ -24,7 +24,7 @@ from shared.domain.outcomes import (
     explained,
 )
 from shared.domain.text import Cause, Phrase
-from shared.engine import failures, workflow
+from shared.engine import failures, restored, workflow
 from shared.engine.breaker import Breaker
 from shared.engine.incidents import cause_of
 from shared.engine.isolation import UNEXPECTED
@@ -133,7 +133,7 @@ class Steps:
                 if busy_until := self._busy_until(stored, operation):
                     return busy_until
                 failures.resend(stored, operation)
-            return Complete() if operation else None
+            return Complete() if operation or stored.row.restored else None
 
         with self._ledger.isolating(request.order_id):
             self._answer(request, message, self._ledger.change(request.order_id, resend).result)
@@ -163,8 +163,8 @@ class Steps:
     ) -> Lease | datetime | Verdict | None:
         """Take the lease, or say when to come back, or why there is nothing to do."""
         operation = _operation(stored, request)
-        if operation is None:
-            return None
+        if operation is None:  # after a restore, it is the lost ledger's message
+            return Complete() if stored.row.restored else None
         if not _is_current(operation, request):
             stored.count_duplicate(operation, operation.origin, operation.task)
             return Complete()
@@ -189,6 +189,8 @@ class Steps:
         if not operation.started_at and stored.flow.tasks[operation.task].files:
             key = f"{keys.STARTED}{keys.instant(stored.now)}|{key_part(stored.id)}"
             stored.extra[key] = Write(key, dump(Started(order_id=stored.id)))
+        if not operation.started_at and not stored.flow.tasks[operation.task].repeat_is_safe:
+            operation.unsure |= restored.may_have_run(stored, operation)
         operation.started_at = operation.started_at or stored.now
         operation.window_from = operation.window_from or stored.now
         operation.last_attempt_at = stored.now
@@ -240,7 +242,7 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
     """Park, dead-letter or put off an operation that may not run now."""
     is_forward, step = stored.flow.moves_forward(operation.task), stored.flow.step_of[operation.task]
     not_before = step.not_before(stored) if step.not_before and step.task.name == operation.task else None
-    if is_forward and stored.row.cancellation:
+    if stored.is_held or (is_forward and stored.row.cancellation):
         stored.park(operation, stored.now)
     elif not_before and not_before > stored.now + _CLOCK_TOLERANCE:
         workflow.wait(stored, operation, Wait("hold", not_before))

@@ -68,7 +68,7 @@ def _needs_a_look(item: Unfinished, ledger: Ledger) -> bool:
 
 def _unpark(stored: StoredOrder, task: str, limiter: RateLimiter, *, probe: bool = False) -> bool:
     parked = [it for it in stored.operations_of(task) if it.status is Status.PARKED]
-    if not parked or (stored.awaits_approval and stored.flow.moves_forward(task)):
+    if not parked or stored.is_held or (stored.awaits_approval and stored.flow.moves_forward(task)):
         return False
     for operation in parked[:1] if probe else parked:
         operation.probe = probe

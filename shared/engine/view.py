@@ -76,6 +76,11 @@ class OrderView:
         """Someone has asked to cancel it, and nobody has answered."""
         return bool(self.row.cancellation and self.row.cancellation.waits)
 
+    @property
+    def is_held(self) -> bool:
+        """By a restore, until a person lets it go on."""
+        return bool(self.row.restored and self.row.restored.held_because)
+
     # Operations
 
     def operation(self, task: Task | str, instance: str = "") -> Operation | None:

@@ -6,7 +6,8 @@ from datetime import datetime
 from shared.domain.messages import ORDER_WAITING
 from shared.domain.outcomes import EXPIRED, Declined, Done, Kind, Skipped, Wait
 from shared.domain.states import FINISHED, State
-from shared.engine import cancellation, failures
+from shared.domain.text import Phrase
+from shared.engine import cancellation, failures, restored
 from shared.engine.plan import Work, plan
 from shared.engine.store.rows import Entry, Operation, Status
 from shared.engine.store.stored_order import StoredOrder
@@ -14,6 +15,7 @@ from shared.telemetry import Signal
 
 
 def apply_plan(stored: StoredOrder) -> None:
+    restored.ask_if_held(stored)
     if not stored.is_accepted:
         return
     cancellation.begin_if_due(stored)
@@ -33,6 +35,8 @@ def apply_plan(stored: StoredOrder) -> None:
 def settle(stored: StoredOrder, operation: Operation, outcome: Done | Skipped | Declined) -> None:
     """The operation has ended."""
     flow = stored.flow
+    if isinstance(outcome, Declined) and stored.row.restored and operation.task in stored.row.restored.passed:
+        outcome = Skipped(Phrase("it had succeeded before the restore"))
     operation.status, operation.lease, operation.completed_at = Status.DONE, None, stored.now
     operation.result, operation.took_effect = outcome.result, isinstance(outcome, Done)
     operation.waiting_for = None

@@ -2,11 +2,14 @@
 
 import json
 import stat
+import subprocess
+import sys
 import zipfile
 
 import pytest
 
-from ops.backup.archive import Writer, reading
+from consumers.flow import FLOW
+from ops.backup.archive import Writer, reading, writing
 from ops.backup.export import export
 from ops.backup.restore import restore
 from ops.reconcile import reconcile
@@ -53,7 +56,7 @@ def assert_whole(shop):
 def test_a_home_goes_to_azurite_and_back(archive, make_shop, azure_storage, empty, daicho, tmp_path):
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
     azure = make_shop(stock={}, storage=azure_storage)
-    assert daicho.json(azure, "restore", archive)["orders"]["unfinished"] == 1
+    assert daicho.json(azure, "restore", archive)["restored"] == 4
     assert_whole(azure)
     daicho(azure, "export", back := tmp_path / "back.zip")
     daicho(empty, "restore", back)
@@ -99,7 +102,10 @@ def test_on_azure_an_order_is_never_torn(make_shop, azure_storage, empty, monkey
     export(azure.system, path)
     with reading(path) as opened:
         restore(empty.system, opened, BY)
-    assert json.loads(empty.ledger.details("A-1"))["version"] == empty.ledger.read("A-1").order.version
+    assert (
+        json.loads(empty.ledger.read("A-1").read_details())["version"]
+        == empty.ledger.read("A-1").order.version
+    )
     assert not changes
 
 
@@ -115,7 +121,7 @@ def test_on_azure_orders_that_move_need_a_pause(make_shop, azure_storage, monkey
     with pytest.raises(Refused, match="daicho pause --all"):
         export(azure.system, tmp_path / "daicho.zip")
     assert list(tmp_path.glob("*daicho.zip*")) == []
-    for task in Task:
+    for task in FLOW.tasks:
         azure.operator().pause(task)
     assert export(azure.system, tmp_path / "daicho.zip").tables["ledger"]
 
@@ -132,9 +138,45 @@ def test_a_failed_export_leaves_the_last_one(archive, shop):
 def test_export_refuses_what_would_lose_data(shop, daicho, tmp_path):
     (orders := tmp_path / "orders.csv").write_text("order_id")
     assert "is not an export" in daicho(shop, "export", orders, status=2)
+    with zipfile.ZipFile(workbook := tmp_path / "orders.xlsx", "w") as zipped:
+        zipped.writestr("xl/workbook.xml", "<workbook/>")
+    assert "is not an export" in daicho(shop, "export", workbook, status=2)
+    assert zipfile.ZipFile(workbook).namelist() == ["xl/workbook.xml"]
     assert "cannot be written" in daicho(shop, "export", tmp_path / "no" / "a.zip", status=2)
     assert "no ledger" in daicho(shop, "export", tmp_path / "a.zip", "--home", tmp_path / "no", status=2)
     assert "Name one file" in daicho(shop, "export", status=2)
+
+
+def test_the_next_export_removes_what_a_killed_one_left_and_spares_a_running_one(shop, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    kill = "import os, sys, pathlib; from ops.backup.archive import writing\n"
+    kill += "with writing(pathlib.Path(sys.argv[1])): os._exit(0)"
+    subprocess.run([sys.executable, "-c", kill, folder / "monday.zip"], check=True)
+    assert len(list(folder.glob("*.part"))) == 1
+    with writing(folder / "running.zip"):
+        export(shop.system, folder / "tuesday.zip")
+    assert sorted(it.name for it in folder.iterdir()) == ["running.zip", "tuesday.zip"]
+
+
+def test_an_unfinished_order_of_100_versions_is_restored(make_shop, empty, tmp_path):
+    shop = make_shop(stock={"MUG": 200})
+    for version in range(1, 101):
+        shop.submit(an_order(version=version, lines=[{"sku": "MUG", "quantity": version, "unit_price": "1"}]))
+    export(shop.system, path := tmp_path / "daicho.zip")
+    with reading(path) as opened:
+        restore(empty.system, opened, BY)
+    empty.wait(seconds=5)
+    assert (empty.state(), empty.charged(), empty.available()) == ("completed", 100, 100)
+
+
+def test_another_ledgers_orders_are_not_mixed_in(archive, make_shop, daicho):
+    other = make_shop()
+    other.submit(an_order("OTHER"))
+    other.work()
+    daicho(other, *PAUSE)
+    assert "another ledger" in daicho(
+        other, "restore", archive, "--replace", "--reason", "x", "--yes", status=1
+    )
 
 
 def rewritten(change):
@@ -170,7 +212,7 @@ def flip_a_byte_of_the_last_file(path):
         (edited("tables/stock.jsonl", lambda it: None), "what its manifest lists"),
         (edited("tables/audit.jsonl", lambda it: it.partition(b"\n")[2]), "audit has"),
         (edited("tables/ledger.jsonl", lambda it: it[:-9]), "damaged"),
-        (edited("tables/ledger.jsonl", lambda it: it.replace(b'format\\":1', b'format\\":2')), "Upgrade"),
+        (edited("tables/ledger.jsonl", lambda it: it.replace(b'format\\":2', b'format\\":3')), "Upgrade"),
         (edited("tables/ledger.jsonl", lambda it: it.replace(b"order|", b"order/")), "table limit"),
         *(
             (rewritten(lambda _, name=name: {name: b"x"}), "which no export does")
@@ -200,7 +242,7 @@ def test_replacing_needs_a_pause_a_reason_and_a_yes(archive, make_shop, daicho):
     assert "Add --yes" in daicho(target, *replace, "--reason", "loss", status=2)
     assert target.state() is None
     daicho(target, *replace, "--reason", "loss", typed="y\n")
-    assert [level.sku for level in target.adapters.own_stock.levels()] == ["MUG"]
+    assert [level.sku for level in target.adapters.own_stock.levels()] == ["MUG", "PEN"]
     target.wait(minutes=1)
     assert target.state("WAITS") == "stock_reserved"
     daicho(target, "resume", "--all", "--reason", "testing")
@@ -230,8 +272,7 @@ def test_a_restore_that_dies_at_any_point_can_be_run_again(archive, make_shop, m
     monkeypatch.setattr(SqliteTable, "commit", dying)
     with reading(archive) as opened:
         restore(make_shop(stock={}).system, opened, BY)
-        # What follows the last of these only lifts the restore's own pauses.
-        for commits in range(1, -left[0] - len(Task) - 2, 2):
+        for commits in range(1, -left[0], 3):
             target = make_shop(stock={})
             left[0] = commits
             with pytest.raises(Crash):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
+from consumers.flow import FLOW
 from ops.backup.restore import RESTORING, Restoring
 from ops.doctor import examine
 from shared.adapters.azure import credentials
@@ -14,7 +15,6 @@ from shared.ports import TABLES
 from tests.azure.credential import FakeCredential
 from tests.azure.loopback import Reply, forward, serving
 from tests.harness import an_order
-from tests.tasks import Task
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_a_working_home_is_left_as_it_is(shop, daicho):
     details = {it["name"]: it["detail"] for it in daicho.json(shop, "doctor")["checks"]}
     assert details["queue reserve-stock"] == "1 waiting, 0 dead-lettered"
     assert [list(shop.adapters.table(name).everything()) for name in TABLES] == before
-    assert shop.deliver(Task.RESERVE_STOCK)
+    assert shop.deliver("reserve-stock")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,11 @@ def test_an_unfinished_restore_is_a_finding(shop):
 def test_providers_are_asked_and_nothing_is_sent(environment, stripe_server, smtp_server, stock_server):
     environment(**stripe_server.environment, **smtp_server.environment, **stock_server.environment)
     assert failures() == {}
-    assert [it.method for it in stripe_server.exchanges + stock_server.exchanges] == ["GET"] * 3
+    assert [it.method for it in stock_server.exchanges] == ["GET"]
+    # The key's right to write is tried on a payment that does not exist.
+    writes = [it for it in stripe_server.exchanges if it.method != "GET"]
+    assert writes
+    assert all("daicho_doctor" in str(it) for it in writes)
     assert (smtp_server.connections, smtp_server.envelopes) == (1, [])
     secrets = {"gateway": "DAICHO_STRIPE_KEY", "stock": "DAICHO_STOCK_TOKEN", "relay": "DAICHO_SMTP_PASSWORD"}
     environment(**dict.fromkeys(secrets.values(), "s3cret"))
@@ -131,7 +135,7 @@ def test_a_deployment_needs_its_settings_queues_and_heartbeat(
     control.put(DEPLOYMENT, Deployment(settings=("service_bus", "stripe_key")))
     stand_in.refuse("amqp:unauthorized-access")
     found = failures()
-    assert found.keys() == {"deployment", "heartbeat", *(f"queue {task}" for task in Task)}
+    assert found.keys() == {"deployment", "heartbeat", *(f"queue {task}" for task in FLOW.tasks)}
     assert "Set DAICHO_STRIPE_KEY." in found["deployment"]
     assert "Azure Service Bus Data Receiver" in found["queue charge-payment"]
 

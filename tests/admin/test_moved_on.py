@@ -1,169 +1,360 @@
-"""Restoring an older ledger after orders went on, against the stand-ins for Stripe and a relay."""
+"""Restoring after orders went on. No money moves, nothing ships and nobody returns because of it."""
+
+import itertools
+from decimal import Decimal
 
 import pytest
 
-from ops.backup.archive import reading
-from ops.backup.export import export
-from ops.backup.restore import restore
-from ops.reconcile import reconcile
+from ops import privacy
+from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Kind
-from shared.engine.actor import Actor
-from tests.harness import a_cancellation, an_order
+from shared.engine.restored import LOST, MOVED_ON
+from shared.ports import Write
+from tests.admin.disaster import BY, LEDGER, NOTHING, ROWS, STORAGE, TABLES, Disaster
+from tests.harness import Crash, a_cancellation, an_event, an_order
 from tests.tasks import Task
 
-BY = Actor("operator-1", "testing")
-ORDER = an_order(payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"})
+TO = {"name": "Hanako Yamada", "address": "1 Sample Road"}
 
 
-class World:
-    """The gateway, the relay and the documents outlive the ledger, which is either replaced or lost."""
-
-    def __init__(self, make_shop, stripe, relay, path, *, ledger_is_lost):
-        self._make_shop, self.stripe, self.relay, self._path = make_shop, stripe, relay, path
-        self._ledger_is_lost = ledger_is_lost
-        self.shop = self._connected(make_shop())
-
-    def _connected(self, shop):
-        shop.adapters.payments, shop.adapters.mail = self.stripe.adapter(), self.relay.adapter()
-        return shop
-
-    def export(self):
-        export(self.shop.system, self._path)
-        self.shop.clock.advance(seconds=1)
-
-    def restore(self):
-        self.stripe.forget_keys()
-        if self._ledger_is_lost:
-            files, self.shop = self.shop.adapters.files, self._connected(self._make_shop(stock={}))
-            self.shop.adapters.files = files
-        for task in Task:
-            self.shop.operator().pause(task)
-        self.shop.clock.advance(seconds=1)
-        with reading(self._path) as archive:
-            return restore(self.shop.system, archive, BY, replace=True).orders
-
-    def resume(self):
-        for task in Task:
-            self.shop.operator().resume(task)
-        self.shop.wait(seconds=5)
-
-    def resolve_the_mail_as_sent(self):
-        assert self.shop.entry().kind is Kind.IN_DOUBT
-        self.shop.operator().resolve(self.shop.entry(), sent=True)
-        assert reconcile(self.shop.system).findings == []
+def mugs(quantity, order_id="A-1", **fields):
+    line = {"sku": "MUG", "quantity": quantity, "unit_price": "4.50"}
+    return an_order(order_id, lines=[line], ship_to=TO, **fields)
 
 
-@pytest.fixture(params=["replaced", "lost"])
-def world(request, make_shop, stripe_server, smtp_server, tmp_path):
-    lost = request.param == "lost"
-    return World(make_shop, stripe_server, smtp_server, tmp_path / "daicho.zip", ledger_is_lost=lost)
+def a_count(disaster, quantity):
+    at = disaster.shop.clock.now().isoformat()
+    return an_event("StockCounted", {"sku": "MUG", "quantity": quantity, "version": 1}, time=at)
 
 
-def exported_before(world, task):
-    world.shop.submit(ORDER)
-    world.shop.work(until=task)
-    world.export()
-    world.shop.work()
+def a_refund(refund_id, amount):
+    return an_event("RefundRequested", {"order_id": "A-1", "refund_id": refund_id, "amount": amount})
 
 
-@pytest.mark.parametrize("task", [Task.RESERVE_STOCK, Task.CHARGE_PAYMENT])
-def test_the_gateways_payment_is_adopted(world, task):
-    exported_before(world, task)
-    assert world.restore().adopted == ["A-1"]
-    assert "it was charged before billing had its turn" in {
-        it.problem for it in reconcile(world.shop.system).findings
+def a_shipment(order_id="A-1"):
+    return an_event("OrderShipped", {"order_id": order_id, "shipment_id": "S-1"})
+
+
+def losing(*losses):
+    return pytest.mark.parametrize("disaster", losses, indirect=True)
+
+
+@pytest.fixture(params=[NOTHING, ROWS, LEDGER, TABLES, STORAGE])
+def disaster(request, make_shop):
+    return Disaster(make_shop, request.param)
+
+
+@pytest.fixture(params=["before the export", "after the export"])
+def place(request, disaster):
+    def place(order):
+        steps = [lambda: disaster.send(order), disaster.export]
+        for step in steps if request.param == "before the export" else reversed(steps):
+            step()
+        disaster.shop.wait(seconds=5)
+
+    return place
+
+
+def test_a_count_that_followed_a_sale_does_not_cancel_it(disaster, place):
+    disaster.shop.count({"MUG": 5})
+    place(mugs(3))
+    disaster.send(a_count(disaster, 2))
+    disaster.recover()
+    assert disaster.causes() == ([] if disaster.loss == NOTHING else [MOVED_ON])
+    disaster.let_go()
+    shop = disaster.shop
+    assert (shop.state(), shop.charged(), shop.available()) == ("completed", Decimal("13.50"), 2)
+    assert (len(shop.files("shipping")), len(shop.files("mail"))) == (1, 1)
+    assert disaster.causes() == disaster.findings() == []
+
+
+@losing(NOTHING, ROWS, LEDGER, TABLES)
+def test_a_restock_does_not_revive_an_order_that_was_out_of_stock(disaster, place):
+    disaster.shop.count({"MUG": 1})
+    place(mugs(3))
+    disaster.send(a_count(disaster, 10))
+    disaster.recover()
+    disaster.let_go()
+    shop = disaster.shop
+    assert (shop.state(), shop.charged(), shop.available()) == ("cancelled", 0, 10)
+    assert (shop.files("shipping"), len(shop.files("mail"))) == ([], 1)
+    assert disaster.causes() == disaster.findings() == []
+
+
+@losing(STORAGE)
+@pytest.mark.parametrize(("action", "state"), [("discard", "cancelled"), ("resolve", "completed")])
+def test_an_order_without_a_trace_waits_if_any_other_has_moved_on(disaster, action, state):
+    disaster.send(mugs(300))
+    disaster.export()
+    disaster.send(mugs(1, "LATER"))
+    disaster.shop.work()
+    disaster.send(a_count(disaster, 1000))
+    summary = disaster.recover()
+    assert (summary.moved_on, summary.lost) == (["A-1"], ["LATER"])
+    shop, how = disaster.shop, {"reference": "it has left"} if action == "resolve" else {}
+    getattr(shop.operator(), action)(*shop.entries(order_id="A-1"), **how)
+    shop.wait(seconds=10)
+    assert (shop.state(), shop.charged(), shop.files("shipping")) == (state, Decimal("4.50"), [])
+    assert shop.entries(order_id="A-1") == []
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_cancellation_that_was_turned_down_is_not_carried_out(disaster, place, order):
+    place(mugs(2))
+    disaster.send(a_cancellation())
+    disaster.shop.operator().discard(disaster.shop.entry())
+    disaster.recover(order(disaster.sent))
+    disaster.let_go()
+    shop = disaster.shop
+    assert disaster.causes() == ([] if disaster.loss == NOTHING else ["needs approval"])
+    for entry in shop.entries():
+        shop.operator().discard(entry)
+    shop.wait(seconds=10)
+    assert (shop.state(), shop.charged(), shop.available()) == ("completed", 9, 98)
+    assert disaster.findings() == []
+
+
+def test_a_version_that_was_refused_as_late_is_not_applied(disaster, place):
+    place(mugs(2))
+    disaster.send(mugs(7, version=2))
+    disaster.recover()
+    disaster.let_go()
+    shop = disaster.shop
+    assert (shop.state(), shop.ledger.read("A-1").version, shop.available()) == ("completed", 1, 98)
+    assert (disaster.causes(), disaster.findings()) == (["late amendment"], [])
+
+
+def test_a_version_that_was_in_time_is_applied(disaster):
+    disaster.send(mugs(2))
+    disaster.export()
+    disaster.send(mugs(4, version=2))
+    disaster.shop.work()
+    disaster.recover()
+    shop = disaster.shop
+    if disaster.loss == STORAGE:  # the gateway does not show the version
+        shop.operator().approve(*shop.entries(cause="late amendment"))
+    disaster.let_go()
+    assert (shop.state(), shop.charged(), shop.available()) == ("completed", 18, 96)
+    assert disaster.causes() == disaster.findings() == []
+
+
+@pytest.mark.parametrize("is_sent_again", [True, False])
+def test_an_order_that_was_refunded_stays_cancelled(disaster, is_sent_again):
+    disaster.send(mugs(2))
+    disaster.shop.work()
+    disaster.export()
+    disaster.send(a_cancellation())
+    disaster.shop.operator().approve(disaster.shop.entry())
+    disaster.shop.work()
+    disaster.recover(None if is_sent_again else [])
+    disaster.let_go()
+    shop = disaster.shop
+    assert (shop.state(), shop.available(), len(shop.files("mail"))) == ("cancelled", 100, 2)
+    assert [it.amount for it in shop.payments()[0].refunds] == [9]
+    assert disaster.causes() == disaster.findings() == []
+
+
+def test_refunds_that_come_again_in_another_order_keep_their_return_invoices(disaster):
+    disaster.send(mugs(2))
+    disaster.shop.work()
+    disaster.export()
+    for refund in (a_refund("R-1", "1.00"), a_refund("R-2", "2.00")):
+        disaster.send(refund)
+        disaster.shop.work()
+    disaster.recover(reversed(disaster.sent))
+    disaster.shop.submit(a_refund("R-3", "3.00"))
+    disaster.let_go()
+    order = disaster.shop.ledger.read("A-1")
+    numbers = {
+        it.id: order.operation("refund-part", it.instance).checkpoint["number"] for it in order.facts.values()
     }
-    world.resume()
-    assert world.shop.operation(Task.ISSUE_DOCUMENTS).took_effect
-    assert (len(world.stripe.calls("create")), world.shop.charged(), world.shop.available()) == (1, 9, 98)
+    assert numbers == {"R-1": 1, "R-2": 2, "R-3": 3}
+    assert (disaster.shop.charged(), len(disaster.shop.files("mail"))) == (3, 4)
+    assert disaster.causes() == disaster.findings() == []
 
 
-def test_an_amendment_keeps_the_adopted_payment(world):
-    exported_before(world, Task.CHARGE_PAYMENT)
-    world.restore()
-    world.shop.submit(ORDER | {"version": 2})
-    world.resume()
-    assert world.shop.operation(Task.CHARGE_PAYMENT).took_effect
-    assert world.shop.charged() == 9
+@losing(LEDGER, TABLES)
+def test_a_bank_transfer_that_was_paid_and_shipped_is_not_cancelled_as_unpaid(disaster, place):
+    place(mugs(2, payment={"kind": "awaiting"}))
+    disaster.send(an_event("PaymentReceived", {"order_id": "A-1", "payment_id": "P-1", "amount": "9.00"}))
+    disaster.shop.work()
+    disaster.shop.clock.advance(days=8)
+    disaster.recover()
+    disaster.shop.timers()
+    disaster.let_go()
+    assert (disaster.shop.state(), len(disaster.shop.files("mail"))) == ("completed", 2)
+    assert disaster.causes() == disaster.findings() == []
 
 
-def test_an_adopted_payment_is_refunded_if_the_order_is_cancelled_before_billing(world):
-    exported_before(world, Task.CHARGE_PAYMENT)
-    world.restore()
-    world.shop.submit(a_cancellation())
-    world.resume()
-    assert (world.shop.charged(), world.shop.available()) == (0, 100)
+@losing(LEDGER, TABLES, STORAGE)
+def test_a_relay_is_never_given_a_letter_twice(disaster, place, smtp_server):
+    disaster.use(smtp_server)
+    place(mugs(2))
+    disaster.send(a_shipment())
+    disaster.shop.work()
+    disaster.recover()
+    disaster.let_go()
+    for entry in disaster.shop.entries():
+        assert entry.kind is Kind.IN_DOUBT
+        disaster.shop.operator().resolve(entry, sent=True)
+    disaster.shop.wait(seconds=10)
+    assert (disaster.shop.state(), len(smtp_server.messages), disaster.findings()) == ("completed", 2, [])
 
 
-@pytest.mark.parametrize("task", [Task.RESERVE_STOCK, Task.ISSUE_DOCUMENTS, Task.SEND_CONFIRMATION])
-def test_mail_that_may_have_left_waits_for_a_person(world, task):
-    exported_before(world, task)
-    world.restore()
-    world.resume()
-    assert len(world.relay.messages) == 1
-    world.resolve_the_mail_as_sent()
+@losing(STORAGE)
+def test_stripe_is_asked_for_one_payment(disaster, stripe_server):
+    disaster.shop.adapters.payments = stripe_server.adapter()
+    disaster.send(mugs(2, payment={"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"}))
+    disaster.export()
+    disaster.shop.work()
+    stripe_server.forget_keys()
+    assert disaster.recover().moved_on == ["A-1"]
+    disaster.let_go()
+    assert (disaster.shop.state(), len(stripe_server.calls("create"))) == ("completed", 1)
 
 
-def test_an_order_that_was_never_paid_is_mailed_without_a_question(world):
-    world.shop.submit(ORDER)
-    world.export()
-    assert world.restore().moved_on == []
-    world.resume()
-    assert (world.shop.state(), len(world.relay.messages)) == ("completed", 1)
+def erase(shop, order_id="A-1"):
+    receipt = privacy.erase(shop.system, privacy.find(shop.system, customer=f"customer-{order_id}"), BY)
+    assert receipt.still_open == []
 
 
-def test_a_cancellation_since_the_export_refunds_and_mails_once(world):
-    def cancel():
-        world.shop.submit(a_cancellation())
-        world.shop.operator().approve(world.shop.entry())
-
-    exported_before(world, None)
-    cancel()
-    world.shop.work()
-    assert world.restore().moved_on == ["A-1"]
-    assert reconcile(world.shop.system).findings
-    cancel()
-    world.resume()
-    assert (len(world.stripe.calls("refund")), len(world.relay.messages)) == (1, 2)
-    world.resolve_the_mail_as_sent()
+def assert_nobody_is_there(shop, order_id="A-1"):
+    order = shop.ledger.read(order_id)
+    assert (order.details, order.row.customer, order.row.email) == (None, None, None)
+    assert shop.files("mail") == shop.files("shipping") == shop.files("rejected") == []
 
 
-def came_after_the_export(world):
-    world.export()
-    world.shop.submit(ORDER)
-    world.shop.work()
-    return world.restore()
+@losing(NOTHING, ROWS, LEDGER, TABLES)
+@pytest.mark.parametrize("order_id", ["A-1", "注文/1"])
+def test_erasing_after_a_restore_reaches_the_first_letter(disaster, place, order_id):
+    place(mugs(2, order_id))
+    disaster.send(a_shipment(order_id))
+    disaster.shop.work()
+    disaster.recover()
+    disaster.let_go()
+    assert len(disaster.shop.files("mail")) == 2
+    erase(disaster.shop, order_id)
+    assert_nobody_is_there(disaster.shop, order_id)
 
 
-def test_an_order_that_came_after_the_export_is_in_the_register_and_in_reconcile(world):
-    assert came_after_the_export(world).lost == ["A-1"]
-    assert (world.shop.entry().order_id, world.shop.entry().cause) == ("A-1", "lost in a restore")
-    assert any("unknown order" in it.problem for it in reconcile(world.shop.system).findings)
+@losing(NOTHING, ROWS, LEDGER, TABLES)
+@pytest.mark.parametrize(("quantity", "state"), [(2, "completed"), (200, "cancelled")])
+def test_an_erasure_since_the_export_stands(disaster, place, quantity, state):
+    disaster.shop.submit(mugs(-1))
+    place(mugs(quantity))
+    disaster.shop.clock.advance(days=15)
+    erase(disaster.shop)
+    disaster.recover()
+    assert_nobody_is_there(disaster.shop)
+    disaster.let_go()
+    assert_nobody_is_there(disaster.shop)
+    assert (disaster.shop.state(), disaster.causes()) == (state, [])
 
 
-def test_a_lost_order_that_is_sent_again_is_charged_and_mailed_once(world):
-    came_after_the_export(world)
-    world.resume()
-    world.shop.submit(ORDER, ORDER | {"version": 2})
-    world.shop.work()
-    assert (world.shop.charged(), len(world.relay.messages), world.shop.available()) == (9, 1, 98)
-    world.resolve_the_mail_as_sent()
+@losing(TABLES)
+def test_an_erasure_stands_for_an_order_that_was_finished_at_the_export(disaster, smtp_server):
+    disaster.use(smtp_server)
+    disaster.send(mugs(200))
+    disaster.shop.work()
+    disaster.export()
+    erase(disaster.shop)
+    assert disaster.recover().moved_on == []
+    assert_nobody_is_there(disaster.shop)
 
 
-def test_the_command_says_what_moved_on_and_what_to_erase_again(shop, daicho, tmp_path):
-    erase = ("erase", "--customer", "customer-A-1", "--reason", "asked", "--ticket", "T-9", "--yes")
-    shop.submit(an_order())
-    shop.work(until=Task.CHARGE_PAYMENT)
-    daicho(shop, "export", path := tmp_path / "daicho.zip")
-    shop.submit(an_order("CASH", payment={"kind": "paid"}), {"order_id": "BAD"})
-    shop.wait(seconds=5)
-    daicho(shop, *erase)
-    daicho(shop, "pause", "--all", "--reason", "loss")
-    for _ in range(2):
-        said = daicho(shop, "restore", path, "--replace", "--reason", "loss", "--yes", status=3)
-        assert all(it in said for it in ("payment for A-1", "Lost          CASH", "Erase again   T-9"))
-    assert shop.files("rejected") == []
-    assert "CASH" in daicho(shop, "dlq", "show", "CASH") + daicho(shop, "trace", "CASH")
-    daicho(shop, "resume", "--all", "--reason", "loss")
-    daicho(shop, *erase)
-    assert (shop.state(), shop.charged(), shop.ledger.details("A-1")) == ("completed", 9, None)
+@losing(LEDGER)
+def test_the_lost_ledgers_messages_neither_run_nor_block_new_ones(disaster):
+    disaster.send(mugs(2))
+    disaster.export()
+    disaster.shop.work(until=Task.ISSUE_DOCUMENTS)
+    disaster.recover()
+    assert disaster.causes() == [MOVED_ON]
+    disaster.let_go()
+    assert (disaster.shop.state(), disaster.shop.charged(), disaster.findings()) == ("completed", 9, [])
+
+
+@losing(NOTHING)
+def test_only_the_damaged_order_is_taken_from_the_export(disaster):
+    disaster.send(mugs(2), mugs(1, "B-1"))
+    disaster.shop.work()
+    disaster.export()
+    disaster.send(mugs(3, "C-1"), a_shipment("B-1"))
+    disaster.shop.work()
+    ledger = disaster.shop.ledger
+    ledger.table.commit(ledger.partition("A-1"), [Write("order|A-1|operation|charge-payment", None)])
+    summary = disaster.recover()
+    assert (summary.kept, summary.restored, summary.moved_on, summary.lost) == (2, 1, [], [])
+    assert (disaster.shop.available(), disaster.findings()) == (94, [])
+
+
+@losing(NOTHING)
+def test_lost_stock_is_brought_up_to_the_ledger_that_was_kept(disaster):
+    disaster.send(mugs(2))
+    disaster.shop.work()
+    disaster.export()
+    disaster.send(mugs(5, "B-1"), a_cancellation())
+    disaster.shop.operator().approve(disaster.shop.entry())
+    disaster.shop.work()
+    stock = disaster.shop.adapters.table("stock")
+    stock.commit("stock", [Write(row.key, None) for row in stock.everything()])
+    disaster.recover()
+    assert (disaster.shop.available(), disaster.findings()) == (95, [])
+
+
+@losing(TABLES)
+def test_a_row_that_was_damaged_at_the_export_spoils_only_its_order(disaster):
+    disaster.send(mugs(2), mugs(1, "B-1"))
+    disaster.shop.work()
+    ledger = disaster.shop.ledger
+    ledger.table.commit(ledger.partition("A-1"), [Write("order|A-1|", "?")])
+    disaster.export()
+    summary = disaster.recover()
+    assert (summary.lost, disaster.shop.state("B-1")) == (["A-1"], "completed")
+
+
+@losing(TABLES)
+def test_a_lost_order_is_in_the_register_until_it_comes(disaster, daicho):
+    disaster.export()
+    disaster.send(mugs(2, payment={"kind": "on_delivery"}))
+    disaster.shop.work()
+    assert disaster.recover([]).lost == ["A-1"]
+    assert disaster.causes() == [LOST]
+    assert "its documents were issued" in daicho(disaster.shop, "dlq", "show", "A-1")
+    disaster.shop.submit(*disaster.sent)
+    assert "A-1" in daicho(disaster.shop, "status") + daicho(disaster.shop, "trace", "A-1")
+    daicho(disaster.shop, "dlq", "replay", "A-1", "--dry-run")
+    daicho(disaster.shop, "dlq", "replay", "A-1", "--reason", "looked", "--yes")
+    disaster.shop.wait(seconds=10)
+    assert (disaster.shop.state(), disaster.causes(), disaster.findings()) == ("completed", [], [])
+
+
+@pytest.mark.parametrize("loss", [ROWS, TABLES])
+def test_a_restore_that_dies_at_any_commit_holds_the_same_orders(make_shop, monkeypatch, loss):
+    commit, left = SqliteTable.commit, [0]
+
+    def dying(table, partition, writes):
+        left[0] -= 1
+        if left[0] == 0:
+            raise Crash
+        return commit(table, partition, writes)
+
+    monkeypatch.setattr(SqliteTable, "commit", dying)
+    for commits in itertools.count(1):
+        disaster = Disaster(make_shop, loss)
+        disaster.send(mugs(2))
+        disaster.export()
+        disaster.send(mugs(2, "LATER"))
+        disaster.shop.work(until=Task.ISSUE_DOCUMENTS)
+        disaster.strike()
+        left[0] = commits
+        try:
+            disaster.restore()
+            break
+        except Crash:
+            summary = disaster.restore()
+        assert (summary.moved_on, summary.lost) == (["A-1"], ["LATER"])
+        disaster.shop.submit(*disaster.sent)
+        disaster.resume()
+        disaster.let_go()
+        assert (disaster.shop.charged(), disaster.shop.available(), disaster.findings()) == (18, 96, [])
+    assert commits > 6

@@ -82,7 +82,7 @@ def _of_operation(common: Unfinished, operation: Operation, order: OrderView) ->
         task=operation.task,
         side=operation.side,
         status=Status.PENDING if in_flight else operation.status,
-        awaits_approval=order.awaits_approval and not operation.side,
+        awaits_approval=order.is_held or (order.awaits_approval and not operation.side),
         waiting_for=operation.waiting_for,
         due_at=operation.due_at,
         parked_at=operation.parked_at,

@@ -10,6 +10,7 @@ SHARDS = 32
 
 ORDER = "order|"
 STARTED = "started|"
+BACKFILL = "backfill|"
 RECEIVED = "received|"
 JOURNAL = "journal|"
 CLOSED = "closed|"

@@ -6,7 +6,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
 
 from shared.domain.messages import OutboundEvent, TaskMessage, operation_name
 from shared.domain.money import Bill
@@ -81,6 +81,31 @@ class CancelRequest(Part, kw_only=True):
     approved_by: str | None = None
 
 
+class Restored(Part, kw_only=True):
+    """What a restore found of an order in other systems, beyond what the export held."""
+
+    at: datetime
+    held_because: Wording | None = None
+    """While this is set, no task runs."""
+    in_doubt_until: datetime | None = None
+    """A task that is not safe to repeat may have run for any event that was published by then."""
+    version: int | None = None
+    """The one that was carried out."""
+    is_paid_or_shipped: bool = False
+    passed: tuple[str, ...] = ()
+    """The tasks that the order had got past. One that runs again cannot cancel it."""
+    done: dict[str, bool] = field(default_factory=dict)
+    """Those of them that must not run again, and whether each took effect."""
+    cancelled: Reason | None = None
+    erased: bool = False
+    refunds: dict[str, int] = field(default_factory=dict)
+    """The numbers that return invoices have taken, by the refund's tag."""
+    letter_mark: str | None = None
+    """What the ids of its letters have in common, where the export lacks the time that gave it."""
+    letters: tuple[str, ...] = ()
+    """The operations whose letters were found."""
+
+
 class OrderRow(Record, kw_only=True):
     """The order row. Every change to any of an order's rows rewrites it, conditional on its ETag."""
 
@@ -105,6 +130,7 @@ class OrderRow(Record, kw_only=True):
     erased_at: datetime | None = None
     paid_with: str | None = None
     """The payment that a restore found at the gateway. Every version of the order uses it."""
+    restored: Restored | None = None
 
 
 class Status(StrEnum):

@@ -13,7 +13,7 @@ from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Operation, OrderRow, Started
 from shared.ports import MAX_WRITES, Row, Write
 
-_MARK = "backfill|started"
+_MARK = f"{keys.BACKFILL}started"
 """In each of the ledger's own partitions, so that it goes with the orders that a restore replaces."""
 _DAY = timedelta(days=1)
 

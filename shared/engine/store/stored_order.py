@@ -95,7 +95,9 @@ class StoredOrder(OrderView):
     def dispatch(self, operation: Operation, due_at: datetime | None = None) -> None:
         """Send the operation's message. The new number makes every earlier message for it stale."""
         operation.status, operation.lease, operation.parked_at = Status.PENDING, None, None
-        operation.dispatch += 1
+        # After a restore, numbers start above any that the lost ledger sent, which the broker would drop.
+        floor = int(self.row.restored.at.timestamp()) if self.row.restored else 0
+        operation.dispatch = max(operation.dispatch, floor) + 1
         operation.due_at = due_at or self.now
         message = TaskMessage(
             self.id,

@@ -1,0 +1,76 @@
+"""An order that may have moved on since the export that it came from. No task runs until a person says so."""
+
+from shared.domain.outcomes import Action, Kind
+from shared.domain.text import Cause, Phrase
+from shared.engine import cancellation
+from shared.engine.store.rows import INTAKE, Operation, Restored, Status
+from shared.engine.store.stored_order import StoredOrder
+
+MOVED_ON = Cause("moved on since the export")
+LOST = Cause("lost in a restore")
+"""Each is an entry's subject and its cause."""
+
+_FOUND = Phrase("found done by a restore")
+
+
+def ask_if_held(stored: StoredOrder) -> None:
+    if not (reason := stored.row.restored and stored.row.restored.held_because):
+        return
+    if stored.is_accepted and not ((entry := stored.entry_for(MOVED_ON)) and not entry.closed):
+        actions = (Action.REPLAY, Action.DISCARD, Action.RESOLVE)
+        stored.open_entry(MOVED_ON, INTAKE, Kind.DECISION, MOVED_ON, reason, actions, stored.order.origin)
+    elif not stored.is_accepted and not stored.entry_for(LOST):
+        # With a version, the entry closes when the order arrives.
+        stored.open_entry(LOST, INTAKE, Kind.DECISION, LOST, reason, (Action.DISCARD,), None).version = 1
+
+
+def release(stored: StoredOrder, *, by_hand: bool = False) -> None:
+    """Record what the restore found as done, and let the rest run, unless that was done `by_hand`."""
+    restored = stored.row.restored
+    assert restored is not None
+    restored.held_because, restored.in_doubt_until = None, stored.now
+    if by_hand:
+        rest = [it for it in stored.flow.tasks if stored.flow.moves_forward(it) and it not in restored.passed]
+        restored.done, restored.passed = restored.done | dict.fromkeys(rest, False), (*restored.passed, *rest)
+    for task, step in stored.flow.step_of.items():
+        if task in restored.passed:
+            for instance in step.each(stored) if step.each else [""]:
+                _record(stored, restored, task, instance)
+    if restored.cancelled:
+        cancellation.begin(stored, restored.cancelled)
+    for operation in stored.open_operations:
+        if operation.status is Status.PARKED:
+            stored.restart_clocks(operation, stored.now)
+            stored.unpark(operation, stored.now)
+
+
+def may_have_run(stored: StoredOrder, operation: Operation) -> bool:
+    """Whether the ledger that was lost may have made an attempt that this one does not know."""
+    until, published_at = (
+        stored.row.restored and stored.row.restored.in_doubt_until,
+        operation.origin.published_at,
+    )
+    return bool(until and (published_at is None or published_at <= until))
+
+
+def _record(stored: StoredOrder, restored: Restored, task: str, instance: str) -> None:
+    """Nothing is announced, because subscribers heard of it when it happened."""
+    found = Operation(
+        task=task,
+        instance=instance,
+        version=stored.version,
+        origin=stored.order.origin,
+        status=Status.WITHDRAWN,
+        published_at=stored.now,
+        due_at=stored.now,
+    )
+    operation = stored.operations.setdefault(found.name, found)
+    operation.started_at = operation.started_at or stored.now
+    if operation.status is not Status.DONE and (task in restored.done or not stored.details):
+        operation.status, operation.completed_at, operation.result = Status.DONE, stored.now, _FOUND
+        operation.took_effect = restored.done.get(task, False)
+        operation.parked_at = operation.waiting_for = None
+        stored.close_entry(operation.name, "succeeded")
+    elif operation.status is Status.DEAD:
+        stored.close_entry(operation.name, "succeeded")
+        stored.park(operation, stored.now)
