@@ -1,15 +1,21 @@
 """Everything that has happened to one order, in the order in which it happened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from app.wiring import System
-from shared.domain.text import Phrase
+from consumers import shipments
+from consumers.billing import notices, payments, refunds
+from shared.domain.money import rounded
+from shared.domain.outcomes import explained, first_ten
+from shared.domain.text import Money, Phrase, Series
 from shared.engine import register
 from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, Origin, Repeats
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +44,7 @@ def timeline(system: System, stored: StoredOrder) -> list[Moment]:
     operations = sorted(stored.operations.values(), key=lambda operation: operation.published_at)
     moments = [
         *_inputs(system, stored),
-        *map(_fact, stored.facts.values()),
+        *(_fact(stored, it) for it in stored.facts.values()),
         *_journal(system, stored),
         *(_operation(stored, it) for it in operations),
     ]
@@ -67,15 +73,52 @@ def _inputs(system: System, stored: StoredOrder) -> Iterator[Moment]:
         yield Moment(repeats.first_at, "duplicates", Phrase("sent again, and ignored"), _repeats(repeats))
 
 
-def _fact(fact: Fact) -> Moment:
+def _fact(order: OrderView, fact: Fact) -> Moment:
     stated = {name: value for name, value in fact.data(dict[str, Any]).items() if value}
     facts = {f"{fact.kind}_id": fact.id, **stated, **_ids(fact.origin)}
-    return Moment(fact.at, "reported", Phrase("{fact} reported", fact=fact.kind), facts)
+    return Moment(fact.at, "reported", _what_was_reported(order, fact), facts)
+
+
+def _what_was_reported(order: OrderView, fact: Fact) -> Phrase:
+    def money(currency: str | None, amount: Decimal) -> object:
+        currency = currency or (order.bill.currency if order.is_accepted else None)
+        is_payable = currency and amount == rounded(amount, currency)
+        return Money(currency, rounded(amount, currency) if is_payable else amount) if currency else amount
+
+    match fact.kind:
+        case payments.PAYMENT:
+            paid = fact.data(payments.Received)
+            return Phrase("payment {id} reported: {what}", id=fact.id, what=money(paid.currency, paid.amount))
+        case shipments.SHIPMENT:
+            goods = fact.data(shipments.Parcel).goods
+            what = _units(goods) if goods else Phrase("all that remained")
+            return Phrase("shipment {id} reported: {what}", id=fact.id, what=what)
+        case refunds.REFUND:
+            request = fact.data(refunds.Request)
+            parts = [_units(request.goods)] if request.goods else []
+            if request.amount is not None:
+                parts.append(Phrase("{money}", money=money(request.currency, request.amount)))
+            if request.restock:
+                parts.append(Phrase("restocking {goods}", goods=_units(request.restock)))
+            if request.made_outside:
+                return Phrase("refund {id} found at the gateway: {what}", id=fact.id, what=Series(parts))
+            return Phrase("refund {id} requested: {what}", id=fact.id, what=Series(parts))
+        case notices.GATEWAY:
+            notice = fact.data(notices.Notice)
+            return explained(notice.cause, notice.reason)
+        case _:
+            return Phrase("{fact} reported", fact=fact.kind)
+
+
+def _units(goods: Mapping[str, int]) -> Phrase:
+    return first_ten([f"{sku} × {units:,}" for sku, units in goods.items()])
 
 
 def _operation(stored: StoredOrder, operation: Operation) -> Moment:
+    fact = stored.facts.get(operation.instance)
     facts = {
         "task": operation.task,
+        "for": fact and fact.id,
         "status": operation.status,
         "business_key": f"{stored.id}:{operation.name}",
         **_ids(operation.origin),

@@ -12,6 +12,18 @@ from ops.words import count
 
 _COLOURS = {"failure": "red", "action": "cyan", "cancellation": "yellow", "entry_closed": "green"}
 _IN_THE_TITLE = {"task", "status", "result", "action", "actor", "how"}
+_OF_A_REPORT = {
+    "payment_id",
+    "shipment_id",
+    "refund_id",
+    "gateway_id",
+    "goods",
+    "restock",
+    "amount",
+    "currency",
+}
+_OF_A_REPORT |= {"made_outside", "cause", "about"}
+"""Its title has these too."""
 _INDENT = " " * 4
 
 
@@ -19,6 +31,8 @@ def show_trace(screen: Screen, order: dict[str, Any], moments: Sequence[Moment])
     screen.say(f"Order {order['id'] or '(without an id)'}: {order['state'] or 'not accepted'}", bold=True)
     if order["state"]:
         screen.fact("Total", f"{order['currency']} {order['total']:,} (version {order['version']})")
+    if progress := after_the_order(order):
+        screen.fact("Since", progress)
     if order["reason"]:
         screen.fact("Cancelled", order["reason"], "yellow")
     if known := [value for value in order["customer"].values() if value]:
@@ -28,6 +42,13 @@ def show_trace(screen: Screen, order: dict[str, Any], moments: Sequence[Moment])
     screen.say()
     for moment in moments:
         _show_moment(screen, moment)
+
+
+def after_the_order(order: dict[str, Any]) -> str:
+    """What has been shipped and refunded, and what is still to be paid."""
+    shipped = {"yes": ["shipped"], "partly": ["partly shipped"]}.get(order["shipped"], [])
+    amounts = (f"{order['currency']} {order[it]:,} {it}" for it in ("refunded", "outstanding") if order[it])
+    return ", ".join([*shipped, *amounts])
 
 
 def _show_moment(screen: Screen, moment: Moment) -> None:
@@ -42,9 +63,8 @@ def _show_moment(screen: Screen, moment: Moment) -> None:
     if moment.what == "operation":
         title += f": {facts['result'] or facts['status']}"
     screen.say(f"{screen.time(moment.at)}  {title}", _COLOURS.get(moment.what), bold=True)
-    stated = (
-        _state(screen, name, it, moment.at) for name, it in facts.items() if it and name not in _IN_THE_TITLE
-    )
+    known = _OF_A_REPORT if moment.what == "reported" else _IN_THE_TITLE
+    stated = (_state(screen, name, it, moment.at) for name, it in facts.items() if it and name not in known)
     for line in textwrap.wrap(", ".join(stated), 106, break_long_words=False, break_on_hyphens=False):
         screen.say(_INDENT + line.replace("\N{NO-BREAK SPACE}", " "), "bright_black")
 
