@@ -1,10 +1,12 @@
 """Brings what happens at a gateway to the ledger: at once by webhook, and daily in case one was lost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
 from app.wiring import System
+from consumers.billing.gateway import gateway_of, payment_id_of
 from consumers.billing.notices import take_note, unrecorded
 from shared.domain.outcomes import UNKNOWN_PAYMENT, Permanent
 from shared.ports.payments import PaymentRecord
@@ -32,6 +34,20 @@ def look_for_news(system: System) -> None:
                     order = system.ledger.read(payment.order_id)
                     if order.is_accepted and unrecorded(order, payment):
                         _note(system, payment)
+
+
+def catch_up(system: System, order_ids: Iterable[str]) -> list[str]:
+    """Record now what the daily watch would find of these orders. Returns those that had news."""
+    gateways, recorded = system.gateways, []
+    for order_id in sorted(order_ids):
+        with suppress(Permanent):  # a viewer may not write, and the finding may be of an unknown payment
+            order = system.ledger.read(order_id)
+            if order.is_accepted and (payment_id := payment_id_of(order)):
+                payment = gateways.named(gateway_of(order, gateways)).look_up(payment_id)
+                if payment.is_for(gateways.ledger_id, order_id) and unrecorded(order, payment):
+                    system.ledger.change(order_id, partial(take_note, payment=payment))
+                    recorded.append(order_id)
+    return recorded
 
 
 def _note(system: System, payment: PaymentRecord) -> None:

@@ -1,4 +1,4 @@
-"""The commands that only read: `status`, `orders`, `trace` and `reconcile`."""
+"""The commands that look: `status`, `orders`, `trace` and `reconcile`."""
 
 from typing import Annotated, Any
 
@@ -68,9 +68,11 @@ def orders(
 
 
 def _remark(order: dict[str, Any]) -> str:
+    from ops.cli.look_screens import after_the_order
+
     if order["open_entries"]:
         return f"needs a person: {', '.join(order['open_entries'])}"
-    return order["reason"] or ""
+    return ", ".join(filter(None, (order["reason"], after_the_order(order))))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -108,6 +110,7 @@ def trace(
 @app.command(rich_help_panel=_PANEL)
 def reconcile(as_json: Json = False, home: Home = None) -> None:
     """Hold the ledger against stock, the gateway, the documents and the mail. Exits 3 on a finding."""
+    from app import payment_news
     from ops.cli.look_screens import show_reconciliation
     from ops.reconcile import reconcile
 
@@ -117,5 +120,8 @@ def reconcile(as_json: Json = False, home: Home = None) -> None:
             screen.json(result)
         else:
             show_reconciliation(screen, result)
+        if recorded := payment_news.catch_up(system, {it.order_id for it in result.findings if it.order_id}):
+            where = screen.command("dlq", "list", "--task", "gateway")
+            screen.warn(f"What happened at the gateway to {some(recorded)} is now in the register: {where}")
         if result.findings:
             raise typer.Exit(NEEDS_A_PERSON)
