@@ -149,14 +149,19 @@ def _require_approval(order: OrderView, in_all: Decimal, *, otherwise: Action) -
 
 def _by_hand(job: Job, amount: Decimal) -> Decision:
     owed = Money(job.order.bill.currency, amount)
-    return Decision(REFUND_BY_HAND, Phrase("{money} is owed, outside the gateway", money=owed))
+    detail = Phrase("{money} is owed, outside the gateway", money=owed)
+    if job.order.terms.payment_kind == "on_delivery" and not payments.reported(job.order):
+        detail = Phrase(
+            "{money} is owed if the carrier has collected it. No such payment has been reported", money=owed
+        )
+    return Decision(REFUND_BY_HAND, detail)
 
 
 def owed_by_hand(order: OrderView) -> Decimal:
     """What a cancellation must give back that no gateway can."""
     used = used_by(order)
     paid = payments.paid_outside_the_gateway(order) or (used.funded if used else ZERO)
-    return max(paid - refunds.granted_amount(order), ZERO)
+    return max(paid - refunds.granted_amount(order) + refunds.waived_amount(order), ZERO)
 
 
 def given_back_on_cancelling(order: OrderView) -> Decimal:

@@ -51,14 +51,7 @@ def outstanding(order: OrderView) -> Decimal:
     kind = order.terms.payment_kind
     if kind not in PAID_LATER or (kind == "awaiting" and order.took_effect(CHARGE_NAME)):
         return ZERO
-    # A return that a person resolved with "nothing was paid" comes off the bill instead.
-    waived = (
-        grant.bill.total
-        for name, grant in refunds.grants(order).items()
-        if order.is_done(refunds.REFUND_PART_NAME, name)
-        and not order.took_effect(refunds.REFUND_PART_NAME, name)
-    )
-    return max(order.bill.total - sum(waived, reported(order)), ZERO)
+    return max(order.bill.total - refunds.waived_amount(order) - reported(order), ZERO)
 
 
 def due_at(order: OrderView) -> datetime:

@@ -58,6 +58,16 @@ def granted_amount(order: OrderView) -> Decimal:
     return sum((grant.bill.total for grant in grants(order).values()), ZERO)
 
 
+def waived_amount(order: OrderView) -> Decimal:
+    """Of refunds that a person resolved with "nothing was paid". They only lower the bill."""
+    waived = (
+        grant.bill.total
+        for instance, grant in grants(order).items()
+        if order.is_done(REFUND_PART_NAME, instance) and not order.took_effect(REFUND_PART_NAME, instance)
+    )
+    return sum(waived, ZERO)
+
+
 def granted(order: OrderView) -> list[str]:
     return list(grants(order)) if order.facts else []
 
