@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from consumers.billing import refunds
+from consumers.billing import refunds, valuation
 from consumers.evidence import Evidence
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Declined, Done, Outcome, Reason, Skipped, first_ten
@@ -49,8 +49,26 @@ def _earlier_reservation(job: Job, stock: Stock) -> tuple[str, dict[str, int]]:
 
 
 def release(job: Job, stock: Stock) -> Outcome:
-    stock.release(reservation_key(job.order.id, job.instance))
-    return Done(Phrase("released"))
+    """A release gives back all that a key holds, so it will not do once a refund has settled part of that."""
+    order, key = job.order, reservation_key(job.order.id, job.instance)
+    settled = _settled_by_refunds(order) if key == _own_key(order) else None
+    if not settled or not (held := Counter(stock.held(key))) & settled:
+        stock.release(key)
+        return Done(Phrase("released"))
+    # A restock may land at any moment and change what is held. None is open once the details are erased.
+    rest = valuation.rest_of_the_goods(order) if order.details else held - settled
+    stock.restock(key, refunds.OF_THE_REST, rest or {})
+    return Done(Phrase("released all but the goods that were refunded"))
+
+
+def _settled_by_refunds(order: OrderView) -> Counter[str]:
+    """Refunded goods that the reservation may still hold: not for resale, or yet to be restocked."""
+    goods: Counter[str] = Counter()
+    for instance in refunds.granted(order):
+        request = order.facts[instance].data(refunds.Request)
+        is_restocked = order.took_effect(RESTOCK, instance) and not order.by_hand(RESTOCK, instance)
+        goods += Counter(request.goods) - Counter(request.restock if is_restocked else {})
+    return goods
 
 
 def restock(job: Job, stock: Stock) -> Outcome:
@@ -72,11 +90,13 @@ def _own_key(order: OrderView) -> str:
 
 def check(order: OrderView, evidence: Evidence) -> Problems:
     attempted = {it.instance for it in order.operations_of(RESERVE) if it.started_at}
-    for key in evidence.held:
+    for key, goods in evidence.held.items():
         instance = key.rpartition(":")[2]
         if instance not in attempted:
             yield Invariant.BALANCED, Phrase("it holds stock that it never reserved")
         elif order.is_done(RELEASE, instance) and not order.by_hand(RELEASE, instance):
+            if key == _own_key(order) and Counter(goods) <= _settled_by_refunds(order):
+                continue
             if order.state is State.CANCELLED:
                 yield Invariant.BALANCED, Phrase("it is cancelled, and still holds stock")
             else:

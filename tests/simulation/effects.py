@@ -53,7 +53,8 @@ class Effects:
 
     def require_undone(self, model):
         read, cancelled = self._world.files.read, f"{model.id} is cancelled, and"
-        require(not self._warehouse.held(model.id), "balanced", f"{cancelled} holds stock")
+        refunded = sum((Counter(it.goods) for it in model.of_kind(Refund).values()), Counter())
+        require(self._warehouse.held(model.id) <= refunded, "balanced", f"{cancelled} holds stock")
         require(not model.kept, "balanced", f"{cancelled} holds GBP {model.kept}")
         for payment in model.payments:
             # Nobody else knows of a payment that an attempt prepared and did not live to store.

@@ -82,10 +82,15 @@ class Ending:
             require(not on_hold, "balanced", f"{model.id} has left {payment.id} on hold")
 
     def _goods_are_right(self, model):
-        if model.reason:
-            return
         refunds, held = model.of_kind(Refund), self._warehouse.held(model.id)
         made = self._refunds_made(model)
+        if model.reason:
+            broken = sum((Counter(it.goods) for it in made.values() if not it.restock), Counter())
+            unsold = sum((Counter(it.goods) for it in refunds.values() if not it.restock), Counter())
+            require(
+                broken <= held <= unsold, "balanced", f"{model.id} is cancelled, and ends with {dict(held)}"
+            )
+            return
         free = {it: refund for it, refund in refunds.items() if not model.worth(refund)}
         granted = made | {
             it: refund for it, refund in free.items() if not model.was_discarded(f"refund-part:{it}")
