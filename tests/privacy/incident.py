@@ -10,6 +10,7 @@ from shared.domain.outcomes import Action, InDoubt, Kind, Permanent, Transient
 from shared.engine.remedies import remedies
 from shared.ports import Message
 from tests.harness import an_event, an_order
+from tests.money.samples import a_payment, a_refund, a_shipment
 from tests.privacy.markers import ADDRESS, CUSTOMER, EMAIL, KANJI, NAME, PHONE, their_order
 from tests.tasks import Task
 
@@ -31,6 +32,8 @@ def bad_bodies():
         "placed_at",
         "expected_total",
         "ship_to",
+        "bill_to",
+        "delivery",
         "payment",
         "lines",
     )
@@ -56,6 +59,9 @@ def bad_bodies():
         an_event("OrderPlaced", None, id="e-2", data_base64=base64.b64encode(whole[:-9].encode()).decode()),
         an_event("OrderReturned", their_order("W-type")),
         an_event("OrderCancelled", {"reason": f"{NAME} rang"}),
+        an_event("PaymentReceived", {"order_id": "A-1", "payment_id": "p", "amount": NAME}),
+        an_event("OrderShipped", {"order_id": "A-1", "shipment_id": "s", "lines": NAME}),
+        an_event("RefundRequested", {"order_id": "A-1", "refund_id": "r", "amount": EMAIL, "note": NAME}),
         an_event("StockCounted", {"sku": "MUG", "quantity": NAME, "version": 1}),
     ]
     return [*(json.dumps(it).encode() for it in values), whole[:-20].encode(), f"{NAME} é".encode("cp1252")]
@@ -81,6 +87,9 @@ class Incident:
         """Can be done again, as a shop's resend."""
         shop = self.shop
         shop.submit(their_order("A-1"), their_order("A-2", KANJI), an_order("OTHER"))
+        shop.submit(their_order("TRANSFER", payment={"kind": "awaiting", "instructions": f"Pay as {NAME}"}))
+        shop.work()
+        shop.submit(a_payment(9, order_id="TRANSFER"), a_shipment(), a_refund(amount=1))
         shop.work()
         assert self.post(their_order("A-1", lines=[_LINE | {"quantity": 3}])) == 409
         assert self.post(their_order("A-1", version=2)) == 409

@@ -12,12 +12,18 @@ from tests.harness import an_order
 
 CUSTOMER, NAME, KANJI = "c-77", "Zebulon Quixwick", "鑫淼 焱垚"
 ADDRESS, EMAIL, PHONE = "9 Vortigern Wynd, Plughton", "xyzzyq@example.com", "090-5550-1234"
-MARKERS = ("Zebulon", "Quixwick", "Vortigern", "Plughton", "xyzzyq", "鑫淼", "焱垚", PHONE)
+BUYER, COMPANY, NOTE = "Ottoline Frobisher", "Grumbleweed Ltd", "Leave it with Throckmorton"
+MARKERS = (
+    *("Zebulon", "Quixwick", "Vortigern", "Plughton", "xyzzyq", "鑫淼", "焱垚", PHONE),
+    *("Ottoline", "Grumbleweed", "Throckmorton"),
+)
 
 
 def their_order(order_id="A-1", name=NAME, **fields):
     ship_to = {"name": name, "address": ADDRESS, "phone": PHONE}
-    return an_order(order_id, **{"customer_id": CUSTOMER, "email": EMAIL, "ship_to": ship_to, **fields})
+    theirs = {"customer_id": CUSTOMER, "email": EMAIL, "ship_to": ship_to}
+    theirs |= {"bill_to": {"name": BUYER, "company": COMPANY}, "delivery": {"note": NOTE}}
+    return an_order(order_id, **theirs | fields)
 
 
 def markers_in(content):
@@ -38,7 +44,7 @@ def _spellings(marker):
 def stored_details(home):
     """Each details row's compressed text, as the database file spells it."""
     with closing(sqlite3.connect(home / "daicho.db")) as database:
-        bodies = database.execute("SELECT body FROM ledger WHERE key LIKE 'details|%'").fetchall()
+        bodies = database.execute("SELECT body FROM ledger WHERE key LIKE '%details|%'").fetchall()
     packed = (json.loads(body)["data"] for (body,) in bodies)
     return [it.encode() for it in packed if markers_in(zlib.decompress(base64.b64decode(it)))]
 

@@ -8,8 +8,10 @@ from ops import privacy
 from ops.reconcile import reconcile
 from shared.engine.actor import Actor
 from tests.harness import Crash, a_cancellation, an_event, an_order
+from tests.money.samples import a_shipment
 from tests.privacy.incident import Incident
 from tests.privacy.markers import (
+    BUYER,
     CUSTOMER,
     EMAIL,
     NAME,
@@ -52,11 +54,12 @@ def test_after_erase_only_invoices_hold_a_marker_and_a_resend_stores_none(shop, 
         before = {name.partition("/")[0] for name in files_with_markers(home, details)}
         assert before >= {"daicho.db-wal", "mail", "rejected", "shipping"}
 
+        shop.clock.advance(days=14)
         receipt = daicho.json(shop, *ERASE)
         assert files_with_markers(home, details) == []
         assert not markers_in(repr(receipt))
         assert "invoices/invoice-A-1.pdf" in receipt["retained"][0]["files"]
-        assert shop.ledger.details("OTHER")
+        assert shop.ledger.read("OTHER").details
         assert reconcile(shop.system).findings == []
 
         charged = shop.charged()
@@ -70,10 +73,10 @@ def test_after_erase_only_invoices_hold_a_marker_and_a_resend_stores_none(shop, 
 
 def test_a_late_cancellation_still_refunds(any_shop, daicho):
     shop = any_shop
-    shop.submit(their_order())
+    shop.submit(their_order(), a_shipment())
     shop.work()
     receipt = daicho(shop, *ERASE)
-    assert "A-1: details, 1 letter, shipping/shipping-A-1.csv" in receipt
+    assert "A-1: details, 2 letters, shipping/shipping-A-1.csv" in receipt
     assert ("Soft-deleted blobs" in receipt) == bool(shop.settings.storage)
     shop.submit(an_event("OrderCancelled", {"order_id": "A-1", "reason": f"{NAME} returned it"}))
     shop.operator().approve(shop.entry())
@@ -83,8 +86,29 @@ def test_a_late_cancellation_still_refunds(any_shop, daicho):
     assert files_with_markers(shop.settings.home) == []
 
 
-def test_open_work_is_left_and_found_again_when_the_details_are_gone(shop, daicho):
+@pytest.mark.parametrize("ending", ["shipped", "14 days"])
+def test_an_order_keeps_its_shipping_instruction_while_its_goods_may_not_have_left(shop, daicho, ending):
     shop.submit(their_order())
+    shop.work()
+    shop.clock.advance(days=13)
+    assert "may not have left" in daicho(shop, *ERASE, status=3)
+    assert markers_in(shop.adapters.files.read("shipping/shipping-A-1.csv"))
+    shop.submit(a_shipment()) if ending == "shipped" else shop.clock.advance(days=1)
+    shop.work()
+    daicho(shop, *ERASE)
+    assert files_with_markers(shop.settings.home) == []
+
+
+def test_a_payload_that_names_only_the_buyer_is_erased(shop, daicho):
+    shop.submit(their_order(), a_shipment(), {"note": f"for {BUYER}"})
+    shop.work()
+    discard_all(shop)
+    daicho(shop, *ERASE)
+    assert payloads(shop) == []
+
+
+def test_open_work_is_left_and_found_again_when_the_details_are_gone(shop, daicho):
+    shop.submit(their_order(), a_shipment())
     shop.work()
     shop.submit({"note": f"for {NAME}"}, their_order("A-2", None, email=None, ship_to=None))
     receipt = daicho.json(shop, *ERASE, status=3)
@@ -94,32 +118,35 @@ def test_open_work_is_left_and_found_again_when_the_details_are_gone(shop, daich
         ("A-2", None),
     ]
     assert len(payloads(shop)) == 1
+    shop.submit(a_shipment(order_id="A-2"))
     shop.work()
     discard_all(shop)
     daicho(shop, *ERASE)
-    assert (payloads(shop), shop.ledger.details("A-2")) == ([], None)
+    assert (payloads(shop), shop.ledger.read("A-2").details) == ([], None)
     assert [it.ticket for it in shop.ledger.journal(entry.owner) if it.what == "erase"] == ["T-9"]
     assert "Nothing was found" in daicho(shop, *ERASE)
 
 
 def test_a_match_takes_the_payload_and_leaves_the_other_customers_order(shop, daicho):
-    shop.submit(an_order("B-1"), an_order("GUEST", customer_id=None, email=EMAIL))
+    shop.submit(
+        an_order("B-1"), an_order("GUEST", customer_id=None, email=EMAIL), a_shipment(order_id="GUEST")
+    )
     shop.work()
     shop.submit(their_order("B-1"), an_order("B-1", email="else@example.com"))
     discard_all(shop)
     receipt = daicho.json(shop, *ERASE)
     assert (receipt["orders"], receipt["related_orders"]) == ([], ["GUEST"])
     assert [b"else@example.com" in it for it in payloads(shop)] == [True]
-    assert all(map(shop.ledger.details, ("B-1", "GUEST")))
+    assert all(shop.ledger.read(it).details for it in ("B-1", "GUEST"))
     assert [it.detail for it in shop.ledger.journal("B-1") if it.what == "erase"] == receipt["payloads"]
     daicho(shop, "erase", "--email", f" {EMAIL.upper()} ", "--reason", "they asked", "--yes")
-    assert shop.ledger.details("GUEST") is None
+    assert shop.ledger.read("GUEST").details is None
 
 
 @pytest.mark.parametrize("deletes", [0, 1, 2])
 def test_an_interrupted_erasure_can_be_repeated(shop, monkeypatch, deletes):
     """The name is known only from a payload that may be the first to go."""
-    shop.submit(their_order(ship_to=None))
+    shop.submit(their_order(ship_to=None), a_shipment())
     shop.work()
     shop.submit(their_order("A-2", currency="?"), {"note": NAME}, {"for": NAME})
     discard_all(shop)
@@ -135,7 +162,7 @@ def test_an_interrupted_erasure_can_be_repeated(shop, monkeypatch, deletes):
         with pytest.raises(Crash):
             privacy.erase(shop.system, privacy.find(shop.system, customer=CUSTOMER), by)
     privacy.erase(shop.system, privacy.find(shop.system, customer=CUSTOMER), by)
-    assert (files_with_markers(shop.settings.home), shop.ledger.details("A-1")) == ([], None)
+    assert (files_with_markers(shop.settings.home), shop.ledger.read("A-1").details) == ([], None)
 
 
 def test_dead_letters_are_collected_first(shop, daicho):
@@ -157,10 +184,10 @@ def test_dead_letters_are_collected_first(shop, daicho):
     ],
 )
 def test_nothing_is_erased_without_a_clear_instruction(shop, daicho, words, typed, status, says):
-    shop.submit(their_order())
+    shop.submit(their_order(), a_shipment())
     shop.work()
     assert says in daicho(shop, "erase", *words, status=status, typed=typed)
-    assert shop.ledger.details("A-1")
+    assert shop.ledger.read("A-1").details
 
 
 def test_the_purge_takes_what_has_been_closed_for_the_retention_period(shop, tmp_path):
@@ -176,7 +203,7 @@ def test_the_purge_takes_what_has_been_closed_for_the_retention_period(shop, tmp
     shop.clock.advance(days=2)
     timers.purge(shop.system)
     assert files_with_markers(shop.settings.home, details) == []
-    assert shop.ledger.details("OPEN")
+    assert shop.ledger.read("OPEN").details
     assert shop.submit(their_order()).admission == "duplicate"
     assert shop.submit(a_cancellation()).admission == "cancellation"
 

@@ -46,7 +46,7 @@ def test_nothing_logged_sent_or_answered_holds_a_marker(shop, incident, caplog, 
 
 def test_no_screen_or_report_holds_a_marker(shop, incident, daicho, tmp_path):
     incident.stage()
-    screens = [("status",), ("orders",), ("dlq", "list"), ("reconcile",)]
+    screens = [("status",), ("orders",), ("dlq", "list"), ("reconcile",), ("books",)]
     screens += (("trace", stored.id) for stored in shop.ledger.stored_orders() if stored.row.order)
     screens += (("trace", "NEVER"), *(("dlq", "show", entry.id) for entry in shop.entries()))
     for words in screens:
@@ -69,6 +69,8 @@ def test_a_masked_payload_still_shows_what_is_wrong_with_it(shop):
         "customer_id": "•••",
         "email": "•••",
         "ship_to": {"name": "•••", "address": "•••", "phone": "•••"},
+        "bill_to": {"name": "•••", "company": "•••"},
+        "delivery": {"note": "•••"},
         "lines": [lines[0], {"sku": "•••", "••• 2": "•••", "••• 3": "•••"}],
     }
 

@@ -153,6 +153,7 @@ class StripePayments:
 
     def check(self) -> str:
         """Writes to things that do not exist: Stripe checks a key's permissions before it looks for them."""
+        webhook = "" if self._webhook_secret else ". With no webhook secret, Daicho only polls"
         with translated():
             self._intents.list({"limit": 1, "expand": [f"data.{WITH_REFUNDS}"]})
             with writing_to(_INTENTS), suppress(stripe.InvalidRequestError):
@@ -163,8 +164,8 @@ class StripePayments:
                 with suppress(stripe.InvalidRequestError):
                     self._sessions.expire("cs_daicho_doctor")
             except stripe.PermissionError:
-                return f"the key may charge and refund, but not expire {_SESSIONS}"
-        return "the key may charge and refund"
+                return f"the key may charge and refund, but not expire {_SESSIONS}{webhook}"
+        return f"the key may charge and refund{webhook}"
 
     def payment_in_webhook(self, body: bytes, headers: Mapping[str, str]) -> str | None:
         webhooks.verify(body, headers, self._webhook_secret, self._clock.now())
