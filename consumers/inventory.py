@@ -80,7 +80,7 @@ def restock(job: Job, stock: Stock) -> Outcome:
 def short_skus(order: OrderView) -> list[str]:
     """What an order that is cancelled as out of stock was short of, up to ten."""
     results = (it.result for it in order.operations_of(RESERVE))
-    named = (it.find("skus") for it in results if isinstance(it, Phrase))
+    named = (it.value_of("skus") for it in results if isinstance(it, Phrase))
     return next((list(skus) for skus in named if isinstance(skus, Series)), [])
 
 

@@ -66,9 +66,7 @@ def _through_the_gateway(job: Job, gateway: OrderPayment) -> Outcome:
 def _taken(job: Job, payment: PaymentRecord) -> Outcome:
     bill = job.order.bill
     if (payment.refundable, payment.currency) != (bill.total, bill.currency):
-        detail = Phrase(
-            "{id} holds {money}", id=payment.id, money=Money(payment.currency, payment.refundable)
-        )
+        detail = Phrase("{id} holds {money}", id=payment.id, money=payment.money(payment.refundable))
         raise Permanent("payment differs from the total", detail)
     if job.order.terms.payment_kind in payments.TAKEN_BY_DAICHO:
         return Done(Phrase("charged {money}", money=Money(bill.currency, bill.total)))

@@ -113,7 +113,7 @@ def _rest_through_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentR
         if any(it.status is RefundStatus.PENDING for it in payment.refunds):
             return Wait("refund", next_poll(job))
         if owed := payment.refunded - refunds.granted_amount(order):
-            return Done(Phrase("refunded {money}", money=Money(payment.currency, owed)))
+            return Done(Phrase("refunded {money}", money=payment.money(owed)))
         return Skipped(Phrase("nothing was left to give back"))
     if not job.is_approved and not (request and request.approved_by):
         _require_approval(order, payment.taken, otherwise=Action.RESOLVE)
@@ -128,7 +128,7 @@ def _through_the_gateway(
         refund = gateway.refund(payment, tag, amount).refund_tagged(tag)
     if refund is None or refund.status is RefundStatus.PENDING:
         return Wait("refund", next_poll(job))
-    money = Money(payment.currency, refund.amount)
+    money = payment.money(refund.amount)
     if refund.status is RefundStatus.FAILED:
         detail = Phrase("{id}, of {money}. Repay it in another way", id=refund.id, money=money)
         raise Decision(REFUND_FAILED, detail)

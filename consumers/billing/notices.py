@@ -80,12 +80,12 @@ def questions(order: OrderView) -> Iterator[Question]:
 
 def _notices(order: OrderView, payment: PaymentRecord) -> Iterator[tuple[str, Notice]]:
     if payment.disputed:
-        yield "dispute", Notice(DISPUTED, payment.id, payment.currency, payment.taken)
+        yield "dispute", Notice(DISPUTED, payment.id, *payment.money(payment.taken))
     for refund in payment.refunds:
         if refund.status is RefundStatus.FAILED and _was_counted(order, refund):
-            yield f"{refund.id} failed", Notice(REFUND_FAILED, refund.id, payment.currency, refund.amount)
+            yield f"{refund.id} failed", Notice(REFUND_FAILED, refund.id, *payment.money(refund.amount))
         elif refund.status is not RefundStatus.FAILED and refund.tag is None and _is_a_sale(order):
-            yield refund.id, Notice(REFUNDED_OUTSIDE, refund.id, payment.currency, refund.amount)
+            yield refund.id, Notice(REFUNDED_OUTSIDE, refund.id, *payment.money(refund.amount))
 
 
 def _is_a_sale(order: OrderView) -> bool:

@@ -93,7 +93,7 @@ def _read(options: ReadOptions, item: _Item) -> Event | InvalidInput:
         value = load_json(item.text)
     except ValueError as error:
         problem = phrase_of(error)
-        if problem.find("line") == 1:  # the item's place names its line in the file
+        if problem.value_of("line") == 1:  # the item's place names its line in the file
             problem = Phrase("not JSON: {error} at column {column}", **problem.values)
         return _refused(item, problem)
 

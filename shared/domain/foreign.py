@@ -38,7 +38,7 @@ _BY_KEYS = [
 _HOLDERS = {"order", "orders", "items", "results", "payload", "ordermodellist", "sale", "sales"}
 
 
-def foreign_format(value: dict[str, Any], depth: int = 2) -> str | None:
+def foreign_format(value: dict[str, Any], depth: int = 2) -> Phrase | None:
     """What the object is, and the remedy. An API's reply holds its orders under a key such as `orders`."""
     fields = {fold(key): item for key, item in value.items()}
     if "lines" in fields:

@@ -59,9 +59,9 @@ class Phrase(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return decode_phrase, (Phrase, to_stored(self))
 
-    def find(self, name: str) -> object:
+    def value_of(self, name: str) -> object:
         """The value with this name, here or in a phrase within. None if there is none."""
-        within = (it.find(name) for it in self.values.values() if isinstance(it, Phrase))
+        within = (it.value_of(name) for it in self.values.values() if isinstance(it, Phrase))
         return self.values.get(name, next((it for it in within if it is not None), None))
 
 

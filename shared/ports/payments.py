@@ -113,6 +113,10 @@ class PaymentRecord:
         """Whether it names no other order and no other ledger."""
         return self.order_id in (None, order_id) and self.ledger_id in (None, ledger_id)
 
+    def money(self, amount: Decimal) -> Money:
+        """A payment lacks a currency only until it is given an amount."""
+        return Money(self.currency or "", amount)
+
     def left_to_refund(self, tag: str, amount: Decimal | None) -> Decimal:
         """What `Payments.refund` has yet to give back, which is nothing once the tag has a refund."""
         if self.status != PaymentStatus.TAKEN or self.refund_tagged(tag):
@@ -121,8 +125,8 @@ class PaymentRecord:
             detail = Phrase(
                 "{id} has {left} left, and the refund is {money:bare}",
                 id=self.id,
-                left=Money(self.currency, self.refundable),
-                money=Money(self.currency, amount),
+                left=self.money(self.refundable),
+                money=self.money(amount),
             )
             raise Permanent(MORE_THAN_REFUNDABLE, detail)
         return self.refundable if amount is None else amount
