@@ -17,6 +17,7 @@ from shared.domain.outcomes import Permanent
 from shared.domain.text import Phrase
 from shared.engine import register
 from shared.engine.control import Mark
+from shared.engine.flow import Task
 from shared.engine.view import OrderView
 from shared.ports.payments import SANDBOX, PaymentRecord
 
@@ -30,6 +31,7 @@ class Books:
         self._system = system
         adapters, ledger = system.adapters, system.ledger
         self.unchecked: set[str] = set()
+        self.out_of_reach: set[Task] = set()
         self.payments: dict[str | None, list[PaymentRecord]] = defaultdict(list)
         self._net: dict[str, Decimal] = defaultdict(Decimal)
         for payment in payments_of(system):

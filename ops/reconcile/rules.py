@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from app.wiring import System
 from ops.reconcile.books import Books
+from shared.domain.outcomes import Transient
 from shared.domain.states import State
 from shared.domain.text import Phrase
 from shared.engine.flow import Invariant
@@ -29,10 +30,14 @@ def check_order(system: System, order: OrderView, books: Books) -> Iterator[Find
         yield Finding(_SILENT, "ledger", problem, order.id)
     evidence = books.take(order) if order.is_accepted else None
     for task in system.flow.tasks.values():
-        for invariant, problem in (
-            system.call(task.check, order, evidence=evidence) if task.check and evidence else ()
-        ):
-            yield Finding(invariant, task.system or task.owner, problem, order.id)
+        if task.check and evidence and task not in books.out_of_reach:
+            where = task.system or task.owner
+            try:
+                for invariant, problem in system.call(task.check, order, evidence=evidence):
+                    yield Finding(invariant, where, problem, order.id)
+            except Transient as failure:  # the outage of one task's service leaves the others to be checked
+                books.out_of_reach.add(task)
+                books.unchecked.add(Phrase("{task} ({cause})", task=task.name, cause=failure.cause))
 
 
 def check_rest(books: Books, states: Counter[str]) -> Iterator[Finding]:

@@ -119,6 +119,9 @@ def test_its_outage_holds_up_no_order_and_is_seen_replayed_undone_and_reconciled
     findings = project.json("reconcile", status=3)["findings"]
     assert [(it["order_id"], it["system"]) for it in findings] == [("A-1", "loyalty")]
 
+    loyalty.outage()
+    assert project.json("reconcile")["unchecked"] == ["award-points (loyalty service unavailable)"]
+
     project.daicho("export", "export.zip")
     with ZipFile(project.folder / "export.zip") as export:
         assert [export.read(it) for it in export.namelist() if "points/" in it] == [b"2 points\n"] * 2
