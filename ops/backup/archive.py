@@ -213,7 +213,11 @@ def reading(path: Path) -> Iterator[Archive]:
 
 
 def _check_version(text: bytes | str, newest: int) -> None:
-    if (version := json.decode(text, type=_Versioned).format) > newest:
+    try:
+        version = json.decode(text, type=_Versioned).format
+    except DecodeError:
+        return  # a row that was already damaged when it was exported must not cost all the others
+    if version > newest:
         raise BadArchive(f"The export has format {version}, and this Daicho reads {newest}. Upgrade Daicho.")
 
 

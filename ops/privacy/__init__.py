@@ -7,10 +7,12 @@ from app.erasure import TIME_TO_SHIP, Erased, entry_id_of
 from app.settings import BROKERS, Settings
 from app.wiring import System
 from ops.privacy.search import Holdings, search
+from shared.bad_rows import UNREADABLE
 from shared.domain import paths
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
 from shared.engine.remedies import advice
+from shared.engine.store.rows import LEDGER
 from shared.engine.store.stored_order import StoredOrder
 
 __all__ = ["Holdings", "Receipt", "check_signature", "erase", "find"]
@@ -82,6 +84,10 @@ def erase(system: System, found: Holdings, by: Actor) -> Receipt:
         else:
             receipt.still_open.append(_open_order(system.ledger.read(stored.id)))
     receipt.still_open += (StillOpen(name, "It waits for the collector.") for name in found.dead_letters)
+    for entry in register.entries(system.ledger, register.Filter(LEDGER, cause=UNREADABLE), closed_too=True):
+        if entry.order_id and not any(system.ledger.read_each([entry.order_id])):
+            why = "It cannot be read, so it may be theirs. Mend it, and erase again."
+            receipt.still_open.append(StillOpen(f"order {entry.order_id}", why, entry.order_id, entry.id))
     receipt.retained = _retained(system.settings, receipt.orders)
     system.adapters.scrub()
     return receipt

@@ -62,7 +62,8 @@ def search(system: System, *, customer: str | None = None, email: str | None = N
         row = stored.row
         if whose == (row.customer if customer else row.email):
             found.orders.append(stored)
-            person.learn_from(stored.read_details() or b"", theirs=True)
+            with system.ledger.isolating(stored.id):
+                person.learn_from(stored.read_details() or b"", theirs=True)
         else:
             remark = row.cancellation.remark if row.cancellation else None
             others.append((stored.id, row.customer, row.email, remark))

@@ -12,6 +12,7 @@ from shared.domain.outcomes import TABLE_LIMIT, Permanent, Transient
 from shared.engine.control import DEPLOYMENT, Cursor, Deployment
 from shared.engine.store.formats import FORMAT
 from shared.ports import Write
+from tests.console.client import Console
 from tests.harness import Harness, an_event, an_order
 
 TEA = [{"sku": "TEA", "quantity": 1, "unit_price": 3}]
@@ -33,6 +34,7 @@ ROWS = {
     "dead index": ("ledger", "live|dead|", None),
     "closed index": ("ledger", "closed|", None),
     "purge index": ("ledger", "kept|", None),
+    "documents index": ("ledger", "started|", None),
     "outbox": ("ledger", "live|outbox|", None),
     "tally": ("ledger", "live|tally|", None),
     "pause": ("control", "pause|", None),
@@ -40,6 +42,7 @@ ROWS = {
     "heartbeat": ("control", "heartbeat", None),
     "identity": ("control", "identity", None),
     "actions": ("control", "journal|", None),
+    "attendance": ("control", "attended|", None),
     "lookup": ("control", "lookup|placed|", None),
     "audit": ("audit", "done:", None),
     "shelf": ("stock", "sku|TEA", None),
@@ -123,6 +126,8 @@ def test_every_command_goes_on_and_the_register_names_the_row(busy, daicho, tmp_
         ("dlq", "list", "--all"),
         *(("trace", it) for it in ("done", "failed") if it != order_id),
         ("reconcile",),
+        ("books", "--month", f"{busy.clock.now():%Y-%m}"),
+        ("doctor",),
         ("stock", "set", stock),
         ("stock", "list"),
         ("dlq", "replay", "--all", "--dry-run"),
@@ -132,12 +137,45 @@ def test_every_command_goes_on_and_the_register_names_the_row(busy, daicho, tmp_
         ("erase", "--customer", "customer-new", "--reason", "asked", "--yes"),
     ):
         daicho(busy, *words, status=goes_on)
-    busy.system.control.linked("placed")
+    console = Console(busy)
+    assert [console.get(it).status_code for it in ("/", "/entries", "/overdue")] == [200] * 3
+    console.get("/search", q="placed")
     for entry in busy.entries(task="ledger"):
         assert entry.id in daicho(busy, "dlq", "show", entry.id)
+        assert console.get("/entry", id=entry.id).status_code == 200
     busy.clock.advance(days=100)
     timers.purge(busy.system)
     assert is_named(busy, row, order_id)
+
+
+@pytest.mark.parametrize("kind", ["order", "entry", "details", "dead index", "lookup", "shelf", "sandbox"])
+def test_an_export_with_a_damaged_row_restores(busy, make_shop, daicho, tmp_path, kind):
+    spoil(busy, *ROWS[kind][:2])
+    daicho(busy, "export", tmp_path / "export.zip")
+    target = make_shop(stock={})
+    daicho(target, "restore", tmp_path / "export.zip", "--reason", "moving", status=(0, 3))
+    assert target.state("done") == "completed"
+
+
+@pytest.mark.parametrize(("prefix", "status"), [("order|A-1|", 3), ("order|A-1|details|", 0)])
+def test_an_erasure_never_passes_over_a_damaged_order_in_silence(shop, daicho, prefix, status):
+    shop.submit(an_order(), an_event("OrderShipped", {"order_id": "A-1", "shipment_id": "1"}))
+    shop.work()
+    spoil(shop, "ledger", prefix)
+    receipt = daicho.json(
+        shop, "erase", "--customer", "customer-A-1", "--reason", "asked", "--yes", status=status
+    )
+    assert [it["order_id"] for it in receipt["still_open" if status else "orders"]] == ["A-1"]
+
+
+def test_a_count_goes_past_damaged_history_and_promises_no_more_than_there_is(shop):
+    counted_at = shop.clock.now()
+    shop.clock.advance(seconds=1)
+    shop.submit(an_order())
+    shop.work()
+    row = spoil(shop, "stock", "history|")
+    shop.adapters.own_stock.count({"MUG": 10}, counted_at)
+    assert (shop.available(), is_named(shop, row, None)) == (8, True)
 
 
 def objects_in(value):
