@@ -1,0 +1,199 @@
+"""Bugs to plant in the product, each with the invariant by which the simulation must catch it."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+from unittest.mock import patch
+
+from app.wiring import System
+from consumers import shipments
+from consumers.billing import give_back, payments, valuation
+from consumers.billing.gateway import OrderPayment
+from consumers.notification import tasks as notification
+from shared.adapters import table_stock
+from shared.domain import paths
+from shared.domain.orders import Order
+from shared.domain.outcomes import Reason, Skipped
+from shared.engine import cancellation, isolation, workflow
+from shared.engine.job import Job
+from shared.engine.store import keys
+from shared.engine.store.stored_order import StoredOrder
+from shared.ports.payments import PaymentStatus
+from tests.simulation.gateway import Gateway
+from tests.simulation.storage import MemoryFiles
+
+
+class Bug(NamedTuple):
+    owner: object
+    name: str
+    replacement: object
+    """It is called in place of the owner's function, with that function and then its arguments."""
+    caught_by: str
+
+    def plant(self):
+        original = getattr(self.owner, self.name)
+        return patch.object(self.owner, self.name, lambda *args, **named: self.replacement(original, *args, **named))
+
+
+SAFEGUARDS, MISTAKES = {}, {}
+
+
+def _removes(safeguard, owner, name, caught_by):
+    return lambda replacement: SAFEGUARDS.setdefault(safeguard, Bug(owner, name, replacement, caught_by))
+
+
+def _mistake(owner, name, caught_by):
+    def add(replacement):
+        MISTAKES[replacement.__name__.replace("_", "-")] = Bug(owner, name, replacement, caught_by)
+
+    return add
+
+
+@_removes("token-check", Job, "operation_in", "once")
+def _any_token_will_do(_, job, stored):
+    return stored.operations.get(job.operation.name)
+
+
+@_removes("order-etag", StoredOrder, "writes", "never backwards")
+def _write_unconditionally(writes, *args):
+    return [write._replace(condition=None) for write in writes(*args)]
+
+
+@_removes("stock-tombstones", table_stock.TableStock, "_release", "balanced")
+def _release_only_what_is_there(release, stock, marker_key):
+    return bool(stock._table.get("stock", [marker_key])) and release(stock, marker_key)
+
+
+@_removes("payment-checkpoint", OrderPayment, "remember", "once")
+def _store_the_payment_at_the_end(_, gateway, payment):
+    job = gateway._job
+    job.operation_in(job.stored).checkpoint = {"gateway": gateway._name, "payment_id": payment.id}
+
+
+@_removes("attempt-key", Gateway, "_once", "nothing silent")
+def _one_key_for_all_attempts(once, gateway, key, request):
+    return once(gateway, re.sub(r":\d+:", ":", key), request)
+
+
+@_removes("in-doubt-rule", notification, "_send", "once")
+def _assume_not_sent(send, job, *args):
+    job.operation.unsure = False
+    return send(job, *args)
+
+
+@_removes("lease-check", Job, "require_lease", "once")
+def _send_however_late(_, job):
+    pass
+
+
+@_removes("outbox", StoredOrder, "writes", "nothing silent")
+def _send_without_storing(writes, *args):
+    return [write for write in writes(*args) if not write.key.startswith(keys.OUTBOX)]
+
+
+@_removes("dispatch-number", StoredOrder, "dispatch", "nothing silent")
+def _never_raise_the_number(dispatch, stored, operation, *args):
+    operation.dispatch = 0
+    dispatch(stored, operation, *args)
+
+
+@_removes("void-placeholder", MemoryFiles, "create", "in order")
+def _leave_absent_names_free(create, files, name, content):
+    return content != paths.PLACEHOLDER and create(files, name, content)
+
+
+@_removes("isolation", isolation, "report", "isolated")
+def _stop_at_a_bad_row(_, ledger, error, **where):
+    raise error
+
+
+@_mistake(OrderPayment, "confirm", "justified")
+def processing_counts_as_declined(confirm, *args):
+    payment = confirm(*args)
+    return replace(payment, status=PaymentStatus.DECLINED) if payment.status is PaymentStatus.PROCESSING else payment
+
+
+@_mistake(table_stock, "_shortages", "justified")
+def every_order_is_out_of_stock(_, wanted, rows):
+    return list(wanted)
+
+
+@_mistake(table_stock, "_shortages", "justified")
+def the_last_unit_is_refused(shortages, wanted, rows):
+    return shortages({sku: units and units + 1 for sku, units in wanted.items()}, rows)
+
+
+@_mistake(table_stock, "move", "balanced")
+def stock_moves_an_hour_early(move, sku, taken, rows, now):
+    return move(sku, taken, rows, now - timedelta(hours=1))
+
+
+@_mistake(Order, "hash_without", "nothing silent")
+def the_hash_ignores_the_lines(hash_without, order, fields):
+    return hash_without(order.model_copy(update={"lines": []}), fields)
+
+
+@_mistake(OrderPayment, "lift", "balanced")
+def a_replaced_authorisation_stays(*_):
+    pass
+
+
+@_mistake(cancellation, "begin_if_due", "in order")
+def a_cancellation_ignores_a_lease(_, stored):
+    if cancellation.is_due(stored):
+        cancellation.begin(stored, stored.row.cancellation.reason)
+
+
+@_mistake(System, "_erase_files", "justified")
+def erasure_keeps_the_shipping_file(*_):
+    return ()
+
+
+@_mistake(OrderPayment, "refund", "balanced")
+def a_refund_is_a_penny_short(refund, gateway, payment, tag, amount):
+    return refund(gateway, payment, tag, amount - Decimal("0.01"))
+
+
+@_mistake(valuation, "rest", "once")
+def a_cancellation_credits_refunds_again(_, order):
+    return order.bill
+
+
+@_mistake(cancellation, "begin", "justified")
+def a_lapse_counts_as_a_decline(begin, stored, reason):
+    begin(stored, Reason.CARD_DECLINED if reason is Reason.AUTHORISATION_LAPSED else reason)
+
+
+@_mistake(payments, "due_at", "justified")
+def the_deadline_is_early(due_at, order):
+    return due_at(order) - timedelta(minutes=2)
+
+
+@_mistake(notification, "_send", "nothing silent")
+def a_second_shipment_is_not_mailed(send, job, *args):
+    return Skipped("mailed already") if job.instance == "s2" else send(job, *args)
+
+
+@_mistake(shipments, "shipped", "justified")
+def a_part_counts_as_all_shipped(shipped, order):
+    return shipped(order).replace("partly", "yes")
+
+
+@_mistake(give_back, "_require_approval", "justified")
+def small_refunds_need_approval(require_approval, order, in_all, **named):
+    require_approval(order, 2 * in_all, **named)
+
+
+@_mistake(give_back, "_require_approval", "accountable")
+def large_refunds_need_no_approval(*_, **__):
+    pass
+
+
+@_mistake(workflow, "wake", "justified")
+def waiting_counts_towards_the_expiry(wake, stored, operation, due_at=None):
+    return wake(stored, operation, due_at) if operation.replayed_at else stored.dispatch(operation, due_at)
+
+
+BUGS = SAFEGUARDS | MISTAKES
