@@ -48,9 +48,14 @@ def issue(job: Job, files: Files, shop: Shop) -> Outcome:
 def replace_instruction(job: Job, files: Files) -> Outcome:
     from consumers.documents import shipping
 
-    instruction = shipping.render_instruction(job.details)
-    job.require_lease()
-    files.replace(paths.shipping_instruction(job.order.id), instruction)
+    name, instruction = paths.shipping_instruction(job.order.id), shipping.render_instruction(job.details)
+    # A worker that stalls here must not overwrite a newer instruction, or bring back an erased one.
+    while (standing := files.read(name)) != instruction:
+        job.require_lease()
+        if standing is None:
+            files.create(name, instruction)
+        else:
+            files.swap(name, standing, instruction)
     return Done(Phrase("replaced the shipping instruction"))
 
 

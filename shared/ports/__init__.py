@@ -137,6 +137,10 @@ class Files(Protocol):
         """Write the file only if it is absent, and say whether it was."""
 
     def replace(self, name: str, content: bytes) -> None: ...
+
+    def swap(self, name: str, expected: bytes, content: bytes) -> None:
+        """Replace the file only if it holds `expected`. Read it to learn whose write stands."""
+
     def read(self, name: str) -> bytes | None: ...
     def delete(self, name: str) -> None:
         """Deleting a file that is absent is no error."""

@@ -39,6 +39,15 @@ def test_replace_writes_whatever_is_there(files):
     assert files.read(NAME) == paths.PLACEHOLDER
 
 
+def test_swap_replaces_only_what_is_expected(files):
+    files.swap(NAME, b"first", b"second")
+    assert files.read(NAME) is None
+    files.create(NAME, b"first")
+    files.swap(NAME, b"first", b"second")
+    files.swap(NAME, b"first", b"late")
+    assert files.read(NAME) == b"second"
+
+
 def test_a_deleted_name_is_free_again(files):
     files.create(NAME, b"first")
     files.delete(NAME)

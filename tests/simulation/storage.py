@@ -67,6 +67,10 @@ class MemoryFiles:
         self.history.setdefault(name, content)
         self.watcher(name, before, content)
 
+    def swap(self, name, expected, content):
+        if self.contents.get(name) == expected:
+            self.replace(name, content)
+
     def read(self, name):
         return self.contents.get(name)
 

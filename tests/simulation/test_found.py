@@ -174,3 +174,24 @@ def test_a_damaged_order_does_not_keep_the_breakers_pause_on(shop):
     shop.wait(minutes=2)
 
     assert shop.state("A-2") is State.COMPLETED
+
+
+def test_a_stalled_worker_does_not_put_back_an_older_shipping_instruction(shop, monkeypatch):
+    def approve_address(version):
+        shop.submit(an_order(version=version, ship_to={"address": f"House {version}"}))
+        shop.operator().approve(shop.entry())
+
+    def stall(*arguments):
+        monkeypatch.undo()
+        approve_address(3)
+        shop.wait(minutes=5)
+        shop.adapters.files.swap(*arguments)
+
+    shop.submit(an_order())
+    shop.work()
+    approve_address(2)
+    monkeypatch.setattr(shop.adapters.files, "swap", stall)
+
+    shop.system.steps.handle("replace-instruction", shop.take("replace-instruction"))
+
+    assert b"House 3" in shop.adapters.files.read(paths.shipping_instruction("A-1"))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
+from azure.core import MatchConditions
+from azure.core.exceptions import ResourceExistsError, ResourceModifiedError, ResourceNotFoundError
 from azure.storage.blob import BlobClient, BlobServiceClient
 
 from shared.adapters.azure.errors import translated
@@ -32,6 +33,16 @@ class BlobFiles:
     def replace(self, name: str, content: bytes) -> None:
         with translated("storage"):
             self._upload(self._blob(name), content, overwrite=True)
+
+    def swap(self, name: str, expected: bytes, content: bytes) -> None:
+        blob = self._blob(name)
+        with translated("storage"), suppress(ResourceNotFoundError, ResourceModifiedError):
+            found = blob.download_blob()
+            if found.readall() == expected:
+                unchanged = MatchConditions.IfNotModified
+                blob.upload_blob(
+                    content, overwrite=True, etag=found.properties.etag, match_condition=unchanged
+                )
 
     def read(self, name: str) -> bytes | None:
         with translated("storage"), suppress(ResourceNotFoundError):

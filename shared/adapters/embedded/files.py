@@ -26,6 +26,12 @@ class FolderFiles:
         with self._draft(name, content) as (draft, path):
             draft.replace(path)
 
+    def swap(self, name: str, expected: bytes, content: bytes) -> None:
+        """A folder has no conditional write, so the comparison comes after all that can be slow."""
+        with self._draft(name, content) as (draft, path):
+            if self.read(name) == expected:
+                draft.replace(path)
+
     def read(self, name: str) -> bytes | None:
         with _as_transient(), suppress(FileNotFoundError):
             return (self._root / name).read_bytes()
