@@ -34,7 +34,9 @@ class Bug(NamedTuple):
 
     def plant(self):
         original = getattr(self.owner, self.name)
-        return patch.object(self.owner, self.name, lambda *args, **named: self.replacement(original, *args, **named))
+        return patch.object(
+            self.owner, self.name, lambda *args, **named: self.replacement(original, *args, **named)
+        )
 
 
 SAFEGUARDS, MISTAKES = {}, {}
@@ -69,7 +71,11 @@ def _release_only_what_is_there(release, stock, marker_key):
 @_removes("payment-checkpoint", OrderPayment, "remember", "once")
 def _store_the_payment_at_the_end(_, gateway, payment):
     job = gateway._job
-    job.operation_in(job.stored).checkpoint = {"gateway": gateway._name, "payment_id": payment.id}
+    job.operation_in(job.stored).checkpoint = {
+        "gateway": gateway._name,
+        "payment_id": payment.id,
+        "taken": payment.taken,
+    }
 
 
 @_removes("attempt-key", Gateway, "_once", "nothing silent")
@@ -104,15 +110,19 @@ def _leave_absent_names_free(create, files, name, content):
     return content != paths.PLACEHOLDER and create(files, name, content)
 
 
-@_removes("isolation", isolation, "report", "isolated")
-def _stop_at_a_bad_row(_, ledger, error, **where):
+@_removes("isolation", isolation, "report_order", "isolated")
+def _stop_at_a_bad_row(_, ledger, order_id, error):
     raise error
 
 
 @_mistake(OrderPayment, "confirm", "justified")
 def processing_counts_as_declined(confirm, *args):
     payment = confirm(*args)
-    return replace(payment, status=PaymentStatus.DECLINED) if payment.status is PaymentStatus.PROCESSING else payment
+    return (
+        replace(payment, status=PaymentStatus.DECLINED)
+        if payment.status is PaymentStatus.PROCESSING
+        else payment
+    )
 
 
 @_mistake(table_stock, "_shortages", "justified")

@@ -1,8 +1,10 @@
 """What can go wrong with a call between a process and the world."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from shared.domain.outcomes import Failure, InDoubt, Permanent, Transient
 from shared.ports import Conflict
@@ -22,6 +24,8 @@ FAULTS = (*OF_ANY_CALL, *OF_WRITES, *OF_MESSAGES, *OF_EVENTS, *OF_PROVIDERS, *OF
 
 _WORST = ("stall before", "stall before", "stall after", "crash after", "reply lost", "request repeated")
 
+_WEAK_SPOTS = ("reserve-", "charge-", "issue-", "send-", "send-", "re", "notify-", "intake")
+"""Each is how the names of some tasks begin."""
 MAX_SKEW = 20
 
 
@@ -37,7 +41,10 @@ class Weather:
         self.troubled = set()
         """The order and the task of each thread that has met a fault."""
         self._rate = scheduler.span(0.002, 0.012)
-        self._weak_spot = scheduler.random.choice((*EFFECTS[:-1], "ledger")), scheduler.random.choice(_WORST)
+        self._weak_spot = scheduler.random.choice(_WEAK_SPOTS)
+        self._worst = scheduler.random.choice(_WORST)
+        self.in_hand = Counter()
+        """The requests that may yet reach a provider, by order and task."""
         self._down_until = {}
         self.on_stall = lambda order_id: None
         if "outage" in self.faults:
@@ -66,16 +73,19 @@ class Weather:
         """Effects are few among the calls and matter most, so they fail more often. So does the weak spot."""
         if not self.faults:
             return None
-        scheduler, (weak_port, fault) = self._scheduler, self._weak_spot
-        if not (writes and port == weak_port and scheduler.chance(0.2 if port in EFFECTS else 0.03)):
-            kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * (port in EFFECTS)
-            weight = 5 if port in EFFECTS and writes else 1 if writes else 0.3
+        scheduler, is_effect = self._scheduler, port in EFFECTS
+        is_weak = writes and scheduler.errand.purpose.startswith(self._weak_spot)
+        if is_weak and scheduler.chance(0.3 if is_effect else 0.08 if port == "ledger" else 0):
+            fault = self._worst
+        else:
+            kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * is_effect
+            weight = 5 if is_effect and writes else 1 if writes else 0.3
             if not scheduler.chance(self._rate * weight * frailty * len(kinds)):
                 return None
-            fault = scheduler.random.choice(kinds)
+            if (fault := scheduler.random.choice(kinds)) not in self.faults:
+                return None
         # SMTP has no request that could be repeated, or that outlives its connection.
-        impossible = port == "mail" and fault.startswith("request")
-        return fault if fault in self.faults and not impossible else None
+        return None if port == "mail" and fault.startswith("request") else fault
 
     def _start_outage(self):
         port, length = self._scheduler.random.choice(PORTS), self._scheduler.span(20, 20 * MINUTE)
@@ -104,6 +114,23 @@ class Line:
             raise Crash
 
     def call(self, port, verb, request, *, writes):
+        if not (writes and port in EFFECTS):
+            return self._call(port, verb, request, writes)
+        self._hand_over(1)
+        try:
+            return self._call(port, verb, request, writes)
+        finally:
+            self._hand_over(-1)
+
+    def _hand_over(self, requests):
+        errand = self._scheduler.errand
+        self._weather.in_hand[errand.order_id, errand.purpose] += requests
+
+    def _land_late(self, request):
+        _unheard(request)
+        self._hand_over(-1)
+
+    def _call(self, port, verb, request, writes):
         scheduler = self._scheduler
         self.sleep(0.002 + 0.04 * scheduler.random.random())
         if self._weather.is_down(port):
@@ -133,7 +160,8 @@ class Line:
                 raise no_reply
             case "request lands late":
                 errand = replace(scheduler.errand, gave_up=True)
-                scheduler.spawn(errand, lambda: _unheard(request), scheduler.span(0.01, MINUTE))
+                self._hand_over(1)
+                scheduler.spawn(errand, partial(self._land_late, request), scheduler.span(0.01, MINUTE))
                 raise no_reply
             case "request repeated":  # by an SDK that heard nothing
                 _unheard(request)

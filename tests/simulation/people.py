@@ -42,7 +42,7 @@ class People:
     def meddle(self, duration):
         scheduler, random, features = self._scheduler, self._scheduler.random, self._world.features
         if "operators" in features:
-            for _ in range(random.choice((6, 14))):
+            for _ in range(random.choice((2, 6))):
                 self._start("register", self._poke_at_register, scheduler.span(20, duration))
             for _ in range(random.choice((0, 1, 3))):
                 self._start("cancel", self._cancel, scheduler.span(5, duration))
@@ -58,6 +58,11 @@ class People:
             self._start(
                 "resume", partial(self._switch, "resume", task), at + scheduler.span(0.5, duration / 2)
             )
+
+    def notice(self, entry):
+        """Half of the time somebody is watching, and so acts while a stalled worker may still be asleep."""
+        if "operators" in self._world.features and self._world.is_stormy and self._scheduler.chance(0.5):
+            self._start("register", partial(self._poke_at, entry), self._scheduler.span(1, 3 * MINUTE))
 
     def tidy_up(self):
         for task, pause in self._world.direct.pauses.all().items():
@@ -99,11 +104,13 @@ class People:
             world.unasked_refunds.add(world.gateway.give_back(payment_id, amount).id)
 
     def _poke_at_register(self, system):
-        random = self._scheduler.random
         for entry in self._entries(system):
             system.clock.sleep(self._scheduler.span(0.1, MINUTE))  # so what they saw may be out of date
-            sensible = remedies(entry) if self._scheduler.chance(0.85) else ()
-            self._act(system, entry, random.choice(sensible[:1] + sensible or list(Action)))
+            self._poke_at(entry, system)
+
+    def _poke_at(self, entry, system):
+        sensible = remedies(entry) if self._scheduler.chance(0.85) else ()
+        self._act(system, entry, self._scheduler.random.choice(sensible[:1] + sensible or list(Action)))
 
     def _work_register(self, system):
         for entry in self._entries(system):
@@ -120,16 +127,14 @@ class People:
 
     def _act(self, system, entry, action):
         evidence = self._evidence(entry) if action is Action.RESOLVE else {}
-        if evidence is None or (
-            entry.task == "intake" and self._is_at_work(entry.owner, "replace-instruction")
-        ):
+        if evidence is None:
             return False
         return self._command(system, action, f"{entry.owner} {entry.subject}", entry, **evidence)
 
     def _evidence(self, entry):
         """What a person can truthfully say. None if nothing yet."""
         # Nothing can stop a request that a stalled worker is handing over, so they wait for that worker.
-        if self._is_at_work(entry.owner, entry.task):
+        if self._world.weather.in_hand[entry.owner, entry.task]:
             return None
         if entry.kind is Kind.IN_DOUBT:
             return {"sent": (entry.owner, entry.subject) in self._world.relay.log}
@@ -153,16 +158,11 @@ class People:
             return None
         return {"reference": "by hand"} if model.kept else {"needless": True}
 
-    def _is_at_work(self, order_id, task):
-        return any((it.order_id, it.purpose) == (order_id, task) for it in self._scheduler.threads.values())
-
     def _cancel(self, system):
         order_id = self._scheduler.random.choice(list(self._models))
         self._command(system, "cancel", order_id, order_id)
 
     def _erase(self, order_id, system):
-        if self._is_at_work(order_id, "replace-instruction"):
-            return
         erased = system.eraser.erase(order_id, self._signature())
         if erased and self._models[order_id].erased_at and erased.details:
             self._scheduler.log("operator: erase", order_id)

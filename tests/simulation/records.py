@@ -34,7 +34,7 @@ class Records:
         """The kept payloads that were there when a person asked for an erasure."""
         self.actions = Counter()
         """How often each reason was journalled."""
-        self.on_finished = self.on_resolved = lambda model, *_: None
+        self.on_finished = self.on_resolved = self.on_entry = lambda *_: None
         world.tables["ledger"].watcher, world.tables["control"].watcher = self._on_ledger, self._on_control
 
     def may_be_deleted(self, payload_name):
@@ -187,6 +187,7 @@ class Records:
             self._reasons.check_entry(model, entry)
             if model:
                 model.entries.append(entry)
+                self.on_entry(entry)
 
     def _on_operation(self, model, operation):
         errand, task = self._scheduler.errand, operation.task

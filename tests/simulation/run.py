@@ -59,7 +59,7 @@ class _Run:
         self._people = People(world, models)
         self._warehouse = warehouse = Warehouse(world, shop.counts)
         self._records = Records(world, shop, models, Reasons(world, shop, warehouse))
-        self._records.on_resolved = self._people.do_by_hand
+        self._records.on_resolved, self._records.on_entry = self._people.do_by_hand, self._people.notice
         self._effects = Effects(world, models, self._records, warehouse)
         Letters(world, models, self._effects, warehouse)
         self._workers = Workers(world)
