@@ -14,6 +14,11 @@ _COMMON = (
 TABLES = {
     "AppEvents": f"({_COMMON}, Name: string)",
     "AppExceptions": f"({_COMMON}, ExceptionType: string, OuterMessage: string, InnermostMessage: string)",
+    "AzureMetrics": "(TimeGenerated: datetime, ResourceProvider: string, MetricName: string, Total: real)",
+    "AZMSDiagnosticErrorLogs": (
+        "(TimeGenerated: datetime, ActivityName: string, EntityName: string, OperationResult: string, "
+        "ErrorCount: int, ErrorMessage: string)"
+    ),
     "AegDeliveryFailureLogs": (
         "(TimeGenerated: datetime, Category: string, EventSubscriptionName: string, OperationName: string, "
         "Message: string)"

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from app import tracing
 from app.settings import BROKERS, PROVIDERS
 from shared.domain.outcomes import Transient
-from tests.harness import Harness, an_event, an_order
+from tests.harness import Harness, a_cancellation, an_event, an_order
 from tests.infra.workspace import Workspace
 from tests.tasks import Task
 from tests.toolbox import ROOT
@@ -111,7 +111,15 @@ def test_a_period_without_the_outage_shows_nothing(outage):
 
 
 def test_how_many_customers(outage):
-    assert ask(outage, "affected-customers") == [{"Customers": 2, "Orders": 4, "OrdersWithoutCustomer": 1}]
+    rows = ask(outage, "affected-customers")
+    assert columns(rows, "Customers", "Orders", "OrdersWithoutCustomer") == [(2, 4, 1)]
+
+
+def test_the_failure_rate(outage):
+    # Until then, `before` and `sold-out` made one attempt each to reserve, and neither failed.
+    rows = ask(outage, "failure-rate", until="mended")
+    failing = [row for row in rows if row["Failed"]]
+    assert columns(failing, "Task", "Attempts", "Failed", "FailedPercent") == [("reserve-stock", 11, 9, 81.8)]
 
 
 def test_how_many_retries(outage):
@@ -167,10 +175,31 @@ def firing(workspace, at):
 def test_the_alerts_fire_during_the_outage_and_when_the_app_stops_and_at_no_other_time(outage):
     workspace = outage.workspace
     assert firing(workspace, outage.broke) == set()
-    assert firing(workspace, outage.broke + timedelta(seconds=90)) == {"new-entries", "open-entries"}
+    assert firing(workspace, outage.broke + timedelta(seconds=90)) == {
+        "new-entries",
+        "open-entries",
+        "failure-rate",
+    }
     assert firing(workspace, outage.mended) == {"open-entries", "overdue-orders", "pauses"}
     assert firing(workspace, outage.end) == set()
     assert firing(workspace, outage.end + timedelta(minutes=16)) == {"missing-heartbeat"}
+
+
+def test_routine_business_raises_no_urgent_alert_and_affects_nobody(shop):
+    start = shop.clock.now()
+    with Workspace(shop.clock).listening() as workspace:
+        shop.submit(an_order("unpaid", payment={"kind": "awaiting"}), an_order("approval"))
+        shop.work(until=Task.SEND_CONFIRMATION)
+        shop.submit(a_cancellation("approval"))
+        for number in range(5):
+            shop.submit(
+                an_order(f"paid-{number}", payment={"kind": "paid"}), a_cancellation(f"paid-{number}")
+            )
+        shop.wait(minutes=17)
+    assert {it.cause for it in shop.entries()} == {"needs approval", "refund by hand"}
+    for moment in (start + timedelta(minutes=2), shop.clock.now()):
+        assert firing(workspace, moment) == {"open-entries"}
+    assert workspace.saved("affected-orders", start, shop.clock.now()) == []
 
 
 def test_the_outbox_alert_fires_when_events_cannot_leave(shop):
