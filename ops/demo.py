@@ -3,23 +3,75 @@
 import random
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.adapters import Adapters
 from app.wiring import System
 from ops.worker import Worker, submit
 from shared.domain.events import read_event
 from shared.domain.outcomes import Transient
+from shared.domain.shop import Language
 from shared.ports.stock import Stock
 
 LENGTH = timedelta(hours=4, minutes=40)
 
-_GOODS = {
-    "MUG-BLUE": ("Blue stoneware mug", "12.50"),
-    "TEAPOT-IRON": ("Cast-iron teapot", "64.00"),
-    "TEA-SENCHA": ("Sencha, 100 g", "8.90"),
-    "TEA-HOJICHA": ("Hōjicha, 100 g", "7.40"),
-    "WHISK": ("Bamboo whisk", "18.00"),
+
+class SampleShop(NamedTuple):
+    name: str
+    currency: str
+    zone: str | None
+    goods: dict[str, tuple[str, str]]
+    """A description and a price, by SKU."""
+    tax_rates: dict[str, str]
+    recipient: dict[str, str]
+    """With `{}` for the customer's number."""
+    reason: str
+    """The operator's, for the replay."""
+
+
+SHOPS: dict[Language, SampleShop] = {
+    "en": SampleShop(
+        "Sample Tea Shop",
+        "GBP",
+        None,
+        {
+            "MUG-BLUE": ("Blue stoneware mug", "12.50"),
+            "TEAPOT-IRON": ("Cast-iron teapot", "64.00"),
+            "TEA-SENCHA": ("Sencha, 100 g", "8.90"),
+            "TEA-HOJICHA": ("Hōjicha, 100 g", "7.40"),
+            "WHISK": ("Bamboo whisk", "18.00"),
+        },
+        {},
+        {"name": "Sample Customer {}", "address": "{} Example Street"},
+        "stock service restarted",
+    ),
+    "ja": SampleShop(
+        "見本茶舗",
+        "JPY",
+        "Asia/Tokyo",
+        {
+            "MUG-BLUE": ("藍色のマグカップ", "2200"),
+            "TEAPOT-IRON": ("鉄瓶", "11000"),
+            "TEA-SENCHA": ("煎茶 100g", "1620"),
+            "TEA-HOJICHA": ("ほうじ茶 100g", "1296"),
+            "WHISK": ("茶筅", "3300"),
+        },
+        {
+            "MUG-BLUE": "0.10",
+            "TEAPOT-IRON": "0.10",
+            "TEA-SENCHA": "0.08",
+            "TEA-HOJICHA": "0.08",
+            "WHISK": "0.10",
+        },
+        {
+            "name": "見本 顧客{}",
+            "postcode": "000-0000",
+            "region": "東京都",
+            "city": "見本区",
+            "address": "見本町1-{}",
+        },
+        "在庫サービスを再起動したため",
+    ),
 }
 _TICK = timedelta(seconds=30)
 
@@ -63,9 +115,10 @@ class StockService:
 
 
 class Night:
-    def __init__(self, adapters: Adapters) -> None:
+    def __init__(self, adapters: Adapters, shop: SampleShop) -> None:
+        self._shop = shop
         assert adapters.own_stock is not None
-        adapters.own_stock.count(dict.fromkeys(_GOODS, 200), adapters.clock.now())
+        adapters.own_stock.count(dict.fromkeys(shop.goods, 200), adapters.clock.now())
         self.stock_service = StockService(adapters.own_stock)
         adapters.replace(stock=self.stock_service)
         self.system = System(adapters.settings, adapters)
@@ -90,14 +143,18 @@ class Night:
     def _an_order(self) -> dict[str, Any]:
         number, customer = self._next_order, self._dice.randint(1, 25)
         self._next_order += 1
+        shop = self._shop
         return {
             "order_id": f"A-{number}",
-            "currency": "GBP",
+            "currency": shop.currency,
             "customer_id": f"C-{customer:02d}",
             "email": f"customer{customer}@example.com",
-            "ship_to": {"name": f"Sample Customer {customer}", "address": f"{customer} Example Street"},
+            "ship_to": {field: text.format(customer) for field, text in shop.recipient.items()},
             "lines": [
                 {"sku": sku, "description": name, "quantity": self._dice.randint(1, 3), "unit_price": price}
-                for sku, (name, price) in self._dice.sample(list(_GOODS.items()), self._dice.randint(1, 3))
+                | {"tax_rate": shop.tax_rates.get(sku)}
+                for sku, (name, price) in self._dice.sample(
+                    list(shop.goods.items()), self._dice.randint(1, 3)
+                )
             ],
         }

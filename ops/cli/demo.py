@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import count as numbers
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -24,23 +25,27 @@ from shared.engine.register import Filter
 
 app = typer.Typer()
 
+_TICKET = "INC-1"
+
 
 @app.command(rich_help_panel="Explain")
 def demo(
-    lang: Annotated[Language, typer.Option(help="Of the incident report.")] = "en", home: Home = None
+    lang: Annotated[Language, typer.Option(help="Of the report. With ja, the shop sells in yen.")] = "en",
+    home: Home = None,
 ) -> None:
     """Stage an outage, and recover from it. Needs no set-up, and leaves ./daicho-demo to explore."""
     from ops import recovery
     from ops.cli.bulk import Bulk
     from ops.cli.look_screens import show_reconciliation
-    from ops.demo import Night, SkippingClock
+    from ops.demo import SHOPS, Night, SkippingClock
     from ops.reconcile import reconcile
-    from ops.report import write_report
+    from ops.report import Edition, Scope, write_report
 
-    settings = _settings(home or leading.home)
+    shop = SHOPS[lang]
+    settings = _settings(home or leading.home, shop.name, shop.zone)
     screen = Screen(settings.timezone, settings.home)
     with closing(Adapters(settings, SkippingClock())) as adapters:
-        night = Night(adapters)
+        night = Night(adapters, shop)
         system = night.system
 
         screen.say(
@@ -72,22 +77,27 @@ def demo(
         )
         replay.forecast()
 
-        screen.heading("6. daicho dlq replay --task reserve-stock --reason 'stock service restarted'", "cyan")
-        replay.carry_out(Actor("demo", "stock service restarted", "INC-1"), yes=True)
+        screen.heading(
+            f"6. daicho dlq replay --task reserve-stock --reason '{shop.reason}' --ticket {_TICKET}", "cyan"
+        )
+        replay.carry_out(Actor("demo", shop.reason, _TICKET), yes=True)
 
         screen.heading("7. Did anything happen twice? daicho reconcile", "cyan")
         show_reconciliation(screen, reconcile(system))
 
-        screen.heading("8. The incident report: daicho report", "cyan")
-        for name in ("report.html", "report.md"):
-            write_report(system, settings.home / name, language=lang)
+        screen.heading(f"8. The incident report: daicho report --ticket {_TICKET}", "cyan")
+        editions = {f"report-{it}.html": it for it in (Edition.MANAGER, Edition.OUTSIDER)}
+        for name, edition in (dict.fromkeys(("report.html", "report.md"), Edition.FULL) | editions).items():
+            write_report(
+                system, settings.home / name, language=lang, scope=Scope(ticket=_TICKET), edition=edition
+            )
             screen.say(str(settings.home / name))
         screen.heading("Look around:")
         screen.say(screen.command("trace", stuck[0]))
         screen.say(screen.command("console"))
 
 
-def _settings(home: Path | None) -> Settings:
+def _settings(home: Path | None, issuer: str, usual_zone: str | None) -> Settings:
     """Of the environment, only the home and the time zone count: the demo must touch nothing real."""
     given = Settings.load(home=home)
     if "home" not in given.model_fields_set:
@@ -95,7 +105,8 @@ def _settings(home: Path | None) -> Settings:
         home = next(path for path in homes if not path.exists())
     elif ((home := given.home) / DATABASE).exists():
         raise UsageError(f"{home} already holds a ledger. Give the demo a new folder with --home.")
-    return Settings(home=home, timezone=given.timezone, issuer="Sample Tea Shop")
+    zone = ZoneInfo(usual_zone) if usual_zone and "timezone" not in given.model_fields_set else given.timezone
+    return Settings(home=home, timezone=zone, issuer=issuer)
 
 
 def _show_harm(screen: Screen, system: System, orders: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 from datetime import MAXYEAR, MINYEAR
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -25,6 +25,13 @@ def report(
         typer.Option(dir_okay=False, help="A .html or .md file. Without it: Markdown on standard output."),
     ] = None,
     lang: Lang = "en",
+    edition: Annotated[
+        Literal["full", "manager", "outsider"],
+        typer.Option(
+            case_sensitive=False,
+            help="A manager's is one page. An outsider's has no operators' names or words.",
+        ),
+    ] = "full",
     since: Annotated[
         str | None, typer.Option(help="Held up at or after: a time, or 2h.", rich_help_panel=_SCOPE)
     ] = None,
@@ -32,13 +39,13 @@ def report(
     task: Annotated[str | None, typer.Option(help="Such as reserve-stock.", rich_help_panel=_SCOPE)] = None,
     order: Annotated[str | None, typer.Option(help="An order's id.", rich_help_panel=_SCOPE)] = None,
     ticket: Annotated[
-        str | None, typer.Option(help="What was acted on under this ticket.", rich_help_panel=_SCOPE)
+        str | None, typer.Option(help="The whole incident that this ticket touched.", rich_help_panel=_SCOPE)
     ] = None,
     as_json: Json = False,
     home: Home = None,
 ) -> None:
     """Write the incident report: what failed, when, where and for whom, and what was done about it."""
-    from ops.report import SUFFIXES, Scope, as_markdown, figures, investigate, save
+    from ops.report import SUFFIXES, Edition, Scope, as_markdown, figures, investigate, save
 
     if out and out.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{out} must end in .html or .md. For a PDF, print the HTML from a browser.")
@@ -52,13 +59,13 @@ def report(
         if order is not None and not system.ledger.read(order).exists:
             raise UsageError(f"There is no order {order}. See: {screen.command('orders')}")
         incident = investigate(system, Scope(start, end, task, order, ticket))
-        written = save(incident, out, lang) if out else []
+        written = save(incident, out, lang, Edition(edition)) if out else []
         if as_json:
-            screen.json(figures(incident) | {"files": list(map(str, written))})
+            screen.json(figures(Edition(edition).of(incident)) | {"files": list(map(str, written))})
         elif out:
             screen.say(f"Wrote {' and '.join(map(str, written))}")
         else:
-            typer.echo(as_markdown(incident, lang).encode(), nl=False)
+            typer.echo(as_markdown(incident, lang, Edition(edition)).encode(), nl=False)
 
 
 @app.command(rich_help_panel=_PANEL)

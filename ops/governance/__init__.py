@@ -8,16 +8,19 @@ from app.gateways import GATEWAYS
 from app.settings import Settings
 from app.timers import TIMERS
 from consumers.flow import FLOW
-from ops.governance import flow, schemas
+from ops.governance import schemas
 from ops.governance.alerts import alerts
-from ops.governance.organisation import Organisation, OrganisationError, read_organisation
-from ops.report.backing import AZURE, backing
+from ops.governance.cancelling import cancellings
+from ops.governance.diagram import diagram
+from ops.governance.organisation import Organisation, OrganisationError, owner_keys, read_organisation
+from ops.report.backing import AZURE, TIMER_FUNCTIONS, backing
 from ops.report.markdown import Writer
 from ops.report.queries import saved_queries
-from ops.words import Words
+from ops.translation import Translator
 from shared.domain import queues
 from shared.domain.events import INBOUND
 from shared.domain.shop import Language
+from shared.engine.flow import Flow
 
 __all__ = ["DOCUMENTS", "Organisation", "OrganisationError", "read_organisation", "write_documents"]
 
@@ -38,11 +41,18 @@ _SDKS = (
 
 
 def write_documents(
-    settings: Settings, out: Path, *, language: Language = "en", organisation: Organisation | None = None
+    settings: Settings,
+    out: Path,
+    *,
+    language: Language = "en",
+    organisation: Organisation | None = None,
+    flow: Flow = FLOW,
 ) -> list[Path]:
     """The documents bear no date, so that a change in them is a change in the system."""
-    words = Words(language)
-    writer, facts = Writer(words, settings.timezone), _facts(settings, words, organisation or Organisation())
+    writer = Writer(Translator(language, settings.timezone), flow)
+    facts = _of_the_system(settings, flow, writer) | _of_people(
+        organisation or Organisation(), flow, writer.say
+    )
     texts = {out / f"{name}.{language}.md": writer.render(__name__, name, **facts) for name in DOCUMENTS}
     out.mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
@@ -50,33 +60,43 @@ def write_documents(
     return list(texts)
 
 
-def _facts(settings: Settings, words: Words, organisation: Organisation) -> dict[str, object]:
+def _of_the_system(settings: Settings, flow: Flow, writer: Writer) -> dict[str, object]:
     """The templates never see the settings themselves, so none can print a secret."""
-    undecided = words("to be decided", "未定")
-    packages = [it.package for it in GATEWAYS if it.package]
+    say, packages = writer.say, [it.package for it in GATEWAYS if it.package]
     models = {model: [name for name, it in INBOUND.items() if it is model] for model in INBOUND.values()}
+    checked = {task.owner for task in flow.tasks.values() if task.check}
     return {
-        "org": _decided(organisation.model_dump(), undecided),
-        "contractors": [_decided(it.model_dump(), undecided) for it in organisation.contractors],
-        "undecided": undecided,
-        "policy": settings.policy,
-        "backing": {port: [words(*it) for it in pair] for port, pair in backing(settings).items()},
+        "policy": settings.policy_for(flow),
+        "backing": backing(settings, say),
+        "gateways": [it.title for it in GATEWAYS],
         "azure": AZURE,
         "catalogue": queues,
-        "tasks": FLOW.tasks,
-        "steps": FLOW.step_of,
-        "undo_of": lambda task: None if task in FLOW.undoes else FLOW.step_of[task].undo,
-        "moves_forward": FLOW.moves_forward,
         "flow": flow,
-        "inbound": [(names, schemas.inbound_fields(model, words)) for model, names in models.items()],
-        "outbound": schemas.outbound_fields(words),
-        "alerts": alerts(words),
-        "queries": saved_queries(words, settings.overdue).values(),
+        "tasks": flow.tasks,
+        "steps": flow.step_of,
+        "undo_of": lambda task: None if task in flow.undoes else flow.step_of[task].undo,
+        "unreconciled": [name for name, task in flow.tasks.items() if task.owner not in checked],
+        "cancellings": cancellings(flow),
+        "diagram": diagram(flow, writer),
+        "inbound": [(names, schemas.inbound_fields(model, say)) for model, names in models.items()],
+        "outbound": schemas.outbound_fields(say),
+        "alerts": alerts(say),
+        "queries": saved_queries(say).values(),
         "timers": {timer.__name__: interval for timer, interval in TIMERS.items()},
+        "timer_functions": TIMER_FUNCTIONS,
         "versions": {
-            "Python": platform.python_version(),
+            "python": platform.python_version(),
             **{name: _version(name) for name in (*_SDKS, *packages)},
         },
+    }
+
+
+def _of_people(organisation: Organisation, flow: Flow, say: Translator) -> dict[str, object]:
+    undecided, owners = say("to be decided"), dict.fromkeys(owner_keys(flow), "") | organisation.owners
+    return {
+        "org": _decided(organisation.model_dump() | {"owners": owners}, undecided),
+        "contractors": [_decided(it.model_dump(), undecided) for it in organisation.contractors],
+        "undecided": undecided,
     }
 
 

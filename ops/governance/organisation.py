@@ -1,16 +1,21 @@
 """The organisation file: what only the people who run a deployment can say. Every value is optional text."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from consumers.flow import FLOW
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import load
 from shared.domain.problems import dotted
 from shared.domain.shop import Language
+from shared.engine.flow import Flow
+
+_ROLES = ("business", "system", "operations", "security", "privacy")
 
 
 def _listed(value: Any) -> Any:
@@ -26,18 +31,6 @@ class OrganisationError(Exception):
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class Owners(_Section):
-    business: str = ""
-    system: str = ""
-    operations: str = ""
-    security: str = ""
-    privacy: str = ""
-    inventory: str = ""
-    billing: str = ""
-    documents: str = ""
-    notification: str = ""
 
 
 class Alerts(_Section):
@@ -80,7 +73,8 @@ class Contractor(_Section):
 class Organisation(_Section):
     name: str = ""
     subscribers: Names = []
-    owners: Owners = Owners()
+    owners: dict[str, str] = {}
+    """By the keys of `owner_keys`."""
     alerts: Alerts = Alerts()
     routines: Routines = Routines()
     deadlines: Deadlines = Deadlines()
@@ -88,13 +82,21 @@ class Organisation(_Section):
     contractors: list[Contractor] = []
 
 
-def read_organisation(path: Path, language: Language = "en") -> Organisation:
+def owner_keys(flow: Flow) -> list[str]:
+    return list(dict.fromkeys((*_ROLES, *(task.owner for task in flow.tasks.values()))))
+
+
+def read_organisation(path: Path, language: Language = "en", flow: Flow = FLOW) -> Organisation:
     try:
-        return Organisation.model_validate(tomllib.loads(_text(path, language)))
+        organisation = Organisation.model_validate(tomllib.loads(_text(path, language)))
     except tomllib.TOMLDecodeError as error:
         raise OrganisationError(f'{path} is not TOML: {error}. Write each value as key = "text".') from None
     except ValidationError as error:
         raise OrganisationError(f"{path}: {' '.join(map(_problem, error.errors()))}") from None
+    known = owner_keys(flow)
+    if unknown := [_unknown(f"owners.{key}", known) for key in organisation.owners if key not in known]:
+        raise OrganisationError(f"{path}: {' '.join(unknown)}")
+    return organisation
 
 
 def _text(path: Path, language: Language) -> str:
@@ -117,9 +119,13 @@ def _problem(detail: ErrorDetails) -> str:
         if len(detail["loc"]) > 1:
             section = known[str(detail["loc"][0])].default
             known = (type(section) if isinstance(section, _Section) else Contractor).model_fields
-        return f"{place} is not a known key. The keys there are {', '.join(known)}."
+        return _unknown(place, known)
     if place == "contractors":
         return "Start each contractor with [[contractors]]."
-    if detail["type"] == "model_type":
+    if detail["type"] in ("model_type", "dict_type"):
         return f"{place} must be a section, with keys of its own."
     return f'{place} must be text in quotes, such as "2 hours".'
+
+
+def _unknown(place: str, known: Iterable[str]) -> str:
+    return f"{place} is not a known key. The keys there are {', '.join(known)}."

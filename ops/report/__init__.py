@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from app.wiring import System
-from ops.report import queries, wording
+from ops.report import queries
 from ops.report.backing import AZURE, backing
 from ops.report.chart import chart
+from ops.report.editions import Edition
 from ops.report.figures import figures
 from ops.report.incident import Incident, investigate
 from ops.report.markdown import Markdown, Writer
@@ -15,11 +16,21 @@ from ops.report.printable import CHART, printable
 from ops.report.scope import EVERYTHING, Scope
 from ops.report.spreadsheet import write_csv
 from ops.report.tables import Tables
-from ops.words import Words
+from ops.translation import Translator
 from shared.domain import queues
 from shared.domain.shop import Language
 
-__all__ = ["EVERYTHING", "SUFFIXES", "Scope", "as_markdown", "figures", "investigate", "save", "write_report"]
+__all__ = [
+    "EVERYTHING",
+    "SUFFIXES",
+    "Edition",
+    "Scope",
+    "as_markdown",
+    "figures",
+    "investigate",
+    "save",
+    "write_report",
+]
 
 _HTML = (".html", ".htm")
 SUFFIXES = (".md", ".markdown", *_HTML)
@@ -32,56 +43,72 @@ _QUERIES = (
 
 
 def write_report(
-    system: System, out: Path, *, language: Language = "en", scope: Scope = EVERYTHING
+    system: System,
+    out: Path,
+    *,
+    language: Language = "en",
+    scope: Scope = EVERYTHING,
+    edition: Edition = Edition.FULL,
 ) -> list[Path]:
     """Write HTML or Markdown, by the suffix. Returns the report and, for a large incident, its CSV."""
-    return save(investigate(system, scope), out, language)
+    return save(investigate(system, scope), out, language, edition)
 
 
-def save(incident: Incident, out: Path, language: Language = "en") -> list[Path]:
-    words, as_html = Words(language), out.suffix.lower() in _HTML
-    csv = out.with_name(f"{out.stem}.cases.csv") if incident.is_large else None
-    text = as_markdown(incident, language, csv_name=csv.name if csv else None, with_chart=as_html)
+def save(
+    incident: Incident, out: Path, language: Language = "en", edition: Edition = Edition.FULL
+) -> list[Path]:
+    say, as_html = Translator(language, incident.settings.timezone), out.suffix.lower() in _HTML
+    csv = (
+        out.with_name(f"{out.stem}.cases.csv")
+        if incident.is_large and edition is not Edition.MANAGER
+        else None
+    )
+    text = as_markdown(incident, language, edition, csv_name=csv.name if csv else None, with_chart=as_html)
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(printable(text, chart(incident, words), words) if as_html else text, encoding="utf-8")
+    out.write_text(printable(text, chart(incident, say), say, edition) if as_html else text, encoding="utf-8")
     if csv:
-        write_csv(incident, csv)
+        write_csv(edition.of(incident), csv, say)
     return [out, csv] if csv else [out]
 
 
 def as_markdown(
-    incident: Incident, language: Language = "en", *, csv_name: str | None = None, with_chart: bool = False
+    incident: Incident,
+    language: Language = "en",
+    edition: Edition = Edition.FULL,
+    *,
+    csv_name: str | None = None,
+    with_chart: bool = False,
 ) -> str:
-    words, settings, facts = Words(language), incident.settings, figures(incident)
-    writer = Writer(words, settings.timezone)
-    saved = queries.saved_queries(words, settings.overdue)
-    chosen = filter(None, (queries.own_query(words, incident.scope), *(saved[name] for name in _QUERIES)))
+    incident, settings = edition.of(incident), incident.settings
+    say, facts = Translator(language, settings.timezone), figures(incident)
+    writer, saved = Writer(say, incident.flow), queries.saved_queries(say)
+    chosen = filter(None, (queries.own_query(say, incident.scope), *(saved[name] for name in _QUERIES)))
 
-    def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markdown:
+    def table(headings: Sequence[str], rows: Iterable[Sequence[object]], most: int = _MOST_ROWS) -> Markdown:
         rows = list(rows)
-        more = len(rows) - _MOST_ROWS
-        rest = words(f"\n\nRows not shown: {more:,}.", f"\n\nほか{more:,}行は省略。") if more > 0 else ""
-        return Markdown(writer.table(headings, rows[:_MOST_ROWS]) + rest)
+        rest = say("Rows not shown: {number}.", number=f"{len(rows) - most:,}") if len(rows) > most else ""
+        return Markdown(f"{writer.table(headings, rows[:most])}\n\n{rest}".rstrip())
 
     return writer.render(
         __name__,
-        "report",
+        "manager" if edition is Edition.MANAGER else "report",
         **facts,
+        inside=edition is not Edition.OUTSIDER,
         table=table,
-        rows=Tables(incident, writer),
+        rows=Tables(incident, writer, signed=edition is Edition.FULL),
         large=incident.is_large,
         csv_name=csv_name,
         chart=CHART if with_chart else "",
         zone=str(settings.timezone),
-        backing={port: words(*product) for port, (product, _) in backing(settings).items()},
+        backing=backing(settings, say),
         queries=[
             queries.for_period(it, facts["evidence"]["since"], facts["evidence"]["until"]) for it in chosen
         ],
-        unchecked=[wording.unchecked(words, it) for it in facts["consistency"]["unchecked"]],
+        unchecked=list(map(say, facts["consistency"]["unchecked"])),
         catalogue=queues,
         azure=AZURE,
         between=_between,
-        blank=Markdown(words("*(to be completed)*", "*【要記入】*")),
+        blank=Markdown(f"*{say('(to be completed)')}*"),
     )
 
 

@@ -7,8 +7,12 @@ from enum import StrEnum
 
 from ops.report.stops import Stop
 from shared.domain.outcomes import Action, Kind
+from shared.engine.incidents import is_routine
 from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Status
-from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
+
+SENT, NOT_SENT = "sent", "not sent"
+"""What a person found of an effect in doubt, as the journal has it."""
 
 
 class Route(StrEnum):
@@ -17,11 +21,13 @@ class Route(StrEnum):
     """An entry with no queue message behind it: a refused input, an approval or a stuck outbox row."""
     RETRIED = "retried"
     PAUSED = "paused"
+    WAITING = "waiting"
+    """As the business requires, such as for a payment."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Case:
-    stored: StoredOrder
+    stored: OrderView
     route: Route
     task: str
     began: datetime
@@ -30,6 +36,12 @@ class Case:
     entry: Entry | None
     notes: Sequence[Note]
     """Its failed attempts, and what people did about it."""
+    stop: Stop | None = None
+    """The pause that held it back, if it never failed."""
+
+    @property
+    def is_routine(self) -> bool:
+        return self.route is Route.WAITING or is_routine(self.kind, self.cause)
 
     @property
     def order_id(self) -> str | None:
@@ -53,11 +65,13 @@ class Case:
 
     @property
     def cause(self) -> str | None:
-        return self.entry.cause if self.entry else next((it.cause for it in reversed(self.failures)), None)
+        source = self.entry or self.stop or next(reversed(self.failures), None)
+        return source.cause if source else None
 
     @property
     def reason(self) -> str | None:
-        return self.entry.reason if self.entry else self.operation.failure if self.operation else None
+        source = self.entry or next(reversed(self.failures), None)
+        return source.reason if source else None
 
     @property
     def published_at(self) -> datetime | None:
@@ -109,7 +123,7 @@ class Case:
             return "open"
         if self.entry and self.entry.closed:
             return self.entry.closed.how
-        if self.operation and self.operation.status is Status.DONE:
+        if self.operation and self.operation.status is not Status.WITHDRAWN:
             return "succeeded"
         return "cancelled" if self.stored.order.reason else "amended"
 
@@ -123,7 +137,7 @@ class Case:
         return "failed again" if came_back else self.ending
 
 
-def cases_of(stored: StoredOrder, journal: Sequence[Note], stops: Sequence[Stop]) -> Iterator[Case]:
+def cases_of(stored: OrderView, journal: Sequence[Note], stops: Sequence[Stop]) -> Iterator[Case]:
     for entry in stored.entries.values():
         operation = stored.operations.get(entry.subject)
         notes = [
@@ -133,18 +147,36 @@ def cases_of(stored: StoredOrder, journal: Sequence[Note], stops: Sequence[Stop]
         ended = entry.closed.at if entry.closed else None
         yield Case(stored, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
     for operation in stored.operations.values():
-        began = operation.first_failed_at or _waiting_since(operation, stops)
-        if began and not stored.entry_for(operation.name):
-            route = Route.RETRIED if operation.first_failed_at else Route.PAUSED
-            notes = [note for note in journal if _is_of(note, operation, stored)]
-            yield Case(stored, route, operation.task, began, _end(operation, stored), operation, None, notes)
+        own_stops = [stop for stop in stops if stop.task == operation.task]
+        if case := _outside_the_register(stored, operation, journal, own_stops):
+            yield case
+        if operation.status is Status.WAITING:
+            since = operation.started_at or operation.published_at
+            yield Case(stored, Route.WAITING, operation.task, since, None, operation, None, ())
+
+
+def _outside_the_register(
+    stored: OrderView, operation: Operation, journal: Sequence[Note], stops: Sequence[Stop]
+) -> Case | None:
+    entry, task = stored.entry_for(operation.name), operation.task
+    if entry and not is_routine(entry.kind, entry.cause):
+        return None
+    failures = [it for it in journal if _is_of(it, operation, stored) and not is_routine(it.kind, it.cause)]
+    if failures:
+        ended = entry.last_failed_at if entry else _end(operation, stored, failures[-1].at, stops)
+        return Case(stored, Route.RETRIED, task, failures[0].at, ended, operation, None, failures)
+    if held := _held_back(stored, operation, stops):
+        began, stop = held
+        ended = entry.last_failed_at if entry else _end(operation, stored, began, stops)
+        return Case(stored, Route.PAUSED, task, began, ended, operation, None, (), stop)
+    return None
 
 
 def _runs_again(note: Note) -> bool:
-    return note.what in (Action.REPLAY, Action.APPROVE) or note.detail == "not sent"
+    return note.what in (Action.REPLAY, Action.APPROVE) or note.detail == NOT_SENT
 
 
-def _is_of(note: Note, operation: Operation, stored: StoredOrder) -> bool:
+def _is_of(note: Note, operation: Operation, stored: OrderView) -> bool:
     if (note.what, note.task) != (FAILED, operation.task):
         return False
     if note.operation:
@@ -158,16 +190,36 @@ def _is_of(note: Note, operation: Operation, stored: StoredOrder) -> bool:
     return max(failed, key=lambda it: it.version, default=None) is operation
 
 
-def _waiting_since(operation: Operation, stops: Sequence[Stop]) -> datetime | None:
-    """An operation starts at the instant when it is received, unless something holds it back."""
-    received = operation.received_at
-    if received is None or received == operation.started_at:
-        return None
-    paused = any(it.task == operation.task and it.overlaps(operation.published_at, received) for it in stops)
-    return received if paused else None
+def _held_back(
+    stored: OrderView, operation: Operation, stops: Sequence[Stop]
+) -> tuple[datetime, Stop] | None:
+    """Since when, and by which pause. An operation that nothing holds back starts as it is received."""
+    step = stored.flow.step_of.get(operation.task)
+    not_before = step.not_before if step and step.task.name == operation.task else None
+    due = max(operation.published_at, not_before(stored)) if not_before else operation.published_at
+    if operation.received_at and (ready := max(operation.received_at, due)) < _first_run(operation, stored):
+        for stop in (it for it in stops if it.overlaps(due, ready)):
+            return ready, stop
+    if _is_due(operation) and not stored.awaits_approval and stops and not stops[-1].ended:
+        return max(operation.published_at, stops[-1].began), stops[-1]
+    return None
 
 
-def _end(operation: Operation, stored: StoredOrder) -> datetime | None:
+def _is_due(operation: Operation) -> bool:
+    return operation.status in (Status.PENDING, Status.PARKED)
+
+
+def _first_run(operation: Operation, stored: OrderView) -> datetime:
+    return operation.started_at or operation.dead_lettered_at or stored.now
+
+
+def _end(
+    operation: Operation, stored: OrderView, held_at: datetime, stops: Sequence[Stop]
+) -> datetime | None:
+    """`held_at` is the last moment at which it is known to have been held up."""
+    if operation.waits and not (_is_due(operation) and (operation.spent or (stops and not stops[-1].ended))):
+        # The wait that followed is no hold-up, and the ledger does not keep when that wait began.
+        return max([held_at, *(it.ended for it in stops if it.ended and it.overlaps(held_at, held_at))])
     if operation.status is not Status.WITHDRAWN:
         return operation.completed_at
     # It was withdrawn in the transaction that queued the next.

@@ -7,28 +7,28 @@ from itertools import count
 from ops.report import backlog
 from ops.report.backlog import Level
 from ops.report.incident import Incident
-from ops.words import Words
+from ops.translation import Translator
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 730, 34, 190
 _MOST_TICKS = 7
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400)
 
 
-def chart(incident: Incident, words: Words) -> str:
+def chart(incident: Incident, say: Translator) -> str:
     held_up, registered = backlog.held_up(incident), backlog.in_register(incident)
     if not (peak := backlog.peak(held_up)):
         return ""
     first = held_up[0].at
-    last = min(incident.at, incident.scope.until or incident.at) if held_up[-1].cases else held_up[-1].at
+    last = min(incident.at, incident.scope.until or incident.at) if held_up[-1].orders else held_up[-1].at
     length = max(last - first, timedelta(seconds=2))
-    step = next(it * 10**power for power in count() for it in (1, 2, 5) if it * 10**power * 4 >= peak.cases)
-    plot = _Plot(first - length / 25, first + length * 1.04, -(-peak.cases // step) * step, first + length)
-    title = words("Backlog over time (cases)", "滞留件数の推移（件）")
+    step = next(it * 10**power for power in count() for it in (1, 2, 5) if it * 10**power * 4 >= peak.orders)
+    plot = _Plot(first - length / 25, first + length * 1.04, -(-peak.orders // step) * step, first + length)
+    title = say("Orders held up, over time")
     parts = [f'<text class="title" x="0" y="14">{title}</text>']
-    for cases in range(0, plot.top + 1, step):
-        y = plot.y(cases)
+    for orders in range(0, plot.top + 1, step):
+        y = plot.y(orders)
         parts.append(f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>')
-        parts.append(f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{cases:,}</text>')
+        parts.append(f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{orders:,}</text>')
     parts.append(f'<path class="waiting" d="{plot.area(held_up)}"/>')
     parts.append(f'<path class="registered" d="{plot.area(registered)}"/>')
     day = None
@@ -40,8 +40,8 @@ def chart(incident: Incident, words: Words) -> str:
             day = at.date()
             parts.append(f'<text x="{x}" y="{_BOTTOM + 32}" text-anchor="middle">{day}</text>')
     legend = {
-        "registered": (450, words("in the register", "障害台帳に登録")),
-        "waiting": (585, words("retrying or paused", "リトライ中・待機中")),
+        "registered": (440, say("dead, in the register")),
+        "waiting": (600, say("retrying or parked")),
     }
     for name, (x, label) in legend.items():
         parts.append(f'<rect class="{name}" x="{x}" y="4" width="11" height="11"/>')
@@ -57,15 +57,15 @@ class _Plot:
     def x(self, at: datetime) -> int:
         return round(_LEFT + (_RIGHT - _LEFT) * ((at - self.since) / (self.until - self.since)))
 
-    def y(self, cases: int) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * cases / self.top, 1)
+    def y(self, orders: int) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * orders / self.top, 1)
 
     def area(self, levels: list[Level]) -> str:
         """One step for each column of pixels, by way of its peak, however many changes fall in it."""
         columns: dict[int, tuple[int, int]] = {}
         for level in levels:
             highest, _ = columns.get(x := self.x(level.at), (0, 0))
-            columns[x] = max(highest, level.cases), level.cases
+            columns[x] = max(highest, level.orders), level.orders
         steps = "".join(f"H{x}V{self.y(highest)}V{self.y(last)}" for x, (highest, last) in columns.items())
         return f"M{min(columns)} {_BOTTOM}{steps}H{self.x(self._known_until)}V{_BOTTOM}Z" if columns else ""
 

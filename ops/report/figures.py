@@ -13,14 +13,14 @@ from consumers.billing.give_back import refunded
 from ops.money import worth
 from ops.report import backlog
 from ops.report.cases import Route
-from ops.report.incident import Incident
+from ops.report.incident import Incident, affected
 from shared.domain.outcomes import Action
 from shared.domain.states import FINISHED, State
 from shared.engine.flow import Invariant
 from shared.engine.pauses import BREAKER
 from shared.engine.remedies import remedies
 from shared.engine.store.rows import Status
-from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
 
 Figures = dict[str, Any]
 
@@ -42,12 +42,16 @@ def figures(incident: Incident) -> Figures:
             "recovered": sum(it.route is Route.RETRIED and it.ending == "succeeded" for it in cases),
             "last_attempt_at": max(filter(None, (case.last_attempt_at for case in cases)), default=None),
         },
-        "dead_lettering": {route.value: routes[route] for route in Route},
+        "dead_lettering": {route.value: routes[route] for route in Route if route is not Route.WAITING},
         "impact": _impact(incident),
+        "routine": Counter(
+            it.operation.waiting_for if it.operation and not it.entry else it.cause for it in incident.routine
+        ),
         "consistency": _consistency(incident),
         "replay": {
             "replays": sum(len(case.replays) for case in cases),
-            "by": Counter(note.actor for case in cases for note in case.replays),
+            "orders": len(affected(case for case in cases if case.replays).orders),
+            "by": Counter(note.actor for case in cases for note in case.replays if note.actor),
             "results": Counter(case.result_of(note) for case in cases for note in case.replays),
         },
         "compensation": {
@@ -67,7 +71,7 @@ def _times(incident: Incident) -> Figures:
     return {
         "began": incident.cases[0].began if incident.cases else None,
         "ended": max(filter(None, ends)) if ends and all(ends) else None,
-        "peak": peak.cases if peak else 0,
+        "peak": peak.orders if peak else 0,
         "peak_at": peak and peak.at,
     }
 
@@ -76,21 +80,23 @@ def _impact(incident: Incident) -> Figures:
     accepted = [stored for stored in incident.stored_orders if stored.row.order]
     unfinished = [stored for stored in accepted if stored.state not in FINISHED]
     twice = sum(finding.invariant is Invariant.ONCE for finding in incident.findings)
+    whole = affected(incident.cases)
     reconciled = incident.reconciliation is not None
     states = Counter(stored.order.state for stored in accepted)
     return {
-        "orders": len(incident.stored_orders),
+        "orders": len(whole.orders),
+        "orders_held_up": len(affected(case for case in incident.cases if not case.ended).orders),
         "states": {state.value: states[state] for state in State if states[state]},
-        "never_accepted": len(incident.stored_orders) - len(accepted),
+        "never_accepted": len(whole.orders) - len(accepted),
         "without_an_order": sum(case.order_id is None for case in incident.cases),
         "unprocessed": sum(case.ended is None for case in incident.cases),
         "unfinished": len(unfinished),
         "processed_twice": twice if reconciled else None,
         "inconsistent": len(incident.findings) - twice if reconciled else None,
         "duplicates_ignored": sum(map(_duplicates, incident.stored_orders)),
-        "customers": len({stored.row.customer for stored in incident.stored_orders} - {None}),
-        "orders_without_customer": sum(stored.row.customer is None for stored in incident.stored_orders),
-        "money": _money(accepted),
+        "customers": len(whole.customers),
+        "orders_without_customer": sum(stake.customer is None for stake in whole.orders.values()),
+        "money": whole.money,
         "money_unfinished": _money(unfinished),
         "money_charged_and_unfinished": _money(it for it in unfinished if it.stands(CHARGE)),
         "money_refunded": worth(
@@ -130,19 +136,22 @@ def _evidence(incident: Incident) -> Figures:
 
 def _prevention(incident: Incident) -> Figures:
     began = incident.cases[0].began if incident.cases else incident.at
-    by_people = (note.at for note in incident.actions if note.actor != BREAKER and note.at >= began)
+    routine = {case.entry.id for case in incident.routine if case.entry}
+    notes = (it for it in incident.actions if it.actor != BREAKER and it.entry_id not in routine)
+    by_people = (note.at for note in notes if note.at >= began)
     return {
+        "first_entry_at": min((it.entry.opened_at for it in incident.cases if it.entry), default=None),
         "first_action_at": min(by_people, default=None),
-        "breaker_pauses": sum(stop.notes[0].actor == BREAKER for stop in incident.stops),
+        "breaker_pauses": sum(stop.by_breaker for stop in incident.stops),
     }
 
 
-def _duplicates(stored: StoredOrder) -> int:
+def _duplicates(stored: OrderView) -> int:
     repeats = (stored.row.duplicates, *(operation.duplicates for operation in stored.operations.values()))
     return sum(it.count for it in repeats if it)
 
 
-def _money(stored_orders: Iterable[StoredOrder]) -> dict[str, Decimal]:
+def _money(stored_orders: Iterable[OrderView]) -> dict[str, Decimal]:
     return worth(stored.order.bill for stored in stored_orders)
 
 

@@ -1,30 +1,37 @@
 """Gathers what a report tells: the cases in its scope, what people did, and what `reconcile` finds."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
+from typing import TypeVar
 
 from app.settings import SettingError, Settings
 from app.wiring import System
-from consumers.flow import FLOW
 from consumers.inventory import RESERVE
 from ops.reconcile import Finding, Reconciliation, reconcile
 from ops.report.cases import Case, cases_of
 from ops.report.scope import EVERYTHING, Scope
 from ops.report.stops import Stop, stops_in
+from ops.report.tickets import whole_incidents
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Action, Failure
+from shared.domain.text import Money
+from shared.engine.flow import Flow
+from shared.engine.incidents import Affected, Stake
 from shared.engine.store import keys
 from shared.engine.store.rows import FAILED, Note, Operation
-from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
+
+T = TypeVar("T")
 
 MOST_LISTED = 20
 """With more cases than this, a report lists groups, and a CSV lists the cases."""
 
 # Erasing and unmasking are left out: they mend nothing, and their reasons tend to name a customer.
-_TOLD = {FAILED, "cancel", *Action}
+_ON_AN_ORDER = {"cancel", "paid", "refund"}
+_TOLD = {FAILED, *Action, *_ON_AN_ORDER}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +45,12 @@ class Undo:
 class Incident:
     scope: Scope
     settings: Settings
+    flow: Flow
     at: datetime
     cases: list[Case]
     """The oldest first."""
+    routine: list[Case]
+    """Approvals, waits and the like. They count in no figure of the incident."""
     stops: list[Stop]
     actions: list[Note]
     reconciliation: Reconciliation | None
@@ -51,64 +61,87 @@ class Incident:
         return len(self.cases) > MOST_LISTED
 
     @cached_property
-    def stored_orders(self) -> list[StoredOrder]:
+    def stored_orders(self) -> list[OrderView]:
         """Of the affected orders, whether or not they were ever accepted."""
         return list({case.stored.id: case.stored for case in self.cases if case.order_id}.values())
 
     @cached_property
+    def by_cause(self) -> list[list[Case]]:
+        """As `status` groups them, by task and cause. The largest first."""
+        return sorted(grouped(self.cases, lambda it: (it.task, it.cause)), key=len, reverse=True)
+
+    @cached_property
     def groups(self) -> list[list[Case]]:
-        """Cases of the same task, route, kind and cause. The largest first."""
-        groups = defaultdict(list)
-        for case in self.cases:
-            groups[case.task, case.route, case.kind, case.cause].append(case)
-        return sorted(groups.values(), key=len, reverse=True)
+        """Cases that also took the same route."""
+        return [group for cases in self.by_cause for group in grouped(cases, lambda it: (it.route, it.kind))]
 
     @cached_property
     def findings(self) -> list[Finding]:
         """Those that may be this incident's. One that names no order cannot be ruled out."""
         found = self.reconciliation.findings if self.reconciliation else []
-        concerned = {None, self.scope.order_id, *(stored.id for stored in self.stored_orders)}
+        concerned = {None, self.scope.order_id, *(case.order_id for case in self.cases)}
         return [it for it in found if self.scope == EVERYTHING or it.order_id in concerned]
 
     @cached_property
     def undos(self) -> list[Undo]:
         """Of cancelled orders only: the release of stock for an amendment compensates nothing."""
-        return [
-            Undo(stored.id, operation, _event_id(stored, operation))
-            for stored in self.stored_orders
-            if stored.row.order and stored.order.reason
-            for operation in sorted(_known_operations(stored), key=_in_order)
-            if operation.task in FLOW.undoes and operation.published_at >= _cancelled_at(stored)
-        ]
+        return [undo for it in self.stored_orders if it.is_accepted and it.reason for undo in _undos(it)]
+
+
+def affected(cases: Iterable[Case]) -> Affected:
+    whole = Affected()
+    for case in cases:
+        if (stored := case.stored).is_accepted:
+            whole.orders[stored.id] = Stake(
+                stored.row.customer, Money(stored.bill.currency, stored.bill.total)
+            )
+        elif case.entry:
+            whole.count(case.entry)
+    return whole
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
 
 
 def investigate(system: System, scope: Scope = EVERYTHING) -> Incident:
     system_journal = list(system.control.journal())
     stops = stops_in(system_journal)
-    cases: list[Case] = []
-    actions: list[Note] = []
+    found: list[Case] = []
+    on_orders: dict[str, list[Note]] = {}
     for stored, journal in _histories(system, scope):
-        cancellations = [note for note in journal if note.what == "cancel"]
-        own = [it for it in cases_of(stored, journal, stops) if _is_in(scope, it, cancellations, stops)]
-        cases += own
-        actions += (note for case in own for note in case.notes if note.what != FAILED)
-        actions += cancellations if own else ()
-    cases.sort(key=lambda case: (case.began, case.stored.id))
+        if own := list(cases_of(stored, journal, stops)):
+            found += own
+            on_orders[stored.id] = [note for note in journal if note.what in _ON_AN_ORDER]
+    found.sort(key=lambda case: (case.began, case.stored.id, case.business_key or ""))
+    if scope.ticket is not None:
+        found = _under_ticket(scope.ticket, found, stops, on_orders, system.settings.overdue)
+    found = [case for case in found if _is_in(scope, case)]
+    cases, routine = [it for it in found if not it.is_routine], [it for it in found if it.is_routine]
     stops = [stop for stop in stops if _concerns(scope, stop, cases)]
-    actions += (note for stop in stops for note in stop.notes)
-    actions += (note for note in system_journal if _may_have_mended(note, cases))
+    actions = [
+        *(note for case in found for note in case.notes if note.what != FAILED),
+        *(note for owner in dict.fromkeys(it.stored.id for it in found) for note in on_orders[owner]),
+        *(note for stop in stops for note in stop.notes),
+        *(note for note in system_journal if _may_have_mended(note, cases)),
+    ]
     actions.sort(key=lambda note: note.at)
     try:
         reconciliation, why_not = reconcile(system), None
     except (Failure, SettingError) as error:  # a report is most needed while a provider is down
-        reconciliation, why_not = None, str(error)
+        reconciliation, why_not = None, error.args[0]
     now = system.clock.now()
-    return Incident(scope, system.settings, now, cases, stops, actions, reconciliation, why_not)
+    return Incident(
+        scope, system.settings, system.flow, now, cases, routine, stops, actions, reconciliation, why_not
+    )
 
 
-def _histories(system: System, scope: Scope) -> Iterator[tuple[StoredOrder, list[Note]]]:
+def _histories(system: System, scope: Scope) -> Iterator[tuple[OrderView, list[Note]]]:
     ledger = system.ledger
-    if scope.order_id is not None:
+    if scope.order_id is not None and scope.ticket is None:
         yield ledger.read(scope.order_id), [it for it in ledger.journal(scope.order_id) if it.what in _TOLD]
         return
     # One scan, where a query for each order would take minutes on Table Storage.
@@ -120,13 +153,26 @@ def _histories(system: System, scope: Scope) -> Iterator[tuple[StoredOrder, list
         yield stored, journals.pop(key_part(stored.id), [])
 
 
-def _is_in(scope: Scope, case: Case, cancellations: list[Note], stops: list[Stop]) -> bool:
-    if scope.task not in (None, case.task) or not scope.overlaps(case.began, case.ended):
-        return False
-    if scope.ticket is None:
-        return True
-    pausing = (note for stop in stops if not case.entry and _held_up(stop, case) for note in stop.notes)
-    return any(note.ticket == scope.ticket for note in (*case.notes, *cancellations, *pausing))
+def _under_ticket(
+    ticket: str, found: list[Case], stops: list[Stop], on_orders: dict[str, list[Note]], gap: timedelta
+) -> list[Case]:
+    def is_touched(it: Case | Stop) -> bool:
+        if any(note.ticket == ticket for note in it.notes):
+            return True
+        # An action on a whole order says nothing of what had held that order up before.
+        notes = on_orders[it.stored.id] if isinstance(it, Case) else ()
+        return any(note.ticket == ticket and note.at <= (it.ended or note.at) for note in notes)
+
+    chosen = whole_incidents([it for it in found if not it.is_routine], stops, is_touched, gap)
+    owners = {case.stored.id for case in chosen}
+    return [
+        it for it in found if it in chosen or (it.is_routine and (it.stored.id in owners or is_touched(it)))
+    ]
+
+
+def _is_in(scope: Scope, case: Case) -> bool:
+    is_named = scope.task in (None, case.task) and scope.order_id in (None, case.order_id, case.stored.id)
+    return is_named and scope.overlaps(case.began, case.ended)
 
 
 def _held_up(stop: Stop, case: Case) -> bool:
@@ -147,20 +193,16 @@ def _may_have_mended(note: Note, cases: list[Case]) -> bool:
     )
 
 
-def _known_operations(stored: StoredOrder) -> Iterator[Operation]:
-    return (it for it in stored.operations.values() if it.task in FLOW.tasks)
-
-
-def _in_order(operation: Operation) -> tuple[datetime, int]:
-    return operation.published_at, list(FLOW.tasks).index(operation.task)
-
-
-def _cancelled_at(stored: StoredOrder) -> datetime:
-    """No earlier than this: once an order is cancelled, no forward task is queued."""
-    forward = (it.published_at for it in stored.operations.values() if FLOW.moves_forward(it.task))
-    return max(forward, default=stored.order.accepted_at)
-
-
-def _event_id(stored: StoredOrder, undo: Operation) -> str | None:
-    undone = stored.operation(FLOW.undoes[undo.task], undo.instance)
-    return undone.compensation_event_id if undone else None
+def _undos(stored: OrderView) -> Iterator[Undo]:
+    """An operation names its undo, so one that has left the flow is found too."""
+    flow, operations = stored.flow, stored.operations.values()
+    undone = {(it.undo, it.instance): it for it in operations if it.undo}
+    # Once an order is cancelled, no forward task is queued.
+    forward = (it.published_at for it in operations if flow.moves_forward(it.task))
+    cancelled_at = max(forward, default=stored.order.accepted_at)
+    for it in sorted(operations, key=lambda it: (it.published_at, it.task)):
+        original = undone.get((it.task, it.instance)) or stored.operation(
+            flow.undoes.get(it.task, ""), it.instance
+        )
+        if (original or it.task in flow.undoes) and it.published_at >= cancelled_at:
+            yield Undo(stored.id, it, original.compensation_event_id if original else None)

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ops.words import Words, count
+from ops.translation import Translator
+from shared.engine.flow import Flow
 
 NOTHING = "–"
 
@@ -20,7 +23,6 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_UNITS = ((86_400, "day", "日"), (3_600, "hour", "時間"), (60, "minute", "分"), (1, "second", "秒"))
 
 
 class Markdown(str):
@@ -41,12 +43,17 @@ def fenced(text: str, language: str) -> Markdown:
     return Markdown(f"{fence}{language}\n{text.rstrip()}\n{fence}")
 
 
-class Writer:
-    """Writes in one language, with times in one zone."""
+def _count(number: int, noun: str) -> str:
+    """For the English templates."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
-    def __init__(self, words: Words, zone: tzinfo) -> None:
-        self.words = words
-        self._zone = zone
+
+class Writer:
+    """Writes about one flow, in the translator's language and time zone."""
+
+    def __init__(self, say: Translator, flow: Flow) -> None:
+        self.say = say
+        self._flow = flow
 
     def render(self, package: str, template: str, **values: Any) -> str:
         """Fill in `templates/TEMPLATE.LANGUAGE.md` of the package."""
@@ -54,12 +61,20 @@ class Writer:
             loader=PackageLoader(package),
             undefined=StrictUndefined,
             finalize=self.show,
+            keep_trailing_newline=True,
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        helpers = {"words": self.words, "table": self.table, "code": code, "fenced": fenced, "count": count}
-        text = environment.get_template(f"{template}.{self.words.language}.md").render(helpers | values)
+        environment.globals |= {"say": self.say, "title": self.title, "table": self.table}
+        environment.globals |= {"code": code, "fenced": fenced, "count": _count}
+        environment.filters["code"] = code
+        text = environment.get_template(f"{template}.{self.say.language}.md").render(values)
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+    def title(self, task: object) -> str:
+        """A task that has left the flow has only its name."""
+        declared = self._flow.tasks.get(str(task))
+        return self.say.pair(declared.words) if declared else self.say.task(str(task))
 
     def show(self, value: object) -> Markdown:
         match value:
@@ -70,27 +85,34 @@ class Writer:
             case int():
                 return Markdown(f"{value:,}")
             case datetime():
-                return Markdown(f"{value.astimezone(self._zone):%Y-%m-%d %H:%M:%S}")
+                return Markdown(self.say.time(value))
             case timedelta():
-                return Markdown(self.duration(value))
-            case Mapping():  # amounts, by currency
-                return self.show([f"{currency} {amount:,}" for currency, amount in value.items()])
+                return Markdown(self._duration(value))
+            case Mapping():
+                return self.show([self._money(*it) for it in value.items()])
             case list():
-                return Markdown(self.words(", ", "、").join(map(self.show, value)) or NOTHING)
+                return Markdown(self.say(", ").join(map(self.show, value)) or NOTHING)
             case _:
                 return escape(str(value))
 
-    def duration(self, duration: timedelta) -> str:
+    def _money(self, currency: str, amount: Decimal) -> str:
+        """By ISO code, which an auditor cannot mistake. Japanese has a word for its own currency."""
+        figure = f"{amount:,}"
+        return self.say("JPY {amount}", amount=figure) if currency == "JPY" else f"{currency} {figure}"
+
+    def _duration(self, duration: timedelta) -> str:
         """Exactly, so that a setting reads as it was set. A day or two reads better in hours."""
-        left = round(duration.total_seconds(), 3)
-        parts: list[str] = []
-        for seconds, english, japanese in _UNITS[left <= 172_800 :]:
-            number, left = divmod(left, seconds) if seconds > 1 else (round(left, 3), 0)
-            if number or (seconds == 1 and not parts):
-                parts.append(
-                    self.words(f"{number:g} {english}{'s' * (number != 1)}", f"{number:g}{japanese}")
-                )
-        return self.words(" ", "").join(parts)
+        say, total = self.say, round(duration.total_seconds(), 3)
+        days, left = divmod(total, 86_400) if total > 172_800 else (0, total)
+        hours, minutes, seconds = left // 3_600, left % 3_600 // 60, round(left % 60, 3)
+        parts = [
+            days and say.plural("{n} day", "{n} days", int(days)),
+            hours and say.plural("{n} hour", "{n} hours", int(hours)),
+            minutes and say.plural("{n} minute", "{n} minutes", int(minutes)),
+        ]
+        if seconds or not total:
+            parts.append(say("1 second") if seconds == 1 else say("{number} seconds", number=f"{seconds:g}"))
+        return reduce(lambda a, b: say("{larger} {smaller}", larger=a, smaller=b), (it for it in parts if it))
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markdown:
         """Nothing, if there are no rows. Columns of numbers are aligned to the right."""

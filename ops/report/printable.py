@@ -6,7 +6,7 @@ from importlib.resources import files
 from markdown_it import MarkdownIt
 
 from ops.report.markdown import fenced
-from ops.words import Words
+from ops.translation import Translator
 
 CHART = fenced("", "chart")
 """Stands in the Markdown where the chart goes."""
@@ -17,18 +17,18 @@ _DATE_OR_TIME = re.compile(r"(?<=[ >])(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)(?=[ <])")
 _LONG_RUN = re.compile(r"\w{12}(?=\w{12})", re.ASCII)
 
 
-def printable(markdown: str, chart: str, words: Words) -> str:
+def printable(markdown: str, chart: str, say: Translator, edition: str) -> str:
     parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
     body = _DATE_OR_TIME.sub(r"<time>\1</time>", parser.render(markdown))
     body = _LONG_RUN.sub(r"\g<0><wbr>", body).replace(parser.render(CHART), chart)
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
-<html lang="{words.language}">
+<html lang="{say.language}" class="{edition}">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{words("Incident report", "障害報告書")}</title>
+<title>{say("Incident report")}</title>
 <style>
 {style}</style>
 </head>

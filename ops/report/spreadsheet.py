@@ -5,17 +5,19 @@ from pathlib import Path
 
 from ops.report.cases import Case
 from ops.report.incident import Incident
+from ops.translation import Translator
 from shared.spreadsheet import render_csv
 
 
-def write_csv(incident: Incident, path: Path) -> None:
-    zone = incident.settings.timezone
-    rows = (_row(case, f"G{number}") for number, group in enumerate(incident.groups, 1) for case in group)
-    cells = ([_cell(value, zone) for value in row.values()] for row in rows)
-    path.write_bytes(render_csv(_row(incident.cases[0], ""), cells))
+def write_csv(incident: Incident, path: Path, say: Translator) -> None:
+    rows = (
+        _row(case, f"G{number}", say) for number, group in enumerate(incident.groups, 1) for case in group
+    )
+    cells = ([_cell(value, say.zone) for value in row.values()] for row in rows)
+    path.write_bytes(render_csv(_row(incident.cases[0], "", say), cells))
 
 
-def _row(case: Case, group: str) -> dict[str, object]:
+def _row(case: Case, group: str, say: Translator) -> dict[str, object]:
     order, origin, entry = case.stored.row.order, case.origin, case.entry
     replay = case.replays[-1] if case.replays else None
     undos = (it.compensation_event_id for it in case.stored.operations.values())
@@ -26,7 +28,7 @@ def _row(case: Case, group: str) -> dict[str, object]:
         "route": case.route,
         "kind": case.kind,
         "cause": case.cause,
-        "reason": case.reason,
+        "reason": case.reason and say(case.reason),
         "event_type": origin and origin.event_type,
         "event_id": origin and origin.event_id,
         "correlation_id": origin and origin.correlation_id,

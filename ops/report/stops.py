@@ -4,15 +4,35 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from shared.engine.incidents import cause_of
+from shared.engine.pauses import BREAKER, Pause
 from shared.engine.store.rows import Note
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Stop:
     task: str
     began: datetime
     notes: list[Note]
     ended: datetime | None = None
+
+    @property
+    def by_breaker(self) -> bool:
+        return self.notes[0].actor == BREAKER
+
+    @property
+    def cause(self) -> str | None:
+        """What tripped the breaker, or else `PAUSED`."""
+        note, probed_at = self.notes[0], self.began if self.by_breaker else None
+        pause = Pause(
+            task=self.task,
+            since=self.began,
+            actor="",
+            reason=note.reason,
+            probed_at=probed_at,
+            cause=note.cause,
+        )
+        return cause_of(None, pause)
 
     def overlaps(self, began: datetime, ended: datetime | None) -> bool:
         return (self.ended is None or began <= self.ended) and (ended is None or ended >= self.began)

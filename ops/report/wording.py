@@ -1,66 +1,63 @@
-"""The words that only a report needs. The rest are in `ops.words`."""
+"""The words that only a report needs."""
 
 import re
 
-from ops.report.cases import Route
-from ops.words import Words
-from shared.engine.flow import Pair
+from ops.report.cases import NOT_SENT, SENT, Route
+from ops.translation import Translator
+from shared.domain.text import Phrase
+from shared.engine.flow import Invariant
+from shared.engine.incidents import PAUSED
 from shared.engine.pauses import BREAKER
 from shared.engine.store.rows import Note
 
-ROUTES: dict[Route, Pair] = {
-    Route.DEAD_LETTERED: ("dead-lettered", "デッドレター"),
-    Route.REGISTERED: ("entered in the register", "障害台帳に登録"),
-    Route.RETRIED: ("left to retry", "自動リトライ"),
-    Route.PAUSED: ("waited under a pause", "一時停止で待機"),
+ROUTES = {
+    Route.DEAD_LETTERED: Phrase("dead-lettered"),
+    Route.REGISTERED: Phrase("entered in the register"),
+    Route.RETRIED: Phrase("left to retry"),
+    Route.PAUSED: Phrase("parked under a pause"),
 }
-EFFECTS: dict[str, Pair] = {
-    "reserve-stock": ("stock reserved", "在庫引当"),
-    "charge-payment": ("charged", "決済"),
-    "issue-documents": ("documents issued", "帳票発行"),
-    "send-confirmation": ("mailed", "確認メール送信"),
+INVARIANTS = {
+    Invariant.ONCE: Phrase("processed twice"),
+    Invariant.IN_ORDER: Phrase("out of order"),
+    Invariant.NOTHING_SILENT: Phrase("unaccounted for"),
+    Invariant.BALANCED: Phrase("out of balance"),
 }
-STORES: dict[str, Pair] = {
-    "ledger": ("ledger", "台帳"),
-    "stock": ("stock", "在庫"),
-    "payments": ("payments", "決済"),
-    "documents": ("documents", "帳票"),
-    "mail": ("mail", "メール"),
+_STORES = {
+    "ledger": Phrase("the ledger"),
+    "stock": Phrase("the stock"),
+    "payments": Phrase("the payments"),
+    "documents": Phrase("the documents"),
+    "mail": Phrase("the mail"),
 }
-INVARIANTS: dict[str, Pair] = {
-    "once": ("processed twice", "二重処理"),
-    "in_order": ("out of order", "処理順序の不整合"),
-    "nothing_silent": ("unaccounted for", "記録の欠落"),
-    "balanced": ("out of balance", "数量・金額の不一致"),
-}
-_UNCHECKED = {
-    "stock": "在庫数（ショップの在庫サービスが管理しているため）",
-    "mail": "メール（メールサーバーに送信実績を照会できないため）",
-}
-_LIFTED = {"a probe got through": "疎通を確認", "no order is waiting": "待機中の注文なし"}
+_ENDINGS = {"open": Phrase("still open"), "failed again": Phrase("failed once more")}
+_FOUND = {SENT: Phrase("found to have been sent"), NOT_SENT: Phrase("found not to have been sent")}
 _MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#%&'*+/=?^_~-]{1,64}[@＠][\w-]+(\.[A-Za-z0-9-]+)+")
 
 
-def ending(words: Words, how: str) -> str:
-    own = {"open": ("still open", "未解消"), "failed again": ("failed again", "再度失敗")}
-    return words(*own[how]) if how in own else words.closing(how)
+def store(say: Translator, name: str) -> str:
+    """A team's own task names a system of its own."""
+    return say(_STORES[name]) if name in _STORES else name
 
 
-def unchecked(words: Words, what: str) -> str:
-    return words(what, next((it for start, it in _UNCHECKED.items() if what.startswith(start)), what))
+def cause(say: Translator, name: str | None) -> str | None:
+    return say("paused by a person") if name == PAUSED else name and say.cause(name)
 
 
-def signature(words: Words, note: Note) -> tuple[str | None, str | None]:
+def ending(say: Translator, how: str) -> str:
+    return say(_ENDINGS[how]) if how in _ENDINGS else say.closing(how)
+
+
+def signature(say: Translator, note: Note) -> tuple[str, str | None]:
     """Who acted, and why."""
-    if note.actor != BREAKER:
-        return note.actor, without_addresses(note.reason)
-    if tripped := re.fullmatch(r"(\d+) orders failed in a row: ([^:]+).*", note.reason):
-        japanese = f"{tripped[1]}件の注文が連続して失敗（{words.cause(tripped[2])}）"
-    else:
-        japanese = _LIFTED.get(note.reason, note.reason)
-    return words(BREAKER, "サーキットブレーカー"), words(note.reason, japanese)
+    if note.actor == BREAKER:
+        return say("the breaker"), say(note.reason)
+    return note.actor or say("an operator"), _without_addresses(note.reason)
 
 
-def without_addresses(text: str | None) -> str | None:
+def evidence(say: Translator, note: Note) -> str | None:
+    return say(_FOUND[note.detail]) if note.detail in _FOUND else _without_addresses(note.detail)
+
+
+def _without_addresses(text: str | None) -> str | None:
     """For what an operator typed, who may have quoted a customer."""
-    return text and _MAIL_ADDRESS.sub("•••", text)
+    return _MAIL_ADDRESS.sub("•••", text) if text else None

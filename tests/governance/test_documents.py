@@ -5,12 +5,13 @@ import pytest
 import typer
 
 from app.settings import Settings
+from consumers.flow import FLOW
 from ops import cli
 from ops.governance import Organisation, read_organisation, write_documents
-from ops.report.backing import AZURE
+from ops.report.backing import AZURE, TIMER_FUNCTIONS
 from shared.domain.events import INBOUND
-from shared.domain.messages import OUTBOUND
 from tests.report.reading import read
+from tests.report.stamps import WITH_STAMPS
 from tests.toolbox import ROOT
 
 EXAMPLE = ROOT / "examples" / "organisation.toml"
@@ -96,15 +97,17 @@ def test_no_secret_is_printed(written, language):
 def test_a_deployment_is_not_said_to_use_the_sandbox_that_an_operators_machine_would(written):
     found = rows(written(storage="shop", service_bus="a.invalid", event_grid="https://a.invalid")[8])
     assert ["Queues", "Azure Service Bus", "Microsoft Entra ID"] in found
-    assert ["Payments", "Stripe", "secret key"] in found
+    assert ["Payments", "the deployment's payment gateway, if it has one", "secret key"] in found
 
 
 @languages
 def test_the_catalogue_has_every_event_and_explains_every_field(written, language):
     found = rows(written(language)[1])
-    assert {*INBOUND, *OUTBOUND} <= {row[0] for row in found}
+    assert {*INBOUND, *FLOW.events} <= {row[0] for row in found}
     assert [row[0] for row in found if len(row) == 5 and row[4] == "–"] == []
-    assert next(row[3] for row in found if row[0] == "ship_to.address") in ("yes", "○")
+    personal = {row[0] for row in found if len(row) == 5 and row[3] == "✓"}
+    assert {"ship_to.address", "bill_to.company", "delivery.note", "tracking_number"} <= personal
+    assert personal.isdisjoint({"delivery.date", "amount", "data.reason"})
 
 
 def test_the_runbook_follows_the_state_machine(written):
@@ -115,7 +118,7 @@ def test_the_monitoring_design_has_every_query_and_alert(written):
     text = written("ja")[5]
     assert text.count("```kusto") == len(list((ROOT / "shared" / "kql").rglob("*.kql")))
     alerts = {row[0]: row[1:] for row in rows(text) if len(row) == 6}
-    assert alerts["outbox-age"][:4] == ["1", "5分", "15分", "Value > 300"]
+    assert alerts["outbox-age"][:4] == ["1", "5分", "15分", "300秒を超えて未送信のメッセージがある"]
     described = [*(row[4] for row in alerts.values()), *re.findall(r"^### ([^`].*)", text, re.MULTILINE)]
     assert [it for it in described if it.isascii()] == []
 
@@ -124,12 +127,48 @@ def test_the_matrix_has_the_six_functions_and_the_annex_is_a_draft(written):
     texts = written()
     assert {*re.findall(r"\((\w\w)\) \|", texts[6])} == {"GV", "ID", "PR", "DE", "RS", "RC"}
     assert "Draft for legal review" in texts[7]
+    assert {"4. Inconsistent data", "5. Double processing"} <= read(texts[7]).keys()
+    activities = " ".join(row[1] for row in rows(texts[6]))
+    assert all(it in activities for it in ("Publish inbound", "Publish outbound", "Hand over logs"))
+
+
+def test_the_japanese_titles(written):
+    assert [text.partition("\n")[0].removeprefix("# ") for text in written("ja").values()] == [
+        *("イベント設計書", "イベント失敗管理台帳", "データ整合性マトリクス", "補正トランザクション手順書"),
+        *("KQL・監視設計書", "委託先責任分界表", "契約・SOW別紙", "監査・取引先向け説明資料"),
+    ]
+
+
+def test_a_teams_own_task_is_described_from_its_declaration(tmp_path):
+    def described(organisation=None):
+        paths = write_documents(Settings(), tmp_path, organisation=organisation, flow=WITH_STAMPS)
+        return {int(it.name[0]): rows(it.read_text("utf-8")) for it in paths}
+
+    found = described()
+    assert ["give-stamps", "stamp card", "Beside the order's way", "marketing", "to be decided"] in [
+        row[:5] for row in found[1]
+    ]
+    assert [
+        "stamp card",
+        "give-stamps",
+        "to be decided",
+        "Is refused. Replay it, or do it by hand and resolve it",
+    ] in found[2]
+    assert [
+        "take-stamps",
+        "Reverse whatever took effect of stamp card",
+        "Resolve the entry",
+        "to be decided",
+    ] in found[4]
+    (path := tmp_path / "organisation.toml").write_text('[owners]\nmarketing = "Growth"', encoding="utf-8")
+    named = described(read_organisation(path, flow=WITH_STAMPS))
+    assert ["give-stamps", "stamp card", "marketing", "Growth"] in named[6]
 
 
 def test_the_organisations_text_stays_text(written):
     awkward = "<b>A | B</b>\n## *C*"
     texts = written(organisation=Organisation(owners={"billing": awkward}))
-    assert ["charge-payment", "<b>A | B</b> ## *C*"] in rows(texts[6])
+    assert ["charge-payment", "payment", "billing", "<b>A | B</b> ## *C*"] in rows(texts[6])
 
 
 def test_what_is_said_of_azure_is_what_bicep_deploys():
@@ -142,6 +181,8 @@ def test_what_is_said_of_azure_is_what_bicep_deploys():
         "delivery_attempts": stated("subscriptions.bicep", "maxDeliveryAttempts: "),
         "event_time_to_live": timedelta(minutes=stated("subscriptions.bicep", "eventTimeToLiveInMinutes: ")),
     } == AZURE
+    function_app = (ROOT / "function_app.py").read_text(encoding="utf-8")
+    assert sorted(re.findall(r'"(every_\w+)"', function_app)) == sorted(TIMER_FUNCTIONS.values())
 
 
 @languages

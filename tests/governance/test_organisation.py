@@ -18,7 +18,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
 def test_it_reads_as_windows_editors_save_it(read, encoding, language):
     it = read(JAPANESE.replace("\n", "\r\n").encode(encoding), language)
-    assert (it.name, it.owners.billing, it.alerts.recipients) == ("見本商店", "経理部", ["運用チーム"])
+    assert (it.name, it.owners["billing"], it.alerts.recipients) == ("見本商店", "経理部", ["運用チーム"])
 
 
 def test_it_reads_western_ansi(read):

@@ -7,6 +7,7 @@
 09:30  A-1 and A-2 are replayed, and complete. A-3 is discarded at 09:35.
 09:40  M-1 is charged, and its documents fail for good. It stays open.
 09:45  X-1, paid outside the gateway, is cancelled. That is approved at 09:46, and refunded by hand at 09:50.
+       That is routine business, and no part of the incident.
 10:00  The report is written.
 """
 

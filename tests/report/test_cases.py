@@ -6,9 +6,10 @@ from ops.report import Scope, as_markdown, figures, investigate
 from shared.domain import paths
 from shared.domain.outcomes import InDoubt, Permanent, Transient
 from shared.ports.payments import Charge
-from tests.harness import a_cancellation, an_order
+from tests.harness import a_cancellation, an_event, an_order
 from tests.report.reading import read
 from tests.report.staged import at
+from tests.report.stamps import WITH_STAMPS
 from tests.tasks import Task
 
 DOWN = Transient("stock service unavailable")
@@ -22,7 +23,8 @@ def figures_of(shop, **scope):
     ("scope", "orders"),
     [
         (Scope(task="issue-documents"), ["P-1", "M-1"]),
-        (Scope(order_id="X-1"), ["X-1", "X-1"]),
+        (Scope(order_id="A-3"), ["A-3"]),
+        (Scope(order_id="X-1"), []),
         (Scope(ticket="INC-42"), ["A-1", "A-2", "A-3"]),
         (Scope(ticket="CHG-7"), ["P-1"]),
         (Scope(until=at(0.5)), ["R-1"]),
@@ -60,9 +62,114 @@ def test_orders_behind_the_breaker_are_told_apart_from_those_that_failed(shop):
     facts = figures_of(shop)
     assert facts["dead_lettering"] == {"dead_lettered": 0, "registered": 0, "retried": 10, "paused": 4}
     assert facts["impact"]["states"] == {"completed": 14}
-    assert facts["prevention"] == {"first_action_at": None, "breaker_pauses": 1}
+    assert facts["prevention"] == {"first_entry_at": None, "first_action_at": None, "breaker_pauses": 1}
     pause, resume = read(as_markdown(investigate(shop.system), "ja"))["8. 再処理の実施状況"].rows[1:]
-    assert (pause[3], resume[3]) == ("10件の注文が連続して失敗（在庫サービスが利用不可）", "疎通を確認")
+    assert [(row[1], row[5]) for row in (pause, resume)] == [
+        ("サーキットブレーカー", "一時停止"),
+        ("サーキットブレーカー", "再開"),
+    ]
+
+
+def test_a_ticket_selects_all_that_the_cause_held_up_and_not_another_outage(make_shop):
+    shop = make_shop(retry_attempts=1, breaker_threshold=3)
+    stock = shop.flaky("stock")
+    for night, ticket in (("monday", "INC-1"), ("friday", "INC-2")):
+        stock.failure = DOWN
+        shop.submit(*(an_order(f"{night}-{n}") for n in range(5)))
+        shop.work()
+        stock.failure = None
+        shop.wait(minutes=2)
+        first, *others = shop.entries()
+        shop.operator(ticket=ticket).replay(first)
+        for entry in others:
+            shop.operator().replay(entry)
+        shop.wait(seconds=5)
+        shop.clock.advance(days=4)
+    cases = investigate(shop.system, Scope(ticket="INC-1")).cases
+    assert sorted(it.order_id for it in cases) == [f"monday-{n}" for n in range(5)]
+    assert [it.route for it in cases].count("paused") == 2
+    assert figures_of(shop, ticket="INC-1", order_id="monday-4")["cases"] == 1
+
+
+@pytest.mark.parametrize("ticket", ["PAUSE-1", "REPLAY-1"])
+def test_a_pause_that_answers_failures_is_one_incident_with_them(make_shop, ticket):
+    shop = make_shop(retry_attempts=1)
+    stock = shop.flaky("stock")
+    for order_id, failure in (("unrelated", Permanent("unknown SKU")), ("dead", DOWN)):
+        shop.clock.advance(hours=1)
+        stock.failure = failure
+        shop.submit(an_order(order_id))
+        shop.work()
+    shop.clock.advance(minutes=5)
+    shop.operator(ticket="PAUSE-1").pause(Task.RESERVE_STOCK)
+    shop.submit(an_order("parked"))
+    shop.work()
+    shop.operator(ticket="REPLAY-1").replay(*shop.entries(order_id="dead"))
+    assert [it.order_id for it in investigate(shop.system, Scope(ticket=ticket)).cases] == ["dead", "parked"]
+
+
+@pytest.mark.parametrize(
+    ("language", "says"),
+    [
+        ("en", "15 orders and 13 known customers, with a value of GBP 908.10"),
+        ("ja", "注文は15件（合計 160,716円）"),
+    ],
+)
+def test_the_demos_ticket_gives_its_whole_incident(daicho, tmp_path, language, says):
+    daicho(None, "demo", "--lang", language, "--home", tmp_path)
+    assert says in daicho.stdout(None, "report", "--ticket", "INC-1", "--lang", language, "--home", tmp_path)
+
+
+def test_a_wait_is_routine_and_ends_the_failure_before_it(shop):
+    shop.operator().pause(Task.CHARGE_PAYMENT)
+    shop.submit(an_order(payment={"kind": "awaiting"}))
+    shop.work()
+    shop.clock.advance(minutes=1)
+    shop.operator().resume(Task.CHARGE_PAYMENT)
+    shop.work()
+    shop.clock.advance(days=1)
+    parts = read(as_markdown(investigate(shop.system)))
+    assert "(1 minute). Nothing is left open." in parts[""].text
+    assert parts["6. Impact"].rows[-1] == ["payment", "a wait for payment", "1", "1"]
+
+
+def test_each_instance_is_a_case_and_their_order_counts_once(shop):
+    shop.submit(an_order())
+    shop.work()
+    shop.flaky("payments").failure = Permanent("read-only key")
+    shop.submit(
+        *(an_event("RefundRequested", {"order_id": "A-1", "refund_id": it, "amount": "1"}) for it in "ab")
+    )
+    shop.work()
+    parts = read(as_markdown(investigate(shop.system)))
+    assert parts[""].rows[1:] == [["partial refund", "read-only key", "1", "1", "GBP 9.00", "1"]]
+    assert [row[0] for row in parts["2. Times"].rows[1:]] == [
+        "A-1 (partial refund r1)",
+        "A-1 (partial refund r2)",
+    ]
+
+
+def test_a_teams_own_task_is_reported_even_once_it_is_gone(make_shop, daicho):
+    shop = make_shop(flow=WITH_STAMPS)
+    shop.submit(an_order("A-1"), an_order("A-2"))
+    shop.work()
+    shop.submit(a_cancellation("A-2"))
+    shop.operator().approve(*shop.entries(cause="needs approval"))
+    shop.work()
+    parts = read(as_markdown(investigate(shop.system)))
+    assert parts["3. Place"].rows[1] == [
+        "stamp card",
+        "marketing",
+        "give_stamps",
+        "give-stamps",
+        "outbound",
+        "2",
+    ]
+    assert "taking stamps back" in [row[1] for row in parts["9. Compensation"].rows]
+
+    parts = read(daicho.stdout(shop, "report", "--task", "give-stamps"))  # the command has the usual flow
+    assert parts["3. Place"].rows[1] == ["give-stamps", "no longer in the flow", "–", "give-stamps", "–", "2"]
+    assert "take-stamps" in [row[1] for row in parts["9. Compensation"].rows]
 
 
 def test_each_replay_has_its_own_result(shop):
@@ -101,27 +208,30 @@ def test_mail_in_doubt_cannot_be_replayed_and_resolving_it_is_a_manual_step(shop
     assert figures_of(shop)["consistency"]["not_replayable"] == 1
     shop.operator().resolve(shop.entry(), sent=True)
     shop.adapters.mail.failure = None
-    section = read(as_markdown(investigate(shop.system), "ja"))["9. 補償処理"]
+    section = read(as_markdown(investigate(shop.system), "ja"))["9. 補正処理"]
     assert section.rows[-1][-2:] == ["確認メール送信", "送信済みと確認"]
 
 
 def test_an_input_without_an_order_id_is_named_by_its_entry(shop):
     shop.submit("not an order")
     assert figures_of(shop)["impact"]["orders"] == 0
-    assert read(as_markdown(investigate(shop.system)))["2. Times"].rows[1][0] == f"entry {shop.entry().id}"
+    assert (
+        read(as_markdown(investigate(shop.system)))["2. Times"].rows[1][0]
+        == f"register entry {shop.entry().id}"
+    )
 
 
 def test_processed_twice_and_inconsistent_come_from_reconcile(shop):
     shop.submit(an_order("A-1"), an_order("A-2"))
     shop.work()
     bill = shop.ledger.read("A-1").order.bill
-    again = Charge("A-1", bill.total, bill.currency, None)
+    again = Charge(shop.system.gateways.ledger_id, "A-1", bill.total, bill.currency, None)
     shop.adapters.payments.confirm(shop.adapters.payments.prepare(again, "second"), again, "second")
     shop.adapters.files.delete(paths.shipping_instruction("A-2"))
 
     parts = read(as_markdown(investigate(shop.system)))
     assert "2 findings: 1 of work processed twice, and 1 of inconsistent records" in parts[""].text
-    assert ["A-2", "documents", "out of order", "its shipping instruction is missing"] in parts[
+    assert ["A-2", "the documents", "out of order", "its shipping instruction is missing"] in parts[
         "7. Consistency"
     ].rows
     facts = figures_of(shop, order_id="A-1")

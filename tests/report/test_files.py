@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ops.report import Scope, write_report
+from consumers.flow import FLOW
+from ops.report import Edition, Scope, write_report
 from ops.report.markdown import Writer, escape
-from ops.words import Words
+from ops.translation import Translator
 from shared.domain.outcomes import Permanent
 from tests.harness import an_order
 from tests.infra import kusto
@@ -52,13 +53,36 @@ def test_no_personal_data_gets_in(staged, tmp_path, language, name):
     assert staged.ledger.read("A-1").row.customer not in text
 
 
+@pytest.mark.parametrize("language", ["en", "ja"])
+@pytest.mark.parametrize("edition", [Edition.OUTSIDER, Edition.MANAGER])
+def test_only_the_full_edition_has_operators_names_and_words(staged, tmp_path, language, edition):
+    typed = ("operator-", "maintenance", "is back", "wants it", "by transfer", "BANK-9", "INC-42", "CHG-7")
+    full, other = (
+        write_report(staged.system, tmp_path / f"{it}.html", language=language, edition=it)[0].read_text(
+            "utf-8"
+        )
+        for it in (Edition.FULL, edition)
+    )
+    assert [it for it in typed if it in full] == list(typed)
+    assert [it for it in typed if it in other] == []
+
+
+def test_an_outsiders_csv_and_figures_name_no_operator(shop, daicho, tmp_path):
+    fail(shop, [f"A-{n}" for n in range(21)])
+    shop.operator("secret-name", "secret words", "secret-ticket").replay(*shop.entries(order_id="A-0"))
+    for edition, is_named in (("full", True), ("outsider", False)):
+        printed = daicho(shop, "report", "--edition", edition, "--out", tmp_path / "r.md", "--json")
+        texts = [printed, *((tmp_path / it).read_text("utf-8") for it in ("r.md", "r.cases.csv"))]
+        assert ["secret" in it for it in texts] == [is_named] * 3
+
+
 def test_the_page_stands_alone_and_draws_the_backlog(staged, tmp_path):
     tags = Page(*write_report(staged.system, tmp_path / "report.HTML")).tags
-    assert [tag for tag, _ in tags].count("h2") == 11
+    assert [tag for tag, _ in tags].count("h2") == 12
     assert not [tag for tag, attrs in tags if tag == "script" or attrs.keys() & {"src", "href"}]
     (area,) = [attrs["d"] for tag, attrs in tags if (tag, attrs.get("class")) == ("path", "registered")]
     heights = [round((190 - float(y)) / 26) for y in re.findall(r"V[\d.]+V([\d.]+)", area)]
-    assert heights == [3, 4, 2, 1, 2, 3, 3, 2]
+    assert heights == [3, 4, 2, 1, 2]
 
 
 def test_users_text_stays_text(shop, tmp_path):
@@ -67,7 +91,7 @@ def test_users_text_stays_text(shop, tmp_path):
     scope = Scope(order_id=AWKWARD, ticket=AWKWARD)
     (markdown,) = write_report(shop.system, tmp_path / "report.md", scope=scope)
     parts = read(markdown.read_text(encoding="utf-8"))
-    assert len(parts) == 12
+    assert len(parts) == 13
     assert not [part for part in parts.values() if part.markup & MARKUP]
     assert parts["8. Replay"].rows[1][1:5] == [AWKWARD, AWKWARD, f"{AWKWARD} ## 12. More", AWKWARD]
 
@@ -93,7 +117,7 @@ def test_a_large_incident_goes_by_group_with_a_csv_of_every_order(make_shop, tmp
     report, sheet = write_report(shop.system, tmp_path / "report.md")
 
     parts = read(report.read_text(encoding="utf-8"))
-    assert "Every order is in report.cases.csv" in parts[""].text
+    assert "Every order is in report.cases.csv" in parts["How to read it"].text
     assert parts["4. Retries"].rows[1] == ["G1", "30", "30", "0", "2026-04-01 18:00:00"]
     assert parts["7. Consistency"].rows[-1] == ["G1", "30", "–", "30", "replay or discard (30)"]
     with sheet.open(encoding="utf-8-sig", newline="") as file:
@@ -121,5 +145,5 @@ def test_a_large_incident_goes_by_group_with_a_csv_of_every_order(make_shop, tmp
     ],
 )
 def test_durations_are_exact(seconds, english, japanese):
-    shown = [Writer(Words(it), None).show(timedelta(seconds=seconds)) for it in ("en", "ja")]
+    shown = [Writer(Translator(it), FLOW).show(timedelta(seconds=seconds)) for it in ("en", "ja")]
     assert shown == [english, japanese]

@@ -10,7 +10,8 @@ BLANK = "(to be completed)"
 
 @pytest.fixture(scope="module")
 def report(staged):
-    return list(read(as_markdown(investigate(staged.system))).values())
+    parts = read(as_markdown(investigate(staged.system)))
+    return [part for heading, part in parts.items() if heading != "How to read it"]
 
 
 @pytest.fixture(scope="module")
@@ -25,24 +26,24 @@ def t(clock):
 def test_the_summary_comes_first_and_eleven_sections_follow(report):
     summary = report[0]
     assert len(report) == 12
-    assert "held up since 2026-04-01 18:00:00. Still unprocessed: 2 of 9 cases." in summary.text
-    assert "8 orders and 6 known customers, with a value of GBP 54.00, JPY 9." in summary.text
-    assert "4 completed, 2 ended cancelled, 1 never got past intake and 1 is unfinished" in summary.text
-    assert "peaked at 5 cases, at 2026-04-01 18:10:00" in summary.text
+    assert "held up since 2026-04-01 18:00:00. Orders still held up: 2 of 7." in summary.text
+    assert "7 orders and 5 known customers, with a value of GBP 45.00, JPY 9." in summary.text
+    assert "4 completed, 1 ended cancelled, 1 never got past intake and 1 is unfinished" in summary.text
+    assert "At the peak, at 2026-04-01 18:10:00, 5 orders were held up" in summary.text
+    assert "case" not in summary.text
     assert summary.rows[1] == [
-        "G1",
         "stock reservation",
         "stock service unavailable",
-        "dead-lettered",
         "3",
+        "2",
+        "GBP 18.00, JPY 9",
         "0",
     ]
 
 
 def test_1_events(report):
-    assert "8 events" in report[1].text
+    assert "7 events" in report[1].text
     assert ["A-1", "OrderPlaced", "e-A-1", "c-A-1", "A-1:reserve-stock:v1"] in report[1].rows
-    assert ["X-1 (refund)", "OrderCancelled", "e-cancel", "e-cancel", "X-1:refund-payment"] in report[1].rows
     assert [row[0] for row in report[1].rows[1:8]] == ["R-1", "A-1", "A-2", "A-3", "BAD-1", "P-1", "M-1"]
 
 
@@ -62,42 +63,45 @@ def test_3_place(report):
 
 
 def test_4_retries(report):
-    assert "16 attempts in all: 12 failed, and 7 were automatic retries. 1 case recovered" in report[4].text
+    assert "15 attempts in all: 11 failed, and 7 were automatic retries. 1 case recovered" in report[4].text
     assert ["R-1", "2", "1", "1", t("18:00:05")] in report[4].rows
     assert ["A-1", "4", "3", "2", t("18:30:01")] in report[4].rows
     assert ["A-3", "3", "3", "2", t("18:01:10")] in report[4].rows
     assert ["stock reservation", "3", "30 minutes", "24 hours"] in report[4].rows
-    assert ["refund", "3", "30 minutes", "none"] in report[4].rows
 
 
 def test_5_dead_lettering(report):
-    assert [line.rpartition(": ")[2] for line in report[5].lines[:4]] == ["5", "2", "1", "1"]
+    assert [line.rpartition(": ")[2] for line in report[5].lines[:4]] == ["4", "1", "1", "1"]
     assert report[5].rows[1:3] == [
         ["R-1", "left to retry", "–", "transient", "Stripe unavailable: HTTP 503"],
         ["A-1", "dead-lettered", t("18:01:10"), "transient", "stock service unavailable: HTTP 503"],
     ]
-    assert ["P-1", "waited under a pause", "–", "–", "–"] in report[5].rows
+    assert ["P-1", "parked under a pause", "–", "–", "paused by a person"] in report[5].rows
 
 
 def test_6_impact(report):
-    assert dict(report[6].rows[1:]) == {
-        "Orders affected": "8",
+    assert dict(report[6].rows[1:-3]) == {
+        "Orders affected": "7",
         "Of them, now billed": "1",
         "Of them, now completed": "4",
-        "Of them, now cancelled": "2",
+        "Of them, now cancelled": "1",
         "Of them, never accepted": "1",
         "Cases still unprocessed": "2",
         "Processed twice (findings)": "0",
         "Inconsistent (findings)": "0",
         "Duplicates recognised and ignored": "1",
-        "Customers affected": "6",
+        "Customers affected": "5",
         "Orders whose customer is unknown or erased": "1",
-        "Value of the accepted orders": "GBP 54.00, JPY 9",
+        "Value of the accepted orders": "GBP 45.00, JPY 9",
         "Value of those still unfinished": "GBP 9.00",
         "Of that, already charged": "GBP 9.00",
-        "Refunded": "GBP 9.00",
+        "Refunded": "0",
         "Effect on customers and partners, and what they were told": BLANK,
     }
+    assert report[6].rows[-2:] == [
+        ["cancellation", "needs approval", "1", "0"],
+        ["refund", "refund by hand", "1", "0"],
+    ]
 
 
 def test_7_consistency(report):
@@ -106,7 +110,7 @@ def test_7_consistency(report):
     assert ["Money", "the sandbox gateway (no real money)"] in report[7].rows
     assert report[7].rows[-2:] == [
         ["BAD-1", "1", "–", "0", "send again corrected, or discard"],
-        ["M-1", "1", "stock reserved, charged", "1", "replay or discard"],
+        ["M-1", "1", "stock reservation, payment", "1", "replay or discard"],
     ]
 
 
@@ -133,9 +137,8 @@ def test_8_replay(report):
 
 
 def test_9_compensation(report):
-    assert "2 affected orders had to be undone: discarded (1), requested (1)." in report[9].text
+    assert "1 affected order had to be undone: discarded." in report[9].text
     assert ["A-3", "stock release", "done", t("18:35:00"), "StockReleased", "A-3:0003"] in report[9].rows
-    assert ["X-1", "refund", "done", t("18:50:00"), "PaymentRefunded", "X-1:0009"] in report[9].rows
     assert report[9].rows[-1] == [
         t("18:50:00"),
         "operator-2",
@@ -149,23 +152,32 @@ def test_9_compensation(report):
 
 def test_10_evidence(report):
     period = "let since = datetime(2026-04-01T09:00:00Z);\nlet until = datetime(2026-04-01T10:01:00Z);\n"
+    assert [row[2].partition(",")[0] for row in report[10].rows[-3:]] == ["Yes", "Only after review", "No"]
     assert "Tickets: CHG-7, INC-42." in report[10].text
     assert [query.startswith(period) for query in report[10].code] == [True] * 8
 
 
 def test_11_prevention(report):
-    assert "was at 2026-04-01 18:10:00, 10 minutes after the start" in report[11].text
-    assert report[11].rows[1] == ["stock reservation", "stock service unavailable", BLANK, BLANK, BLANK]
+    heads = {row[0]: row[1] for row in report[11].rows[-7:-2]}
+    assert list(heads) == [
+        "Retry design",
+        "Dead-letter monitoring",
+        "Idempotency",
+        "Compensation procedure",
+        "Contracts",
+    ]
+    assert heads["Dead-letter monitoring"] == "A person first acted 10 minutes after the start."
+    assert report[11].rows[1] == ["stock reservation", "stock service unavailable", BLANK, BLANK]
 
 
 def test_the_japanese_has_the_same_figures(japanese):
-    assert len(japanese) == 12
-    assert "9件のうち2件が未処理です。影響を受けた注文は8件（合計 GBP 54.00、JPY 9）" in japanese[""].text
+    assert len(japanese) == 13
+    assert "2件の注文が滞留しています。影響を受けた注文は7件（合計 GBP 45.00、9円）" in japanese[""].text
     assert "*" not in japanese[""].text  # emphasis fails beside some Japanese punctuation
-    assert ["G1", "在庫引当", "在庫サービスが利用不可", "デッドレター", "3", "0"] in japanese[""].rows
-    assert "延べ16回で、うち失敗が12回、自動リトライが7回" in japanese["4. リトライ状況"].text
+    assert ["在庫引当", "在庫サービスが利用不可", "3", "2", "GBP 18.00、9円", "0"] in japanese[""].rows
+    assert "延べ15回で、うち失敗が11回、自動リトライが7回" in japanese["4. リトライ状況"].text
     assert ["在庫引当", "3", "30分", "24時間"] in japanese["4. リトライ状況"].rows
-    assert [row[1] for row in japanese["6. 影響範囲"].rows[1:]] == [
-        *("8件", "1件", "4件", "2件", "1件", "2件", "0件", "0件", "1件", "6名", "1件"),
-        *("GBP 54.00、JPY 9", "GBP 9.00", "GBP 9.00", "GBP 9.00", "【要記入】"),
+    assert [row[1] for row in japanese["6. 影響範囲"].rows[1:-3]] == [
+        *("7件", "1件", "4件", "1件", "1件", "2件", "0件", "0件", "1件", "5名", "1件"),
+        *("GBP 45.00、9円", "GBP 9.00", "GBP 9.00", "なし", "【要記入】"),
     ]
