@@ -1,6 +1,7 @@
 """Holds an order's goods, and gives them back."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from consumers.billing import refunds, valuation
 from consumers.evidence import Evidence
@@ -56,8 +57,8 @@ def release(job: Job, stock: Stock) -> Outcome:
         stock.release(key)
         return Done(Phrase("released"))
     # A restock may land at any moment and change what is held. None is open once the details are erased.
-    rest = valuation.rest_of_the_goods(order) if order.details else held - settled
-    stock.restock(key, refunds.OF_THE_REST, rest or {})
+    rest = valuation.rest_of_the_lines(order) if order.details else held - settled
+    stock.restock(key, refunds.OF_THE_REST, _without_fees(order, rest or {}))
     return Done(Phrase("released all but the goods that were refunded"))
 
 
@@ -72,9 +73,13 @@ def _settled_by_refunds(order: OrderView) -> Counter[str]:
 
 
 def restock(job: Job, stock: Stock) -> Outcome:
-    goods = job.fact.data(refunds.Request).restock
+    goods = _without_fees(job.order, job.fact.data(refunds.Request).restock)
     stock.restock(_own_key(job.order), refunds.tag(job.fact), goods)
     return Done(Phrase("restocked {n:,} units", n=sum(goods.values())))
+
+
+def _without_fees(order: OrderView, lines: Mapping[str, int]) -> dict[str, int]:
+    return dict(Counter(lines) & Counter(order.details.goods if order.details else lines))
 
 
 def short_skus(order: OrderView) -> list[str]:

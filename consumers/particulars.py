@@ -13,9 +13,7 @@ def is_paid_when_invoiced(order: Order) -> bool:
 
 
 def goods_lines(order: Order) -> dict[str, Line]:
-    """The line that speaks for each SKU of the goods: its first one with a description, if any has."""
-    lines: dict[str, Line] = {}
-    for line in order.lines:
-        if line.kind == "goods" and not (line.sku in lines and lines[line.sku].description):
-            lines[line.sku] = line
-    return lines
+    """The line that speaks for each SKU of the goods and fees: its first with a description, if any has."""
+    sold = (line for line in order.lines if line.kind in ("goods", "fee"))
+    ranked = sorted(sold, key=lambda line: (line.kind != "goods", not line.description))
+    return {line.sku: line for line in reversed(ranked)}

@@ -32,14 +32,21 @@ def with_tax(bill: Bill) -> Bill:
     return _less(bill, ())
 
 
-def rest_of_the_goods(order: OrderView) -> dict[str, int] | None:
-    """None if nothing was refunded before."""
+def rest_of_the_lines(order: OrderView) -> Counter[str] | None:
+    """The goods and fees that no refund has named. None if nothing was refunded before."""
     if not (granted := refunds.granted(order)):
         return None
-    left = Counter(order.details.goods if order.details else {})
+    left = _sold(order.details) if order.details else Counter()
     for instance in granted:
         left -= Counter(order.facts[instance].data(Request).goods)
-    return dict(left)
+    return left
+
+
+def _sold(details: Order) -> Counter[str]:
+    units: Counter[str] = Counter()
+    for line in (it for it in details.lines if it.kind in ("goods", "fee")):
+        units[line.sku] += line.quantity
+    return units
 
 
 def value(order: OrderView, fact: Fact) -> Bill:
@@ -91,9 +98,9 @@ def _of_lines(
     """Their worth by rate, then the parts of it that money and credits paid for."""
     if not (details := order.details):
         raise CannotRefund(Phrase("lines: the order's details are erased, so give only an amount"))
-    ordered: Counter[str] = Counter()
-    for line in details.lines:
-        ordered[line.sku] += line.quantity * (line.kind in ("goods", "fee"))
+    ordered = _sold(details)
+    if unknown := [sku for sku in goods if sku not in ordered]:
+        raise CannotRefund(Phrase("lines: the order has no goods or fee {skus}", skus=first_ten(unknown)))
     if excess := [sku for sku, units in goods.items() if units > ordered[sku] - returned[sku]]:
         raise CannotRefund(
             Phrase("lines: more of {skus} than was ordered and remains", skus=first_ten(excess))

@@ -100,7 +100,7 @@ def void(job: Job, files: Files, shop: Shop) -> Outcome:
         issued_at=order.started(ISSUE),
         returned_at=now,
         number=len(refunds.granted(order)) + 1,
-        goods=valuation.rest_of_the_goods(order),
+        goods=valuation.rest_of_the_lines(order),
     )
     files.create(paths.return_invoice(order.id), pdf)
     return Done(Phrase("issued the return invoice and voided the shipping instruction"))

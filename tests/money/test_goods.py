@@ -62,6 +62,22 @@ def test_a_cancellation_puts_back_only_the_goods_that_were_not_refunded_before(s
     )
 
 
+def test_a_return_invoice_names_the_postage_that_it_credits_and_only_goods_are_restocked(shop):
+    postage = {"sku": "SHIP", "description": "Postage", "kind": "fee", "quantity": 1, "unit_price": 3}
+    for order_id in ("A-1", "A-2"):
+        fulfil(shop, an_order(order_id, lines=[*mugs(2, unit_price=4), postage]))
+    fulfil(shop, a_refund(lines=[*mugs(1, restock=True), {"sku": "SHIP", "quantity": 1, "restock": True}]))
+    assert shop.operation("restock-goods").result.values["n"] == 1
+    assert "1 × Postage" in letter(shop, "notify-refund")
+    fulfil(shop, a_refund(order_id="A-2", lines=mugs(1)))
+    cancel(shop, "A-2")
+    for name in ("invoice-A-1.return-1.pdf", "invoice-A-2.void.pdf"):
+        assert "Postage" in pdf_text(shop, name)
+    assert (
+        "no goods or fee mug" in fulfil(shop, a_refund("typo", lines=[{"sku": "mug", "quantity": 1}])).reason
+    )
+
+
 def test_a_stock_service_with_three_calls_leaves_restocking_to_a_person(make_shop, stock_server):
     stock_server.available["MUG"], stock_server.can_restock = 100, False
     shop = make_shop(stock_url=stock_server.url, stock_token=stock_server.token)
