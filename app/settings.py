@@ -64,6 +64,13 @@ def _pairs(value: Any) -> Any:
     return {name.strip(): n.strip() for name, _, n in (pair.partition("=") for pair in value.split(","))}
 
 
+def _gap(limit: Any) -> timedelta:
+    """The time between two attempts."""
+    if not (match := re.fullmatch(r"([1-9]\d{0,5}) ?/ ?([smhd])", str(limit).strip())):
+        raise ValueError("must be a whole number for each unit of time, such as 20/s or 100/h")
+    return parse_duration(f"1{match[2]}") / int(match[1])
+
+
 Duration = Annotated[timedelta, Field(gt=timedelta()), BeforeValidator(parse_duration)]
 Pairs = BeforeValidator(_pairs)
 
@@ -126,6 +133,13 @@ class Settings(_AddedSettings):
     rates: Annotated[dict[str, Annotated[float, Field(gt=0)]], Pairs] = Field(
         {}, description="Messages a second in a replay or resume, such as charge-payment=5,reserve-stock=50."
     )
+    limits: Annotated[dict[str, Annotated[timedelta, BeforeValidator(_gap)]], Pairs] = Field(
+        {},
+        description="The most attempts, by all workers together, such as charge-payment=20/s,notify-shipment=100/h.",
+    )
+    concurrency: int = Field(
+        16, ge=1, le=256, description="Attempts at each task that `run` or `serve` makes at once."
+    )
     overdue: Duration = Field(_DEFAULT.overdue, description="When an unfinished order is shown and alerted.")
     expiry: Duration = Field(_DEFAULT.expiry, description="When forward work waits for a person instead.")
     retention: Duration = Field(_DEFAULT.retention, description="How long a closed order's details stay.")
@@ -145,9 +159,9 @@ class Settings(_AddedSettings):
         {}, description="Refunds above these amounts need approval, such as GBP=500,JPY=100000."
     )
 
-    @field_validator("rates")
+    @field_validator("rates", "limits")
     @classmethod
-    def _names_tasks(cls, by_task: dict[str, float]) -> dict[str, float]:
+    def _names_tasks(cls, by_task: dict[str, Any]) -> dict[str, Any]:
         if unknown := by_task.keys() - FLOW.tasks.keys():
             raise ValueError(f"there is no task {min(unknown)}. The tasks are {', '.join(FLOW.tasks)}")
         return by_task

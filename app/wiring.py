@@ -130,8 +130,10 @@ class System:
     @cached_property
     def steps(self) -> Steps:
         from shared.engine.step import Steps
+        from shared.engine.throttle import Throttle
 
-        return Steps(self.ledger, self.pauses, self._perform, self.adapters.presence)
+        throttle = Throttle(self.control, self.clock, self.settings.limits)
+        return Steps(self.ledger, self.pauses, throttle, self._perform, self.adapters.presence)
 
     @cached_property
     def collector(self) -> Collector:

@@ -2,8 +2,9 @@
 
     uv run --group bench benchmarks/beside_dbos.py [--json] [--retail FILE]
 
-Both write to SQLite in WAL mode with synchronous=FULL. They take turns, each measurement in a fresh process
-after a warm-up, and the medians are compared. DBOS runs at whichever concurrency proves fastest.
+Both write to SQLite in WAL mode with synchronous=FULL, and record each step just before or after its effect, as
+they would with real providers. They take turns, each measurement in a fresh process after a warm-up, and the
+medians are compared. Each runs at whichever of its concurrencies proves fastest.
 """
 
 import argparse
@@ -13,13 +14,14 @@ import platform
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.adapters import Adapters
 from app.settings import Settings
@@ -34,23 +36,22 @@ from shared.domain.orders import Order
 from shared.domain.outcomes import Done
 from shared.ports.mail import Letter
 from shared.ports.payments import Charge
-from tests.tasks import Task
 
 RETAIL = (
     Path(os.environ.get("RETAIL_DATA", Path(__file__).parents[2] / "shared" / "retail")) / "2010-12-01.csv"
 )
-THREADS = (1, 2, 4, 8)
+PROVIDER_SECONDS = 0.02
 
 Fulfil = Callable[[list[Event]], None]
 Engine = Callable[[Adapters, bool, int], AbstractContextManager[Fulfil]]
 
 
 @contextmanager
-def daicho(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfil]:
+def daicho(adapters: Adapters, real_effects: bool, _threads: int) -> Iterator[Fulfil]:
     """As `daicho run` works: intake, the queues, the outbox, the timers and the audit trail."""
     system, seen = System(adapters.settings, adapters), set()
     if not real_effects:
-        system.effects.update(dict.fromkeys(Task, lambda job: Done()))
+        system.effects.update(dict.fromkeys(system.effects, lambda job: Done()))
     worker = Worker(system)
 
     def fulfil(events: list[Event]) -> None:
@@ -81,7 +82,7 @@ def dbos(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfi
     @DBOS.step()
     def charge(order: Order) -> None:
         if real_effects and order.bill.total:
-            due = Charge(order.order_id, order.bill.total, order.currency, order.payment)
+            due = Charge("bench", order.order_id, order.bill.total, order.currency, order.payment)
             adapters.payments.confirm(adapters.payments.prepare(due, order.order_id), due, order.order_id)
 
     @DBOS.step()
@@ -98,9 +99,9 @@ def dbos(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfi
     def confirm(order: Order) -> None:
         if real_effects and order.email:
             subject, text = letters.confirmation(order, shop)
-            adapters.mail.send(
-                Letter(f"<{order.order_id}@b>", shop.mail_from, order.email, subject, text, datetime.now(UTC))
-            )
+            attached = (("invoice.pdf", adapters.files.read(paths.invoice(order.order_id)) or b""),)
+            message_id, now = f"<{order.order_id}@shop.invalid>", datetime.now(UTC)
+            adapters.mail.send(Letter(message_id, shop.mail_from, order.email, subject, text, now, attached))
 
     @DBOS.workflow()
     def fulfilment(order: Order) -> str:
@@ -124,27 +125,55 @@ def dbos(adapters: Adapters, real_effects: bool, threads: int) -> Iterator[Fulfi
     DBOS.destroy()
 
 
+class Slow:
+    """A provider across a network: each call takes a while."""
+
+    def __init__(self, adapter: object) -> None:
+        self._adapter = adapter
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        def call(*arguments: object) -> object:
+            time.sleep(PROVIDER_SECONDS)
+            return getattr(self._adapter, name)(*arguments)
+
+        return call
+
+
+class Work(NamedTuple):
+    orders: int | Path
+    """A count of made-up orders, or a file."""
+    real_effects: bool
+    slow: bool
+    concurrencies: dict[Engine, tuple[int, ...]]
+
+
 def made_up(how_many: int, prefix: str = "B") -> list[Event]:
     lines = [{"sku": "MUG", "quantity": 2, "unit_price": "4.50"}]
     orders = (
-        {"order_id": f"{prefix}-{number}", "currency": "GBP", "lines": lines} for number in range(how_many)
+        {"order_id": f"{prefix}-{number}", "currency": "GBP", "email": "buyer@example.com", "lines": lines}
+        for number in range(how_many)
     )
     return [event for event in map(read_event, orders) if isinstance(event, Event)]
 
 
-def measure(engine: Engine, work: int | Path, threads: int) -> tuple[float, float]:
-    """Orders a second: the first time, and when all are sent again. `work` is a count or a file."""
-    if isinstance(work, Path):
-        events = [it for it in read_orders(work, ReadOptions(currency="GBP")) if isinstance(it, Event)]
+def measure(engine: Engine, work: Work, threads: int) -> tuple[float, float]:
+    """Orders a second: the first time, and when all are sent again."""
+    if isinstance(work.orders, Path):
+        events = [it for it in read_orders(work.orders, ReadOptions(currency="GBP")) if isinstance(it, Event)]
     else:
-        events = made_up(work)
+        events = made_up(work.orders)
     with (
         tempfile.TemporaryDirectory() as home,
-        closing(Adapters(Settings(home=Path(home)))) as adapters,
+        closing(Adapters(Settings(home=Path(home), concurrency=threads))) as adapters,
     ):
         assert adapters.own_stock is not None
         adapters.own_stock.assume(True)
-        with engine(adapters, isinstance(work, Path), threads) as fulfil:
+        if work.slow:
+            providers = {
+                name: Slow(getattr(adapters, name)) for name in ("stock", "payments", "files", "mail")
+            }
+            adapters.replace(**providers, own_stock=None)
+        with engine(adapters, work.real_effects, threads) as fulfil:
             fulfil(made_up(20, "warm-up"))
             rates = []
             for _ in range(2):
@@ -154,28 +183,24 @@ def measure(engine: Engine, work: int | Path, threads: int) -> tuple[float, floa
     return rates[0], rates[1]
 
 
-def compare(work: int | Path, rounds: int) -> list[dict[str, Any]]:
+def compare(work: Work, rounds: int) -> list[dict[str, Any]]:
     """One result for new orders, and one for duplicates."""
-    contenders: list[tuple[Engine, int]] = [(daicho, 1), *((dbos, threads) for threads in THREADS)]
+    rates: dict[tuple[Engine, int], list[tuple[float, float]]] = defaultdict(list)
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
-        runs = [
-            [fresh.submit(measure, engine, work, threads).result() for engine, threads in contenders]
-            for _ in range(rounds)
-        ]
+        for _ in range(rounds):
+            for engine, concurrencies in work.concurrencies.items():
+                for threads in concurrencies:
+                    rates[engine, threads].append(fresh.submit(measure, engine, work, threads).result())
+
+    def best(engine: Engine, which: int) -> tuple[float, int]:
+        tried = work.concurrencies[engine]
+        return max((statistics.median(it[which] for it in rates[engine, n]), n) for n in tried)
+
     results = []
     for which in range(2):
-        ours, *theirs = (
-            statistics.median(rates[which] for rates in column) for column in zip(*runs, strict=True)
-        )
-        best, threads = max(zip(theirs, THREADS, strict=True))
-        results.append(
-            {
-                "ratio": round(ours / best, 2),
-                "daicho": round(ours, 1),
-                "dbos": round(best, 1),
-                "dbos_threads": threads,
-            }
-        )
+        (ours, our_threads), (theirs, their_threads) = best(daicho, which), best(dbos, which)
+        figures = {"ratio": round(ours / theirs, 2), "daicho": round(ours, 1), "dbos": round(theirs, 1)}
+        results.append(figures | {"daicho_threads": our_threads, "dbos_threads": their_threads})
     return results
 
 
@@ -187,16 +212,24 @@ def main() -> None:
     parser.add_argument("--retail", type=Path, default=RETAIL, help="a day of orders, for the real effects")
     options = parser.parse_args()
 
-    empty, duplicates = compare(options.orders, options.rounds)
-    retail = compare(options.retail, options.rounds)[0] if options.retail.exists() else None
+    quick = {daicho: (Settings().concurrency,), dbos: (1, 2, 4, 8)}
+    slow = {daicho: (16, 32, 64), dbos: (16, 32, 64)}
+    empty, duplicates = compare(Work(options.orders, False, False, quick), options.rounds)
+    results = {
+        "duplicates": duplicates,
+        "retail": compare(Work(options.retail, True, False, quick), options.rounds)[0]
+        if options.retail.exists()
+        else None,
+        "slow_providers": compare(Work(options.orders, True, True, slow), options.rounds)[0],
+    }
     cores = f"{os.cpu_count()} {platform.machine()} cores"
     machine = f"{cores}, Python {platform.python_version()}, DBOS {version('dbos')}"
     if options.json:
-        print(json.dumps(empty | {"duplicates": duplicates, "retail": retail, "machine": machine}, indent=2))
+        print(json.dumps(empty | results | {"machine": machine}, indent=2))
         return
     print(f"Orders a second, on {machine}")
-    for name, result in {"Empty effects": empty, "Duplicates": duplicates, "A retail day": retail}.items():
-        figures = "Daicho {daicho:8,.0f}   DBOS {dbos:6,.0f} ({dbos_threads} threads)   ratio {ratio}"
+    figures = "Daicho {daicho:6,.0f} ({daicho_threads} threads)   DBOS {dbos:6,.0f} ({dbos_threads} threads)   {ratio}"
+    for name, result in {"empty effects": empty, **results}.items():
         print(f"{name:15}", figures.format(**result) if result else "skipped: name the file with --retail")
 
 

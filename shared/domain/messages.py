@@ -22,6 +22,13 @@ def operation_name(task: object, instance: str = "") -> str:
     return f"{task}:{instance}" if instance else f"{task}"
 
 
+class Sent(Struct, frozen=True):
+    """The outbox rows that were sent ahead of a message, and its own."""
+
+    at: datetime
+    rows: tuple[str, ...]
+
+
 class TaskMessage(Struct, frozen=True, omit_defaults=True):
     order_id: str
     task: str
@@ -30,6 +37,7 @@ class TaskMessage(Struct, frozen=True, omit_defaults=True):
     traceparent: str | None = None
     drill: bool = False
     instance: str = ""
+    sent: Sent | None = None
 
     @property
     def operation(self) -> str:

@@ -141,7 +141,7 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
                 )
                 if items[0].state and items[0].state not in FINISHED:  # the tallies count those
                     counts[items[0].state] += 1
-            case OutboxItem() as item:
+            case OutboxItem() as item if item.unsent_since <= view.at or not item.handed_on:
                 view.outbox_rows += 1
                 view.outbox_age = max(view.outbox_age, view.at - item.created_at)
                 view.outbox_error = view.outbox_error or item.last_error

@@ -20,7 +20,7 @@ GRACE = timedelta(seconds=20)
 
 def relay(ledger: Ledger, scan: ResumableScan, grace: timedelta = GRACE) -> None:
     for row, item in ledger.readable(scan.rows(keys.OUTBOX), OutboxItem):
-        if ledger.clock.now() - item.created_at >= grace:
+        if not grace or ledger.clock.now() - item.unsent_since >= grace:
             with ledger.isolating(item.order_id):
                 _send(ledger, row, item)
 
@@ -29,6 +29,7 @@ def _send(ledger: Ledger, row: Row, item: OutboxItem) -> None:
     try:
         ledger.outbox.send(item)
     except Failure as failure:
+        item.handed_on = False
         item.attempts, item.last_error = item.attempts + 1, failure.phrase
         if ledger.clock.now() - item.created_at >= ledger.policy.overdue and not item.reported:
             ledger.change(item.order_id, partial(_report, ledger, row, item, failure))

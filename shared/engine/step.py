@@ -1,9 +1,10 @@
 """The step protocol: claim, run the effect, commit. The host settles the message as the verdict says."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 from msgspec import DecodeError, json
 
@@ -29,6 +30,7 @@ from shared.engine.breaker import Breaker
 from shared.engine.incidents import cause_of
 from shared.engine.isolation import UNEXPECTED
 from shared.engine.job import Job, Perform
+from shared.engine.outbox import rows_proven_sent
 from shared.engine.pauses import Pause, Pauses
 from shared.engine.quarantine import Quarantined, quarantine
 from shared.engine.store import keys
@@ -36,10 +38,13 @@ from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Lease, Operation, Started, Status
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.throttle import Throttle
 from shared.ports import Message, Presence, Write
 from shared.telemetry import Signal, place_of
 
 _CLOCK_TOLERANCE = timedelta(seconds=1)
+_TOO_SOON_TO_SCHEDULE = timedelta(milliseconds=100)
+_TURN_LASTS = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +68,13 @@ class Steps:
     sweep sends its work again once it can.
     """
 
-    def __init__(self, ledger: Ledger, pauses: Pauses, perform: Perform, presence: Presence | None) -> None:
+    def __init__(
+        self, ledger: Ledger, pauses: Pauses, throttle: Throttle, perform: Perform, presence: Presence | None
+    ) -> None:
         self._ledger = ledger
         self._pauses = pauses
         self._breaker = Breaker(pauses, ledger.policy.breaker_threshold)
+        self._throttle = throttle
         self._perform = perform
         self._presence = presence
 
@@ -78,7 +86,16 @@ class Steps:
         request = self._read(task, message)
         if isinstance(request, DeadLetter):
             return request
-        claim = partial(self._claim, request=request, pause=self._pauses.cached(task))
+        pause, proven = self._pauses.cached(task), rows_proven_sent(request, self._ledger.clock.now())
+        take_turn = cache(self._throttle.take_turn) if task in self._throttle.gaps else None
+
+        def claim(stored: StoredOrder) -> Lease | datetime | Verdict | None:
+            operation = _operation(stored, request)
+            if operation and operation.status is Status.PENDING and operation.dispatch == request.dispatch:
+                stored.extra |= {key: Write(key, None) for key in proven}
+            proven.clear()  # if this commit conflicts, it may be that the rows are gone
+            return self._claim(stored, request, pause, take_turn)
+
         with self._ledger.isolating(request.order_id):
             result, stored = self._ledger.change(request.order_id, claim)
             if not isinstance(result, Lease):
@@ -159,7 +176,11 @@ class Steps:
         return None
 
     def _claim(
-        self, stored: StoredOrder, request: TaskMessage, pause: Pause | None
+        self,
+        stored: StoredOrder,
+        request: TaskMessage,
+        pause: Pause | None,
+        take_turn: Callable[[str], datetime] | None,
     ) -> Lease | datetime | Verdict | None:
         """Take the lease, or say when to come back, or why there is nothing to do."""
         operation = _operation(stored, request)
@@ -178,6 +199,8 @@ class Steps:
             _hold_back(stored, operation, pause)
         if operation.status is not Status.PENDING:
             return _verdict(stored, operation)
+        if take_turn and _put_off_to_its_turn(stored, operation, take_turn):
+            return Complete()
         return self._lease(stored, operation)
 
     def _lease(self, stored: StoredOrder, operation: Operation) -> Lease:
@@ -253,6 +276,22 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
         stored.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
         cause = cause_of(operation.failure if operation.spent else None, pause)
         stored.signal(Signal.HELD, operation.origin, task=operation.task, cause=cause)
+
+
+def _put_off_to_its_turn(
+    stored: StoredOrder, operation: Operation, take_turn: Callable[[str], datetime]
+) -> bool:
+    """A turn that has long passed is not used, or all that piled up during a stop would start at once."""
+    turn, operation.turn_at = operation.turn_at, None
+    if turn and stored.now - turn < _TURN_LASTS:
+        return False
+    if (turn := take_turn(operation.task)) <= stored.now + _TOO_SOON_TO_SCHEDULE:
+        return False
+    operation.turn_at = turn
+    if operation.window_from:
+        operation.window_from += turn - stored.now
+    workflow.wake(stored, operation, turn)
+    return True
 
 
 def _verdict(stored: StoredOrder, operation: Operation) -> Verdict:

@@ -93,7 +93,7 @@ class Ledger:
                 self.outbox.adapters.files.create(name, payload)
             if writes := stored.writes(stamp):
                 try:
-                    etags = self.table.commit(stored.partition, writes)
+                    etags = self.table.commit(stored.partition, writes + self.outbox.rows(stored.outbox))
                 except Transient as failure:
                     unanswered += 1
                     if unanswered > _TRIES_AFTER_A_LOST_REPLY:

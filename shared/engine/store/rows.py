@@ -1,7 +1,7 @@
 """The ledger's rows. A new field or value needs a new format, and an upgrader in `formats`."""
 
 import zlib
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
@@ -178,6 +178,8 @@ class Operation(Record, kw_only=True):
     """Set from its first wait until it ends."""
     waits: int = 0
     news_seen: int = 0
+    turn_at: datetime | None = None
+    """When its next attempt may start, if its task has a limit."""
     unwanted: bool = False
     """The plan no longer has it, so it is withdrawn once no attempt is under way."""
     side: bool = False
@@ -316,6 +318,10 @@ class Note(Record, kw_only=True):
 FAILED = "failed"
 
 
+HANDED_ON_FOR = timedelta(minutes=4)
+"""Longer than a cold start, and no longer than the message of a worker that died takes to come again."""
+
+
 class OutboxItem(Record, kw_only=True):
     """An outbox row: a task message or an event that has yet to be sent."""
 
@@ -328,6 +334,12 @@ class OutboxItem(Record, kw_only=True):
     last_error: Wording | None = None
     reported: bool = False
     """Whether it has been stuck long enough to have an entry."""
+    handed_on: bool = False
+    """It has most likely been sent, and the next task's claim will delete it."""
+
+    @property
+    def unsent_since(self) -> datetime:
+        return self.created_at + HANDED_ON_FOR if self.handed_on else self.created_at
 
 
 class Unfinished(Part, kw_only=True):

@@ -281,7 +281,7 @@ class StoredOrder(OrderView):
     # Committing
 
     def writes(self, stamp: str) -> list[Write]:
-        """What has changed since the order was read, with the order row first."""
+        """What has changed since the order was read, with the order row first and without the outbox."""
         may_be_personal = (self.row.order or self.row.cancellation or self.entries) and not self.row.erased_at
         is_idle = may_be_personal and not self.has_open_work
         self.row.idle_since = (self.row.idle_since or self.now) if is_idle else None
@@ -290,7 +290,6 @@ class StoredOrder(OrderView):
         self._rendered = rendered = self._render()
         writes = [Write(key, body) for key, body in rendered.items() if self._committed.get(key) != body]
         writes += [Write(key, None) for key in self._committed if key not in rendered]
-        writes += [Write(key, dump(item)) for key, item in self.outbox.items()]
         writes += self.extra.values()
         for number, note in enumerate(self._notes):
             key = f"{keys.under(keys.JOURNAL, self.id)}{keys.instant(self.now)}"
