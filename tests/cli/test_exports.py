@@ -1,5 +1,7 @@
 """Platforms' exports and stock files, through the command."""
 
+import pytest
+
 from tests.reading.exports import EXPORTS, edited
 
 SHOPIFY = EXPORTS / "shopify.csv"
@@ -53,21 +55,27 @@ def test_a_platforms_order_is_fulfilled_and_neither_charged_nor_mailed(daicho):
     assert list(daicho.home.glob("mail/*")) == []
 
 
-def test_todays_export_may_overlap_yesterdays(daicho):
+@pytest.mark.parametrize(
+    ("first", "cause", "state"),
+    [("submit", "refund by hand", "cancelling"), ("run", "needs approval", "completed")],
+    ids=["before the goods are instructed", "after"],
+)
+def test_todays_export_may_overlap_yesterdays(daicho, first, cause, state):
     yesterday, today = two_days(daicho.folder)
-    daicho("submit", yesterday, "--assume-stock")
+    daicho(first, yesterday, "--assume-stock")
 
-    assert "1 new order, 1 cancellation, 1 duplicate" in daicho("submit", today)
-    daicho.start("run").communicate(timeout=300)
+    assert "1 new order, 1 cancellation, 1 duplicate" in daicho("run", today, status=3)
+    assert "3 duplicates" in daicho("run", today, status=3)
 
-    assert states(daicho) == {
-        "#2101": "completed",
-        "#2102": "cancelled",
-        "#2103": "completed",
-        "#2104": "completed",
-    }
-    assert "3 duplicates" in daicho("submit", today)
-    assert {it["order_id"] for it in daicho.json("dlq", "list")} <= {"#2102"}
+    assert [(it["order_id"], it["cause"]) for it in daicho.json("dlq", "list")] == [("#2102", cause)]
+    assert states(daicho) == dict.fromkeys(("#2101", "#2103", "#2104"), "completed") | {"#2102": state}
+
+
+def test_an_old_dead_letter_file_waits_for_a_person(daicho):
+    daicho("run", EXPORTS.parent / "dead-letter-event-grid.json", "--assume-stock", status=3)
+
+    assert [it["cause"] for it in daicho.json("dlq", "list")] == ["expired"] * 2
+    assert "completed" not in states(daicho).values()
 
 
 def test_exports_sent_together_ship_nothing_that_either_shows_as_over(daicho):
