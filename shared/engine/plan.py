@@ -40,6 +40,7 @@ def plan(flow: Flow, order: OrderView) -> Plan:
 class _Planner:
     def __init__(self, flow: Flow, order: OrderView) -> None:
         self.result = Plan()
+        self._flow = flow
         self._order = order
         self._is_finished = order.state is (State.CANCELLED if order.reason else State.COMPLETED)
         self._instances: dict[Task, Sequence[str]] = {}
@@ -73,7 +74,10 @@ class _Planner:
     def _go_forward(self, step: Step) -> None:
         task = step.task
         self._instances[task] = instances = step.instances(self._order)
-        superseded = [it for it in self._attempted[task.name] if it.instance not in instances]
+        attempted = self._attempted.get(task.name, ())
+        if not instances and not attempted:
+            return
+        superseded = [it for it in attempted if it.instance not in instances]
         is_clear = not any(map(self._is_busy, superseded))
         for instance in self._not_done(task, instances):
             self._want(task, instance, ready=is_clear and not self._is_held_up(step, instance))
@@ -85,8 +89,6 @@ class _Planner:
             for instance in self._not_done(step.undo, [it.instance for it in superseded]):
                 self._want(step.undo, instance, ready=ready)
             self._left[task] += self._left[step.undo]
-        if not instances and self._is_held_up(step, ""):  # what waits for this step still waits for those
-            self._left[task].append("")
 
     def _undo(self, flow: Flow) -> None:
         order, steps = self._order, [(step, step.undo) for step in flow.steps if step.undo]
@@ -116,12 +118,14 @@ class _Planner:
         return bool(instance) and (not same or any(it.is_open or it.completed_at == order.now for it in same))
 
     def _is_held_up(self, step: Step, instance: str) -> bool:
-        return any(
-            instance in self._left[task]
-            if instance and instance in self._instances[task]
-            else self._left[task]
-            for task in step.after
-        )
+        for task in step.after:
+            left, instances = self._left[task], self._instances[task]
+            if instance in left if instance and instance in instances else left:
+                return True
+            # A step with nothing to do for this order passes on what it waits for itself.
+            if not instances and self._is_held_up(self._flow.step_of[task.name], instance):
+                return True
+        return False
 
     def _is_busy(self, operation: Operation) -> bool:
         return bool(operation.lease and operation.lease.until > self._order.now)

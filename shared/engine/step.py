@@ -204,7 +204,7 @@ class Steps:
         return self._lease(stored, operation)
 
     def _lease(self, stored: StoredOrder, operation: Operation) -> Lease:
-        operation.status = Status.RUNNING
+        operation.status, stored.needs_plan = Status.RUNNING, False
         holder = self._presence.name if self._presence else ""
         operation.lease = Lease(secrets.token_hex(8), holder, stored.now + stored.policy.lease)
         operation.attempts += 1

@@ -1,12 +1,14 @@
 """On Azure the cost is round trips. docs/performance.md quotes these counts."""
 
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 
+from app import timers
 from app.adapters import Adapters
 from app.wiring import System
-from shared.domain.outcomes import Done
+from shared.domain.outcomes import Done, Transient
 from tests.harness import Flaky, an_order
 from tests.tasks import Task
 
@@ -36,14 +38,14 @@ def trips(shop):
     return since_last_asked
 
 
-def test_a_step_costs_four_ledger_round_trips_and_a_duplicate_two(shop, trips):
+def test_a_step_costs_three_ledger_round_trips_and_a_duplicate_two(shop, trips):
     shop.system.effects[Task.RESERVE_STOCK] = lambda job: Done()
     shop.submit(an_order())
     message = shop.take(Task.RESERVE_STOCK)
     trips()
 
     shop.system.steps.handle(Task.RESERVE_STOCK, message)
-    assert trips() == {"ledger": 4, "queues": 1, "topic": 1}
+    assert trips() == {"ledger": 3, "queues": 1, "topic": 1}
 
     shop.system.steps.handle(Task.RESERVE_STOCK, message)
     assert trips() == {"ledger": 2}
@@ -52,7 +54,7 @@ def test_a_step_costs_four_ledger_round_trips_and_a_duplicate_two(shop, trips):
     assert trips() == {"ledger": 2, "control": 1}
 
 
-def test_the_payment_checkpoint_adds_one(shop, trips):
+def test_the_payment_checkpoint_adds_one_and_so_does_the_last_steps_outbox(shop, trips):
     shop.submit(an_order())
     ledger = {"intake": trips()["ledger"]}
     for task in list(Task)[:4]:
@@ -60,10 +62,10 @@ def test_the_payment_checkpoint_adds_one(shop, trips):
         ledger[task.value] = trips()["ledger"]
 
     assert ledger == {
-        "intake": 3,
-        "reserve-stock": 4,
-        "charge-payment": 5,
-        "issue-documents": 4,
+        "intake": 2,
+        "reserve-stock": 3,
+        "charge-payment": 4,
+        "issue-documents": 3,
         "send-confirmation": 4,
     }
 
@@ -76,7 +78,7 @@ def test_what_a_whole_order_costs(shop, trips):
 
     cost = trips()
     del cost["sandbox"]
-    assert cost == {"ledger": 20, "control": 1, "stock": 2, "audit": 5, "files": 3, "queues": 4, "topic": 5}
+    assert cost == {"ledger": 16, "control": 1, "stock": 2, "audit": 5, "files": 3, "queues": 4, "topic": 5}
 
 
 def test_status_reads_the_same_rows_however_many_orders_have_finished(shop):
@@ -96,3 +98,35 @@ def test_status_reads_the_same_rows_however_many_orders_have_finished(shop):
     )
     assert rows_read_after(range(200)) == (32, {"completed": 200})
     assert rows_read_after(range(200, 600)) == (32, {"completed": 600})
+
+
+def test_a_message_that_comes_late_leaves_its_outbox_rows_to_the_relay(shop):
+    shop.submit(an_order())
+    shop.clock.advance(minutes=3)
+    shop.timers()
+    assert (len(list(shop.ledger.rows("live|outbox|"))), shop.system.overview().outbox_rows) == (2, 0)
+
+    shop.wait(minutes=3)
+
+    assert (shop.state(), list(shop.ledger.rows("live|outbox|"))) == ("completed", [])
+    assert (len(list(shop.system.trail.of_order("A-1"))), shop.system.overview().duplicates) == (5, 0)
+
+
+def test_a_claim_goes_ahead_although_the_relay_has_deleted_the_rows(shop):
+    shop.submit(an_order())
+    timers.relay(shop.system, grace=timedelta())
+    shop.work()
+
+    assert (shop.state(), shop.operation(Task.RESERVE_STOCK).attempts) == ("completed", 1)
+
+
+def test_a_message_vouches_for_no_event_that_was_not_sent(shop):
+    (topic := shop.flaky("topic")).failure = Transient("topic unavailable")
+    shop.submit(an_order())
+    shop.work()
+    assert (shop.state(), shop.system.overview().outbox_rows) == ("completed", 5)
+
+    topic.failure = None
+    shop.wait(minutes=1)
+
+    assert len(list(shop.system.trail.of_order("A-1"))) == 5

@@ -174,5 +174,6 @@ class Ledger:
 
 def _decided(stored: StoredOrder, decide: Callable[[StoredOrder], T]) -> Changed[T]:
     result = decide(stored)
-    apply_plan(stored)
+    if stored.needs_plan:
+        apply_plan(stored)
     return Changed(result, stored)

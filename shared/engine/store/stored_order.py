@@ -81,6 +81,8 @@ class StoredOrder(OrderView):
         """Writes to rows that are not compared with what was read."""
         self.payloads: dict[str, bytes] = {}
         """Files to write before the commit, so that no entry is ever without its payload."""
+        self.needs_plan = True
+        """False for a change that cannot alter the plan, such as a claim."""
         self.action_key: str | None = None
         """The journal row of the operator's action among the writes, if there is one."""
         self._notes: list[Note] = []
