@@ -51,6 +51,7 @@ class Adapters:
         self.settings = settings
         self.clock = clock or SystemClock()
         self.building = threading.RLock()
+        """Also the database's lock: each is taken inside the other, so two would deadlock."""
         self._opened = ExitStack()
         self._earlier_gateways: dict[str, Payments] = {}
         self._clients: dict[str, Client] = {}
@@ -92,7 +93,7 @@ class Adapters:
 
     @_once
     def database(self) -> Database:
-        return self._opened.enter_context(closing(Database(self.settings.home / DATABASE)))
+        return self._opened.enter_context(closing(Database(self.settings.home / DATABASE, self.building)))
 
     @_once
     def home_files(self) -> FolderFiles:

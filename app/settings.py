@@ -135,7 +135,7 @@ class Settings(_AddedSettings):
     )
     limits: Annotated[dict[str, Annotated[timedelta, BeforeValidator(_gap)]], Pairs] = Field(
         {},
-        description="The most attempts, by all workers together, such as charge-payment=20/s,notify-shipment=100/h.",
+        description="The most attempts by all workers, such as charge-payment=20/s,notify-shipment=100/h.",
     )
     concurrency: int = Field(
         16, ge=1, le=256, description="Attempts at each task that `run` or `serve` makes at once."

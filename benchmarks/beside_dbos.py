@@ -2,8 +2,8 @@
 
     uv run --group bench benchmarks/beside_dbos.py [--json] [--retail FILE]
 
-Both write to SQLite in WAL mode with synchronous=FULL, and record each step just before or after its effect, as
-they would with real providers. They take turns, each measurement in a fresh process after a warm-up, and the
+Both write to SQLite in WAL mode with synchronous=FULL, and record each step beside its effect, as they
+would with real providers. They take turns, each measurement in a fresh process after a warm-up, and the
 medians are compared. Each runs at whichever of its concurrencies proves fastest.
 """
 
@@ -228,7 +228,9 @@ def main() -> None:
         print(json.dumps(empty | results | {"machine": machine}, indent=2))
         return
     print(f"Orders a second, on {machine}")
-    figures = "Daicho {daicho:6,.0f} ({daicho_threads} threads)   DBOS {dbos:6,.0f} ({dbos_threads} threads)   {ratio}"
+    figures = (
+        "Daicho {daicho:6,.0f} ({daicho_threads} threads)   DBOS {dbos:6,.0f} ({dbos_threads})   {ratio}"
+    )
     for name, result in {"empty effects": empty, **results}.items():
         print(f"{name:15}", figures.format(**result) if result else "skipped: name the file with --retail")
 

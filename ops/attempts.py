@@ -1,4 +1,4 @@
-"""Keeps attempts running side by side, each on a thread, so that a slow provider holds up only its own task."""
+"""Keeps attempts running side by side on threads, so that a slow provider holds up only its own task."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -71,7 +71,7 @@ class Worker:
         system, clock = self._system, self._system.clock
         since = watch_at = clock.now()
         while True:
-            busy = self.turn()
+            busy = self._keep_going()
             if busy and clock.now() < watch_at:
                 continue
             started = clock.now()
@@ -88,7 +88,7 @@ class Worker:
     def serve(self, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
-                if not self.turn():
+                if not self._keep_going():
                     self._idle()
             except Failure as failure:
                 log.warning("%s. Trying again in a moment.", failure)
@@ -97,6 +97,12 @@ class Worker:
 
     def turn(self) -> bool:
         """Run the timers that are due, and handle some messages from each queue. False if there were none."""
+        was_busy = self._keep_going()
+        self._attempts.finish()
+        return was_busy
+
+    def _keep_going(self) -> bool:
+        """Like `turn`, but attempts stay under way."""
         for timer, interval in timers.TIMERS.items():
             if (now := self._system.clock.now()) >= self._due.get(timer, now):
                 self._due[timer] = now + interval

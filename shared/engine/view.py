@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
 from typing import TypeVar
 
 import msgspec
@@ -34,6 +33,7 @@ class OrderView:
         self.facts: dict[str, Fact] = {}
         """By instance."""
         self.read_details: Callable[[], bytes | None] = lambda: None
+        self._details: Order | None = None
 
     @property
     def is_accepted(self) -> bool:
@@ -65,11 +65,18 @@ class OrderView:
     def terms(self) -> Terms:
         return self.order.terms
 
-    @cached_property
+    @property
     def details(self) -> Order | None:
         """The lines, the customer and the addresses, unless they were erased."""
-        as_json = self.read_details() if self.row.order and self.order.detail_parts else None
-        return Order.from_stored(as_json, self.bill) if as_json else None
+        # Before Python 3.12, a cached_property would hold one lock for all orders while it reads.
+        if (
+            not self._details
+            and self.row.order
+            and self.order.detail_parts
+            and (as_json := self.read_details())
+        ):
+            self._details = Order.from_stored(as_json, self.bill)
+        return self._details
 
     @property
     def awaits_approval(self) -> bool:

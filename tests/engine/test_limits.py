@@ -9,6 +9,7 @@ import pytest
 
 from app.settings import SettingError, Settings
 from app.wiring import System
+from ops.attempts import AttemptsAtHome
 from ops.worker import Worker
 from shared.domain.outcomes import Done
 from tests.harness import an_order
@@ -62,14 +63,15 @@ def test_a_worker_claims_only_what_it_can_start_and_a_slow_task_holds_up_no_othe
     shop, answer = make_shop(concurrency=3), threading.Event()
     shop.system.effects[Task.SEND_CONFIRMATION] = lambda job: answer.wait() and Done()
     shop.submit(*map(an_order, ORDERS))
-    worker = Worker(shop.system)
+    attempts = AttemptsAtHome(shop.system)
     try:
         while not all(shop.operation(Task.SEND_CONFIRMATION, it) for it in ORDERS):
-            worker.turn()
-        worker.turn()
+            attempts.turn(Task)
+        attempts.turn(Task)
         statuses = Counter(shop.operation(Task.SEND_CONFIRMATION, it).status for it in ORDERS)
     finally:
         answer.set()
+        attempts.finish()
 
     assert statuses == {"running": 3, "pending": 9}
-    assert worker.drain().orders == {"completed": 12}
+    assert Worker(shop.system).drain().orders == {"completed": 12}

@@ -23,9 +23,9 @@ _PRAGMAS = """
 class Database:
     """`with database:` is a transaction. They nest, and only the outermost waits for the disk."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, lock: "threading.RLock | None" = None) -> None:
         """Without a path, it lives in memory."""
-        self._lock = threading.RLock()
+        self._lock = lock or threading.RLock()
         self._depth = 0
         try:
             with _one_at_a_time(path) if path and _is_new(path) else nullcontext():

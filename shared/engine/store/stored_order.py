@@ -277,8 +277,7 @@ class StoredOrder(OrderView):
         bodies |= {f"{own}{number:02d}": body for number, body in enumerate(parts)}
         self.extra |= {key: Write(key, body) for key, body in bodies.items()}
         order.detail_parts, order.details_apart = len(parts), False
-        self.read_details = lambda: details
-        vars(self).pop("details", None)
+        self.read_details, self._details = lambda: details, None
 
     # Committing
 
