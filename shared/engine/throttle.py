@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
+from shared.bad_rows import readable
 from shared.contention import until_no_conflict
 from shared.engine.control import SYSTEM, Control, Mark
 from shared.engine.store.formats import dump, load
@@ -22,7 +23,8 @@ class Throttle:
 
         def read_and_write() -> datetime:
             row, now = table.get(SYSTEM, [key]).get(key), self._clock.now()
-            turn = max(load(row.body, Mark).at, now) if row else now
+            marks = readable([row] if row else [], lambda it: load(it.body, Mark), self._control.report)
+            turn = max([now, *(it.at for it in marks)])
             table.commit(
                 SYSTEM, [Write(key, dump(Mark(at=turn + self.gaps[task])), row.etag if row else ABSENT)]
             )

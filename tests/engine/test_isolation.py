@@ -168,6 +168,16 @@ def test_an_erasure_never_passes_over_a_damaged_order_in_silence(shop, daicho, p
     assert [it["order_id"] for it in receipt["still_open" if status else "orders"]] == ["A-1"]
 
 
+def test_a_task_with_a_limit_goes_past_the_damaged_record_of_its_turns(make_shop):
+    shop = make_shop(limits="charge-payment=6/m")
+    shop.submit(an_order())
+    shop.work()
+    row = spoil(shop, "control", "turn|")
+    shop.submit(an_order("A-2"))
+    shop.wait(minutes=1)
+    assert (shop.state("A-2"), is_named(shop, row, None)) == ("completed", True)
+
+
 def test_a_count_goes_past_damaged_history_and_promises_no_more_than_there_is(shop):
     counted_at = shop.clock.now()
     shop.clock.advance(seconds=1)
