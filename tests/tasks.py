@@ -1,4 +1,4 @@
-"""The tasks' names as users know them, written apart from the flow."""
+"""The tasks that complete an order and undo it, by the names that users know, written apart from the flow."""
 
 from enum import StrEnum
 

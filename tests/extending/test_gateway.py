@@ -11,6 +11,7 @@ from app.settings import Settings
 from app.wiring import System
 from shared.domain.events import dump_json
 from tests.harness import an_order
+from tests.toolbox import ROOT
 
 CARD = {"kind": "charge", "customer": "cus_1", "method": "pm_card_visa"}
 ADAPTER = '''
@@ -77,3 +78,12 @@ def test_the_function_apps_wiring_runs_with_no_gateway(make_shop, monkeypatch):
 
     assert [it["result"] for it in replies] == ["accepted", "invalid"]
     assert (shop.state(), "no gateway" in shop.entry().reason, shop.payments()) == ("completed", True, [])
+
+
+def test_only_its_adapter_the_japanese_of_its_messages_and_the_registry_name_stripe():
+    folders = ("app", "consumers", "infra", "ops", "shared")
+    sources = [it for name in folders for kind in ("py", "bicep") for it in (ROOT / name).rglob(f"*.{kind}")]
+    naming = (it for it in (*sources, ROOT / "function_app.py") if b"stripe" in it.read_bytes().lower())
+    own = ("shared/adapters/stripe/", "ops/translation/", "ops/words.py")
+    names = [it.relative_to(ROOT).as_posix() for it in naming]
+    assert [it for it in names if not it.startswith(own)] == ["app/gateways.py"]
