@@ -47,13 +47,13 @@ def test_real_events_fit_the_asyncapi_document(shop):
         validate(an_event("OrderPlaced", an_order(version=0)), "inbound")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_every_link_leads_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (path.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_variable_is_a_setting(page):
-    named = re.findall(r"DAICHO_\w+", page.read_text(encoding="utf-8"), re.ASCII)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_every_variable_is_a_setting(path):
+    named = re.findall(r"DAICHO_\w+", path.read_text(encoding="utf-8"), re.ASCII)
     assert set(named) <= set(VARIABLES)
