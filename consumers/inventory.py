@@ -84,9 +84,10 @@ def _without_fees(order: OrderView, lines: Mapping[str, int]) -> dict[str, int]:
 
 def short_skus(order: OrderView) -> list[str]:
     """What an order that is cancelled as out of stock was short of, up to ten."""
-    results = (it.result for it in order.operations_of(RESERVE))
-    named = (it.value_of("skus") for it in results if isinstance(it, Phrase))
-    return next((list(skus) for skus in named if isinstance(skus, Series)), [])
+    operation = order.operation(RESERVE, *reservations(order))
+    result = operation.result if operation and order.reason is Reason.OUT_OF_STOCK else None
+    skus = result.value_of("skus") if isinstance(result, Phrase) else None
+    return list(skus) if isinstance(skus, Series) else []
 
 
 def _own_key(order: OrderView) -> str:

@@ -7,6 +7,7 @@ import pytest
 from msgspec import to_builtins
 
 from app import timers
+from consumers import inventory
 from consumers.billing import give_back
 from shared.domain import paths
 from shared.domain.events import dump_json
@@ -195,3 +196,15 @@ def test_a_stalled_worker_does_not_put_back_an_older_shipping_instruction(shop, 
     shop.system.steps.handle("replace-instruction", shop.take("replace-instruction"))
 
     assert b"House 3" in shop.adapters.files.read(paths.shipping_instruction("A-1"))
+
+
+def test_only_what_the_last_version_lacked_is_named_as_short(shop):
+    shop.count({"MUG": 0, "CUP": 0})
+    shop.submit(an_order())
+    steps = shop.system.steps
+    job = steps.begin(Task.RESERVE_STOCK, shop.take(Task.RESERVE_STOCK))
+    shop.submit(an_order(version=2, lines=[{"sku": "CUP", "quantity": 1, "unit_price": "3"}]))
+    steps.finish(job, steps.perform(job))
+    shop.work()
+
+    assert inventory.short_skus(shop.ledger.read("A-1")) == ["CUP"]
