@@ -39,7 +39,11 @@ class ServiceBus:
         scheduler, weather = self._scheduler, self._weather
         sent_at, earlier = self._recent.get((queue, message.id), (0, None))
         if earlier and scheduler.now - sent_at < QUEUE_DUPLICATE_WINDOW.total_seconds():
-            require(earlier == message, "nothing silent", f"{message.id} is new work, dropped as a duplicate")
+            require(
+                _work_in(earlier) == _work_in(message),
+                "nothing silent",
+                f"{message.id} is new work, dropped as a duplicate",
+            )
             scheduler.log("duplicate detected", message.id)
             return
         self._recent[queue, message.id] = scheduler.now, message
@@ -92,6 +96,11 @@ class ServiceBus:
             stored.dead = True
         else:
             self._scheduler.after(self._scheduler.span(0.02, 10), partial(self._deliver, stored))
+
+
+def _work_in(message):
+    """The relay's copy of a message does not say which outbox rows were sent with it."""
+    return message.due, json.decode(message.body) | {"sent": None}
 
 
 class EventGrid:

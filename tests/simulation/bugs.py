@@ -31,6 +31,8 @@ class Bug(NamedTuple):
     replacement: object
     """It is called in place of the owner's function, with that function and then its arguments."""
     caught_by: str
+    traits: tuple[str, ...]
+    """Of the seeds in which it is likely to show. The search skips the others."""
 
     def plant(self):
         original = getattr(self.owner, self.name)
@@ -42,18 +44,20 @@ class Bug(NamedTuple):
 SAFEGUARDS, MISTAKES = {}, {}
 
 
-def _removes(safeguard, owner, name, caught_by):
-    return lambda replacement: SAFEGUARDS.setdefault(safeguard, Bug(owner, name, replacement, caught_by))
+def _removes(safeguard, owner, name, caught_by, *traits):
+    return lambda replacement: SAFEGUARDS.setdefault(
+        safeguard, Bug(owner, name, replacement, caught_by, traits)
+    )
 
 
-def _mistake(owner, name, caught_by):
+def _mistake(owner, name, caught_by, *traits):
     def add(replacement):
-        MISTAKES[replacement.__name__.replace("_", "-")] = Bug(owner, name, replacement, caught_by)
+        MISTAKES[replacement.__name__.replace("_", "-")] = Bug(owner, name, replacement, caught_by, traits)
 
     return add
 
 
-@_removes("token-check", Job, "operation_in", "once")
+@_removes("token-check", Job, "operation_in", "once", "stall after in re")
 def _any_token_will_do(_, job, stored):
     return stored.operations.get(job.operation.name)
 
@@ -63,12 +67,12 @@ def _write_unconditionally(writes, *args):
     return [write._replace(condition=None) for write in writes(*args)]
 
 
-@_removes("stock-tombstones", table_stock.TableStock, "_release", "balanced")
+@_removes("stock-tombstones", table_stock.TableStock, "_release", "balanced", "stall before in reserve-")
 def _release_only_what_is_there(release, stock, marker_key):
     return bool(stock._table.get("stock", [marker_key])) and release(stock, marker_key)
 
 
-@_removes("payment-checkpoint", OrderPayment, "remember", "once")
+@_removes("payment-checkpoint", OrderPayment, "remember", "once", "crash after in charge-")
 def _store_the_payment_at_the_end(_, gateway, payment):
     job = gateway._job
     job.operation_in(job.stored).checkpoint = {
@@ -78,18 +82,18 @@ def _store_the_payment_at_the_end(_, gateway, payment):
     }
 
 
-@_removes("attempt-key", Gateway, "_once", "nothing silent")
+@_removes("attempt-key", Gateway, "_once", "nothing silent", "gateway error")
 def _one_key_for_all_attempts(once, gateway, key, request):
     return once(gateway, re.sub(r":\d+:", ":", key), request)
 
 
-@_removes("in-doubt-rule", notification, "_send", "once")
+@_removes("in-doubt-rule", notification, "_send", "once", "crash after in send-")
 def _assume_not_sent(send, job, *args):
     job.operation.unsure = False
     return send(job, *args)
 
 
-@_removes("lease-check", Job, "require_lease", "once")
+@_removes("lease-check", Job, "require_lease", "once", "stall after in send-", "operators")
 def _send_however_late(_, job):
     pass
 
@@ -105,17 +109,17 @@ def _never_raise_the_number(dispatch, stored, operation, *args):
     dispatch(stored, operation, *args)
 
 
-@_removes("void-placeholder", MemoryFiles, "create", "in order")
+@_removes("void-placeholder", MemoryFiles, "create", "balanced", "stall before in issue-", "operators")
 def _leave_absent_names_free(create, files, name, content):
     return content != paths.PLACEHOLDER and create(files, name, content)
 
 
-@_removes("isolation", isolation, "report_order", "isolated")
+@_removes("isolation", isolation, "report_order", "isolated", "damage")
 def _stop_at_a_bad_row(_, ledger, order_id, error):
     raise error
 
 
-@_mistake(OrderPayment, "confirm", "justified")
+@_mistake(OrderPayment, "confirm", "justified", "payment slow")
 def processing_counts_as_declined(confirm, *args):
     payment = confirm(*args)
     return (
@@ -130,33 +134,33 @@ def every_order_is_out_of_stock(_, wanted, rows):
     return list(wanted)
 
 
-@_mistake(table_stock, "_shortages", "justified")
+@_mistake(table_stock, "_shortages", "justified", "scarcity")
 def the_last_unit_is_refused(shortages, wanted, rows):
     return shortages({sku: units and units + 1 for sku, units in wanted.items()}, rows)
 
 
-@_mistake(table_stock, "move", "balanced")
+@_mistake(table_stock, "move", "balanced", "counts")
 def stock_moves_an_hour_early(move, sku, taken, rows, now):
     return move(sku, taken, rows, now - timedelta(hours=1))
 
 
-@_mistake(Order, "hash_without", "nothing silent")
+@_mistake(Order, "hash_without", "nothing silent", "mistakes")
 def the_hash_ignores_the_lines(hash_without, order, fields):
     return hash_without(order.model_copy(update={"lines": []}), fields)
 
 
-@_mistake(OrderPayment, "lift", "balanced")
+@_mistake(OrderPayment, "lift", "balanced", "amendments")
 def a_replaced_authorisation_stays(*_):
     pass
 
 
-@_mistake(cancellation, "begin_if_due", "in order")
+@_mistake(cancellation, "begin_if_due", "in order", "stall before in charge-")
 def a_cancellation_ignores_a_lease(_, stored):
     if cancellation.is_due(stored):
         cancellation.begin(stored, stored.row.cancellation.reason)
 
 
-@_mistake(System, "_erase_files", "justified")
+@_mistake(System, "_erase_files", "justified", "erasure")
 def erasure_keeps_the_shipping_file(*_):
     return ()
 
@@ -166,7 +170,7 @@ def a_refund_is_a_penny_short(refund, gateway, payment, tag, amount):
     return refund(gateway, payment, tag, amount - Decimal("0.01"))
 
 
-@_mistake(valuation, "rest", "once")
+@_mistake(valuation, "rest", "once", "refunds", "cancellations")
 def a_cancellation_credits_refunds_again(_, order):
     return order.bill
 
@@ -176,17 +180,17 @@ def a_lapse_counts_as_a_decline(begin, stored, reason):
     begin(stored, Reason.CARD_DECLINED if reason is Reason.AUTHORISATION_LAPSED else reason)
 
 
-@_mistake(payments, "due_at", "justified")
+@_mistake(payments, "due_at", "justified", "paying later")
 def the_deadline_is_early(due_at, order):
     return due_at(order) - timedelta(minutes=2)
 
 
-@_mistake(notification, "_send", "nothing silent")
+@_mistake(notification, "_send", "nothing silent", "shipments")
 def a_second_shipment_is_not_mailed(send, job, *args):
     return Skipped("mailed already") if job.instance == "s2" else send(job, *args)
 
 
-@_mistake(shipments, "shipped", "justified")
+@_mistake(shipments, "shipped", "justified", "shipments")
 def a_part_counts_as_all_shipped(shipped, order):
     return shipped(order).replace("partly", "yes")
 
@@ -201,7 +205,7 @@ def large_refunds_need_no_approval(*_, **__):
     pass
 
 
-@_mistake(workflow, "wake", "justified")
+@_mistake(workflow, "wake", "justified", "paying later")
 def waiting_counts_towards_the_expiry(wake, stored, operation, due_at=None):
     return wake(stored, operation, due_at) if operation.replayed_at else stored.dispatch(operation, due_at)
 

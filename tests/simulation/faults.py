@@ -41,8 +41,8 @@ class Weather:
         self.troubled = set()
         """The order and the task of each thread that has met a fault."""
         self._rate = scheduler.span(0.002, 0.012)
-        self._weak_spot = scheduler.random.choice(_WEAK_SPOTS)
-        self._worst = scheduler.random.choice(_WORST)
+        self.weak_spot = scheduler.random.choice(_WEAK_SPOTS)
+        self.worst = scheduler.random.choice(_WORST)
         self.in_hand = Counter()
         """The requests that may yet reach a provider, by order and task."""
         self._down_until = {}
@@ -74,9 +74,9 @@ class Weather:
         if not self.faults:
             return None
         scheduler, is_effect = self._scheduler, port in EFFECTS
-        is_weak = writes and scheduler.errand.purpose.startswith(self._weak_spot)
+        is_weak = writes and scheduler.errand.purpose.startswith(self.weak_spot)
         if is_weak and scheduler.chance(0.3 if is_effect else 0.08 if port == "ledger" else 0):
-            fault = self._worst
+            fault = self.worst
         else:
             kinds = OF_ANY_CALL + OF_WRITES * writes + ("refused",) * is_effect
             weight = 5 if is_effect and writes else 1 if writes else 0.3

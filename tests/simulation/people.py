@@ -68,7 +68,8 @@ class People:
         for task, pause in self._world.direct.pauses.all().items():
             if not pause.by_breaker:  # the breaker must lift its own
                 self._start("resume", partial(self._switch, "resume", task), 0)
-        self._start("register", self._work_register, 5)
+        if self._entries(self._world.direct):
+            self._start("register", self._work_register, 5)
 
     def erase_everyone(self):
         for order_id in self._models:
@@ -149,7 +150,7 @@ class People:
             return None  # Daicho's own refund is at the gateway, or the payment may be another order's
         if entry.task == "refund-part":
             return {"reference": "by hand"}
-        is_odd = any(it.taken not in (0, model.order.total) for it in model.payments)
+        is_odd = any(it.taken + it.funded not in (0, model.order.total) for it in model.payments)
         if not model.reason or (is_odd and entry.cause not in ("needs approval", "payment is disputed")):
             return None  # a resolution has no amount, so Daicho must have seen one that is not the total
         for payment in model.payments:

@@ -197,6 +197,9 @@ class Records:
         )
         if not before:
             return
+        if before.status is Status.DONE:
+            is_same = (operation.status, operation.completed_at) == (before.status, before.completed_at)
+            require(is_same, "once", f"{operation.name} of {model.id} ended twice")
         if operation.lease and operation.lease != before.lease:
             model.attempts.setdefault(task, []).append(errand.started)
             noticed_at = self._paused_since.get(task, errand.started) + _NOTICED_WITHIN

@@ -50,6 +50,11 @@ def simulate(seed, *, tell=False):
     return Result(seed, violation, scheduler.seen, list(scheduler.story()) if tell else [])
 
 
+def seeds_with(traits, among):
+    """Drawing a seed's world costs a small part of running it."""
+    return (seed for seed in among if World(Scheduler(seed)).traits >= set(traits))
+
+
 class _Run:
     def __init__(self, scheduler):
         self._scheduler = scheduler
@@ -72,7 +77,6 @@ class _Run:
         scheduler.run_for(STORM)
         scheduler.log("the faults stop")
         world.weather.clear()
-        scheduler.run_for(_ROUND)
         if world.damaged:
             self._settle("isolated", but_for=world.damaged)
             self._damage.mend()
@@ -93,6 +97,7 @@ class _Run:
         """Run the timers and work the register, round after round, until nothing is left to do."""
         scheduler, has_looked = self._scheduler, False
         for _ in range(_MOST_ROUNDS):
+            scheduler.run_while(self._is_under_way)
             left, is_only_waiting = self._unfinished(but_for)
             if left:
                 self._workers.run_timers()
@@ -112,6 +117,15 @@ class _Run:
             scheduler.run_for(_ROUND)
         require(False, invariant, f"never finished: {', '.join(left)}")
 
+    def _is_under_way(self):
+        """Whether something will happen even without timers and people."""
+        world = self._world
+        return (
+            self._scheduler.threads
+            or world.grid.under_way + world.gateway.under_way + self._workers.webhooks_under_way
+            or any(not it.dead for it in world.bus.stored)
+        )
+
     def _unfinished(self, but_for):
         """What is still going on, and whether all of that is orders that wait for a time."""
         world, ledger = self._world, self._world.direct.ledger
@@ -123,9 +137,6 @@ class _Run:
             *(f"pause of {task}" for task in world.direct.pauses.all() if not but_for),
             *(f"message {it.message.id}" for it in world.bus.stored if it.queue in ledger.flow.tasks),
             *(name for name, _ in world.files.sizes(paths.DEAD_LETTERS)),
-            *(f"{errand.who} {errand.purpose}" for errand in self._scheduler.threads.values()),
-            *["events under way"]
-            * bool(world.grid.under_way + world.gateway.under_way + self._workers.webhooks_under_way),
-        ]
+        ] + ["work under way"] * bool(self._is_under_way())
         is_only_waiting = not others and all(it.status is Status.WAITING for it in items)
         return [*(f"{it.order_id} {it.task} {it.status}" for it in items), *others], is_only_waiting

@@ -108,6 +108,12 @@ class Scheduler:
             callback()
         self.now, self.errand = end, _NO_ERRAND
 
+    def run_while(self, condition):
+        """For half an hour at most."""
+        for _ in range(30):
+            if condition():
+                self.run_for(MINUTE)
+
     def stop(self):
         self._until = 0
         for thread in list(self.threads):

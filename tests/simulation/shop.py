@@ -35,7 +35,7 @@ class Shop:
         self._random = scheduler.random
         self._numbers = itertools.count(1)
         self._latest = {}
-        self.order_ids = [f"A-{number}" for number in range(1, self._random.randint(2, 4) + 1)]
+        self.order_ids = [f"A-{number}" for number in range(1, self._random.choice((1, 2, 2, 3)) + 1)]
         self.sent = {}
         """What each event about an order meant, by its id."""
         self.sent_at = {}

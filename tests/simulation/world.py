@@ -77,6 +77,12 @@ class World:
         self.direct = System(self.settings, DirectAdapters(self), SHARDS, self.deploys[-1].flow)
 
     @property
+    def traits(self):
+        weather = self.weather
+        worst = () if weather.is_fair else (f"{weather.worst} in {weather.weak_spot}",)
+        return {*self.features, *weather.faults, *worst}
+
+    @property
     def is_stormy(self):
         return self.scheduler.now < STORM
 
