@@ -165,7 +165,7 @@ def _closings(stored: StoredOrder) -> Iterator[Moment]:
 def _events(system: System, stored: StoredOrder) -> Iterator[Moment]:
     for audited in system.trail.of_order(stored.id):
         event = audited.event
-        facts = {"event_id": event.id, "event_type": event.type, "state": event.data.state}
+        facts: dict[str, Any] = {"event_id": event.id, "event_type": event.type, "state": event.data.state}
         facts |= {"audited_at": audited.received_at, "skipped": event.data.skipped}
         skipped = ", marked as skipped: there was nothing to do" if event.data.skipped else ""
         yield Moment(event.time, "event", f"published {event.type}{skipped}", facts)

@@ -2,6 +2,7 @@
 
 import csv
 import sqlite3
+import zipfile
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, date, datetime
@@ -12,7 +13,7 @@ from ops.books import books
 from shared.domain.outcomes import Permanent, Transient
 from shared.engine.actor import Actor
 from shared.ports import Write
-from tests.harness import Flaky, Harness, an_order
+from tests.harness import Crash, Flaky, Harness, an_order
 from tests.money.samples import a_refund, a_shipment, cancel, fulfil, in_yen, mugs, pdf_text
 from tests.toolbox import ROOT
 
@@ -154,3 +155,32 @@ def test_format_1_is_indexed_once_even_if_the_first_try_cannot_write(old, failur
     assert invoiced(old) == expected
     table.calls.clear()
     assert (invoiced(old), table.calls["commit"]) == (expected, 0)
+
+
+def test_an_interrupted_index_goes_on_from_where_it_stopped(old, monkeypatch):
+    commit, allowed = old.ledger.table.commit, iter(range(2))
+
+    def dying(*arguments):
+        if next(allowed, None) is None:
+            raise Crash
+        return commit(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("shared.engine.store.started.MAX_WRITES", 2)
+        patch.setattr(old.ledger.table, "commit", dying)
+        with pytest.raises(Crash):
+            invoiced(old)
+    assert invoiced(old) == Counter(["completed", "erased", "approval"])
+
+
+def test_a_format_1_export_that_replaces_an_indexed_ledger_is_indexed_anew(shop, daicho):
+    fulfil(shop, *(an_order(f"NEW-{number}") for number in range(12)))
+    books(shop.system, APRIL)
+    export = ROOT / "tests/formats/format-1-whole/export.zip"
+    daicho(shop, "pause", "--all", "--reason", "restore")
+    daicho(shop, "restore", export, "--replace", "--reason", "testing", "--yes", status=(0, 3))
+    with zipfile.ZipFile(export) as archive:
+        names = {it.filename.partition("invoices/")[2] for it in archive.infolist() if it.file_size}
+    issued = {f"invoices/{name}" for name in names if name.endswith(".pdf") and ".void." not in name}
+    listed = {it.file for it in books(shop.system, APRIL).documents if not it.is_return}
+    assert {it for it in listed if "NEW-" not in it} == issued != set()

@@ -8,6 +8,7 @@ from app import api
 from ops.server import create_app
 from tests.harness import an_order
 from tests.money.samples import a_payment, a_refund, a_shipment, fulfil, mugs
+from tests.test_docs import validate
 
 
 @pytest.mark.parametrize(
@@ -76,3 +77,18 @@ def test_a_backup_keeps_them_and_the_books(make_shop, daicho, tmp_path):
     assert {restored.submit(it).admission for it in events} == {"duplicate"}
     assert (daicho.json(restored, "books"), restored.files("invoices")) == (books, shop.files("invoices"))
     assert books["totals"]["GBP"]["refunds"] == "4.50"
+
+
+def test_each_fits_the_asyncapi_document_and_so_do_the_events_that_follow(shop):
+    events = [a_payment("9.00"), a_shipment(lines=mugs(2)), a_refund(lines=mugs(1, restock=True))]
+    for event in events:
+        validate(event, "inbound")
+    shop.submit(an_order(payment={"kind": "awaiting"}))
+    shop.work(until="audit")
+    shop.submit(*events)
+    shop.work(until="audit")
+    types = set()
+    while shop.adapters.home_queues.ready(["audit"]):
+        validate(event := json.loads(shop.take("audit").body), "outbound")
+        types.add(event["type"])
+    assert types >= {"PaymentRequested", "PaymentCharged", "ShipmentNotified", "GoodsRestocked"}
