@@ -35,18 +35,18 @@ def chart(incident: Incident, say: Translator) -> str:
     for at, clock in _ticks(plot.since.astimezone(incident.settings.timezone), plot.until):
         x = plot.x(at)
         parts.append(f'<path class="tick" d="M{x} {_BOTTOM}v5"/>')
-        parts.append(f'<text x="{x}" y="{_BOTTOM + 18}" text-anchor="middle">{clock}</text>')
+        parts.append(f'<text x="{x}" y="{_BOTTOM + 20}" text-anchor="middle">{clock}</text>')
         if day != at.date():
             day = at.date()
-            parts.append(f'<text x="{x}" y="{_BOTTOM + 32}" text-anchor="middle">{day}</text>')
+            parts.append(f'<text x="{x}" y="{_BOTTOM + 37}" text-anchor="middle">{day}</text>')
     legend = {
-        "registered": (440, say("dead, in the register")),
-        "waiting": (600, say("retrying or parked")),
+        "registered": (330, say("entered in the register")),
+        "waiting": (570, say("retrying or parked")),
     }
     for name, (x, label) in legend.items():
         parts.append(f'<rect class="{name}" x="{x}" y="4" width="11" height="11"/>')
         parts.append(f'<text x="{x + 17}" y="14">{label}</text>')
-    return f'<svg viewBox="0 0 760 228" role="img" aria-label="{title}">{"".join(parts)}</svg>\n'
+    return f'<svg viewBox="0 0 760 232" role="img" aria-label="{title}">{"".join(parts)}</svg>\n'
 
 
 class _Plot:

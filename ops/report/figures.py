@@ -89,6 +89,13 @@ def _impact(incident: Incident) -> Figures:
         "states": {state.value: states[state] for state in State if states[state]},
         "never_accepted": len(whole.orders) - len(accepted),
         "without_an_order": sum(case.order_id is None for case in incident.cases),
+        "finished_and_held_up": len(
+            {
+                it.stored.id
+                for it in incident.cases
+                if not it.ended and it.stored.is_accepted and it.stored.state in FINISHED
+            }
+        ),
         "unprocessed": sum(case.ended is None for case in incident.cases),
         "unfinished": len(unfinished),
         "processed_twice": twice if reconciled else None,

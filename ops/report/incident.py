@@ -67,8 +67,9 @@ class Incident:
 
     @cached_property
     def by_cause(self) -> list[list[Case]]:
-        """As `status` groups them, by task and cause. The largest first."""
-        return sorted(grouped(self.cases, lambda it: (it.task, it.cause)), key=len, reverse=True)
+        """As `status` groups them, by task and cause. Those with the most orders first."""
+        groups = grouped(self.cases, lambda it: (it.task, it.cause))
+        return sorted(groups, key=lambda cases: len({it.order_id for it in cases} - {None}), reverse=True)
 
     @cached_property
     def groups(self) -> list[list[Case]]:

@@ -2,8 +2,10 @@
 
 import re
 from importlib.resources import files
+from itertools import cycle, pairwise
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ops.report.markdown import fenced
 from ops.translation import Translator
@@ -19,7 +21,9 @@ _LONG_RUN = re.compile(r"\w{12}(?=\w{12})", re.ASCII)
 
 def printable(markdown: str, chart: str, say: Translator, edition: str) -> str:
     parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
-    body = _DATE_OR_TIME.sub(r"<time>\1</time>", parser.render(markdown))
+    tokens = parser.parse(markdown)
+    _label_cells(tokens)
+    body = _DATE_OR_TIME.sub(r"<time>\1</time>", parser.renderer.render(tokens, parser.options, {}))
     body = _LONG_RUN.sub(r"\g<0><wbr>", body).replace(parser.render(CHART), chart)
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
@@ -36,3 +40,19 @@ def printable(markdown: str, chart: str, say: Translator, edition: str) -> str:
 {body}</body>
 </html>
 """
+
+
+def _label_cells(tokens: list[Token]) -> None:
+    """On a phone each row is a card, where a cell must bring its own heading."""
+    headings: list[str] = []
+    labels = iter(headings)
+    for token, following in pairwise(tokens):
+        match token.type:
+            case "thead_open":
+                headings = []
+            case "th_open":
+                headings.append(following.content)
+            case "tbody_open":
+                labels = cycle(headings)
+            case "td_open":
+                token.attrSet("data-label", next(labels))
