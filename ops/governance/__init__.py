@@ -67,6 +67,7 @@ def _of_the_system(settings: Settings, flow: Flow, writer: Writer) -> dict[str, 
     checked = {task.owner for task in flow.tasks.values() if task.check}
     return {
         "policy": settings.policy_for(flow),
+        "limits": settings.limits,
         "backing": backing(settings, say),
         "gateways": [it.title for it in GATEWAYS],
         "azure": AZURE,

@@ -59,6 +59,7 @@ def test_a_retry_setting_changes_the_documents(daicho, monkeypatch, tmp_path):
     [
         ({"retry_attempts": 7}, [2]),
         ({"breaker_threshold": 3}, [2]),
+        ({"limits": "charge-payment=20/s"}, [2]),
         ({"overdue": "20m"}, [2, 3, 5, 7]),
         ({"retention": "30d"}, [6, 7, 8]),
         ({"refund_approval_above": "JPY=100000"}, [4, 8]),
