@@ -6,6 +6,7 @@ from itertools import islice
 
 from app.adapters import Adapters
 from shared.adapters.table_stock import TableStock
+from tests.simulation.storage import MemoryFiles
 
 _READS = ("read", "sizes", "look_up", "books", "payment_in_webhook")
 
@@ -16,7 +17,7 @@ class RemoteAdapters(Adapters):
         self._tables = {
             name: RemoteTable(line, name, table, world.page_size) for name, table in world.tables.items()
         }
-        self.presence = None
+        self.presence, self.home_files = None, MemoryFiles()
         self.files = Remote(line, "files", world.files)
         self.payments = Remote(line, "payments", world.gateway)
         self.partner = Remote(line, "partner", world.partner)
@@ -37,6 +38,7 @@ class DirectAdapters(Adapters):
         self.now, self.table = world.scheduler.time, world.tables.get
         self.presence, self.files, self.payments = None, world.files, world.gateway
         self.mail = self.mail_folder = world.relay
+        self.queues, self.topic, self.home_files = world.bus, world.grid, MemoryFiles()
         self.stock = self.own_stock = TableStock(world.tables["stock"], self)
 
 
@@ -74,6 +76,9 @@ class RemoteTable:
 
     def commit(self, partition, writes):
         return self._call("commit", partial(self._table.commit, partition, list(writes)), writes=True)
+
+    def everything(self):
+        return self._call("everything", lambda: iter(list(self._table.everything())), writes=False)
 
     def _page(self, partition, prefix, after):
         return list(islice(self._table.query(partition, prefix, after), self._page_size + 1))

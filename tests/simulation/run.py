@@ -10,6 +10,7 @@ from shared.engine import register
 from shared.engine.store import keys
 from shared.engine.store.rows import Status
 from tests.simulation.damage import Damage
+from tests.simulation.disaster import Disaster
 from tests.simulation.effects import Effects
 from tests.simulation.ending import SILENT, Ending
 from tests.simulation.letters import Letters
@@ -69,6 +70,7 @@ class _Run:
         Letters(world, models, self._effects, warehouse)
         self._workers = Workers(world)
         self._damage = Damage(world, shop)
+        self._disaster = Disaster(world, shop, models, self._workers)
 
     def play(self):
         scheduler, world = self._scheduler, self._world
@@ -92,6 +94,8 @@ class _Run:
             self._people.erase_everyone()
             scheduler.run_for(_ROUND)
             ending.check_erased()
+        if "restore" in world.features:
+            self._disaster.strike()
 
     def _settle(self, invariant, but_for=None):
         """Run the timers and work the register, round after round, until nothing is left to do."""

@@ -42,6 +42,10 @@ class MemoryTable:
         self.watcher(writes)
         return ["" if write.body is None else etag for write in writes]
 
+    def clear(self):
+        self._rows.clear()
+        self._keys.clear()
+
     def tamper(self, row, body):
         """Change a row from outside the product, unwatched."""
         self._rows[row.partition][row.key] = row._replace(body=body, etag=str(next(self._etags)))

@@ -35,6 +35,9 @@ class Workers:
         for timer in (timers.sweep, timers.relay, timers.collect):
             self.run(timer)
 
+    def restart(self):
+        self._systems = [None] * WORKERS
+
     def run(self, timer):
         self._start(timer.__name__, timer)
 

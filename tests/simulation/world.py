@@ -36,6 +36,7 @@ FEATURES = {
     "erasure": 0.25,
     "deploys": 0.2,
     "damage": 0.08,
+    "restore": 0.1,
 }
 """Each with the share of seeds that have it. A seed with few is cheap, and none of them hides another."""
 

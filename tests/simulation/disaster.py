@@ -1,0 +1,134 @@
+"""Exports during the storm. When all has finished it loses the ledger, and follows docs/backup.md.
+
+No money may move, nothing may ship, no letter may leave and nobody erased may return because of that.
+"""
+
+from io import BytesIO
+from zipfile import ZipFile
+
+from ops.backup.archive import Archive, Writer
+from ops.backup.export import export_to
+from ops.backup.restore import restore
+from shared.domain import paths
+from shared.domain.states import State
+from shared.engine import register
+from shared.engine.actor import Actor
+from shared.engine.restored import MOVED_ON
+from shared.engine.store import keys
+from shared.ports import TABLES
+from tests.simulation.scheduler import DAY, MINUTE, Errand, require
+
+LOSSES = ("rows", "ledger", "tables")
+_BY = Actor("aoi", "the ledger was lost")
+_RESTORED = "restored"
+
+
+class Disaster:
+    def __init__(self, world, shop, models, workers):
+        self._world, self._shop, self._models, self._workers = world, shop, models, workers
+        self._scheduler = world.scheduler
+        self._zip = BytesIO()
+        self._is_released = False
+        if "restore" in world.features:
+            self._scheduler.after(self._scheduler.span(1, 20 * MINUTE), self._export)
+
+    def strike(self):
+        scheduler = self._scheduler
+        scheduler.run_for(DAY)
+        self._lose(scheduler.random.choice(LOSSES))
+        self._watch()
+        self._as_a_person(self._restore)
+        self._workers.restart()
+        for order_id in self._models:
+            self._shop.send_again(order_id)
+        scheduler.run_for(MINUTE)
+        self._as_a_person(self._resume)
+        self._check()
+        self._is_released = True
+        self._as_a_person(self._release)
+        self._check()
+
+    def _export(self):
+        self._scheduler.log("export")
+        with ZipFile(self._zip, "w") as zipped:
+            export_to(self._world.direct, Writer(zipped))
+
+    def _lose(self, loss):
+        self._scheduler.log(f"lost: {loss}")
+        tables = self._world.tables
+        if loss == "rows":
+            for row in list(tables["ledger"].everything()):
+                if row.key.startswith(keys.ORDER):
+                    tables["ledger"].tamper(row, "?")
+        for name in {"ledger": ["ledger"], "tables": TABLES}.get(loss, ()):
+            tables[name].clear()
+
+    def _as_a_person(self, work):
+        world, scheduler = self._world, self._scheduler
+        errand = Errand(_BY.name, work.__name__.strip("_"), scheduler.now)
+        scheduler.spawn(errand, lambda: work(world.start_process(world.direct.flow)))
+        scheduler.run_for(2 * MINUTE)
+
+    def _restore(self, system):
+        for task in system.flow.tasks:
+            system.operator(_BY).pause(task)
+        self._scheduler.log("restore", restore(system, Archive(ZipFile(self._zip)), _BY, replace=True))
+
+    def _resume(self, system):
+        for task in system.flow.tasks:
+            system.operator(_BY).resume(task)
+
+    def _release(self, system):
+        for entry in list(register.entries(system.ledger, register.Filter(cause=MOVED_ON))):
+            self._scheduler.log("released after the restore", entry.owner, entry.reason)
+            system.operator(_BY).replay(entry)
+
+    def _watch(self):
+        """The models follow one ledger's history, so they cannot judge what comes after its loss."""
+        world = self._world
+        for table in world.tables.values():
+            table.watcher = lambda writes: None
+        world.partner.watcher = lambda order_id, what: None
+        world.gateway.on_charge = lambda payment: self._forbid(payment.order_id, "charged")
+        world.gateway.on_refund, world.files.watcher = self._on_refund, self._on_file
+        world.relay.watcher = lambda letter: self._forbid(self._scheduler.errand.order_id, "mailed")
+
+    def _forbid(self, order_id, what):
+        """An order that was never accepted has left no trace, and runs if the shop sends it again."""
+        require(
+            not self._models[order_id].versions, _RESTORED, f"{order_id} was {what} because of the restore"
+        )
+
+    def _on_refund(self, payment, refund):
+        """A request that a person had discarded comes again, and is released with its order."""
+        if not (self._is_released and self._scheduler.errand.purpose == "refund-part"):
+            self._forbid(payment.order_id, "refunded")
+
+    def _on_file(self, name, before, content):
+        if name.startswith(paths.SHIPPING) and content and content != before:
+            order_id = name.partition("-")[2].partition(".")[0]
+            if not (".void." in name and self._models[order_id].reason):
+                self._forbid(order_id, "voided" if ".void." in name else "shipped")
+
+    def _check(self):
+        world = self._world
+        for _ in range(2):
+            self._workers.run_timers()
+            self._scheduler.run_for(15 * MINUTE)
+        for model in (it for it in self._models.values() if it.versions):
+            stored = world.direct.ledger.read(model.id)
+            entries = [f"{it.subject}: {it.reason}" for it in stored.open_entries]
+            self._scheduler.log("after the restore", model.id, stored.is_accepted and stored.state, entries)
+            require(
+                not (model.erased_at and stored.details), _RESTORED, f"{model.id} was erased, and is back"
+            )
+            if (
+                stored.is_accepted
+                and not stored.open_entries
+                and stored.state in (State.COMPLETED, State.CANCELLED)
+            ):
+                require(
+                    stored.state is model.state,
+                    _RESTORED,
+                    f"{model.id} was {model.state}, and is {stored.state}",
+                )
