@@ -28,25 +28,36 @@ def reserve(job: Job, stock: Stock, own_stock: OwnStock | None) -> Outcome:
     goods, key = job.details.goods, reservation_key(job.order.id, job.instance)
     if not goods:
         return Skipped(Phrase("no goods"))
-    earlier, held = _earlier_reservation(job, stock)
-    short = own_stock.replace(earlier, key, goods) if held and own_stock else stock.reserve(key, goods)
-    if short and not own_stock and held.keys() >= set(short):
+    earlier = _earlier_reservations(job, stock)
+    short = _take_over(own_stock, earlier, key, goods) if earlier and own_stock else stock.reserve(key, goods)
+    if short and not own_stock and all(any(sku in held for held in earlier.values()) for sku in short):
         # A shop's service cannot pass goods on, and may be short only of what this order holds.
-        stock.release(earlier)
+        for old_key in earlier:
+            stock.release(old_key)
         short = stock.reserve(key, goods)
     if short:
         return Declined(Reason.OUT_OF_STOCK, first_ten(short))
     return Done(Phrase("reserved {n:,} units", n=sum(goods.values())))
 
 
-def _earlier_reservation(job: Job, stock: Stock) -> tuple[str, dict[str, int]]:
-    """The latest that an amendment has superseded and that still holds goods, with those goods."""
-    for operation in reversed(job.order.operations_of(RESERVE)):
-        if operation.started_at and operation.instance != job.instance:
-            key = reservation_key(job.order.id, operation.instance)
-            if held := stock.held(key):
-                return key, held
-    return "", {}
+def _earlier_reservations(job: Job, stock: Stock) -> dict[str, dict[str, int]]:
+    """The goods that superseded versions still hold, by key, the oldest first."""
+    attempted = (it.instance for it in job.order.operations_of(RESERVE) if it.started_at)
+    keys = (reservation_key(job.order.id, it) for it in attempted if it != job.instance)
+    return {key: held for key in keys if (held := stock.held(key))}
+
+
+def _take_over(
+    stock: OwnStock, earlier: dict[str, dict[str, int]], key: str, goods: dict[str, int]
+) -> list[str]:
+    """Each SKU passes from the latest version that holds it. An older one has only what that did not want."""
+    holder = dict.fromkeys(goods, next(iter(earlier)))
+    holder |= {sku: old_key for old_key, held in earlier.items() for sku in held}
+    for old_key, held in earlier.items():
+        if unwanted := {sku: units for sku, units in held.items() if holder[sku] != old_key}:
+            stock.restock(old_key, key, unwanted)
+    parts = ((it, {sku: units for sku, units in goods.items() if holder[sku] == it}) for it in earlier)
+    return [sku for old_key, part in parts if part for sku in stock.replace(old_key, key, part)]
 
 
 def release(job: Job, stock: Stock) -> Outcome:
