@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 from consumers.intake import admission, facts
 from consumers.intake.receipt import Admission, Receipt, origin_of, refuse
+from shared.domain import paths
 from shared.domain.events import Envelope, Event, InvalidInput, read_body
 from shared.domain.facts import Shipment
 from shared.domain.fields import Conventions
@@ -15,9 +16,10 @@ from shared.domain.outcomes import TABLE_LIMIT, Kind, Permanent
 from shared.domain.problems import Problem
 from shared.domain.text import Phrase, phrase_of
 from shared.engine.actor import Refused
-from shared.engine.control import Control
+from shared.engine.control import UNTRACED_UNTIL, Control, Mark
 from shared.engine.isolation import owner_of_trouble
 from shared.engine.quarantine import Quarantined, payloads
+from shared.engine.restored import hold_untraced
 from shared.engine.store import keys
 from shared.engine.store.formats import UNREADABLE
 from shared.engine.store.ledger import Ledger
@@ -83,7 +85,22 @@ class Intake:
                 )
             case _:
                 decide = partial(facts.admit_report, report=data, envelope=envelope)
+        if isinstance(data, Order) and self._may_be_untraced(data, envelope):
+            decide = partial(self._hold_if_unknown, decide)
         return self._change(data.order_id, item, decide)
+
+    @cached_property
+    def _untraced(self) -> Mark | None:
+        return self._control.hint(UNTRACED_UNTIL, Mark)
+
+    def _may_be_untraced(self, order: Order, envelope: Envelope) -> bool:
+        placed_at = order.placed_at or envelope.time
+        return bool(placed_at and self._untraced and placed_at <= self._untraced.at)
+
+    def _hold_if_unknown(self, decide: Callable[[StoredOrder], Receipt], stored: StoredOrder) -> Receipt:
+        if not stored.is_accepted and not stored.row.restored:
+            hold_untraced(stored, erased=self._files.read(paths.erased_order(stored.id)) is not None)
+        return decide(stored)
 
     def _has_expired(self, event: Event) -> bool:
         """Only one that Event Grid gave up on can have. If its age is unknown, it is taken for expired."""

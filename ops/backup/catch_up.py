@@ -20,14 +20,11 @@ from ops.backup.traces import Traces, World
 from shared.domain import paths
 from shared.domain.outcomes import Reason
 from shared.domain.text import Money, Phrase, Series
-from shared.engine.restored import ask_if_held
+from shared.engine.restored import UNHEARD_EVENTS, ask_if_held
 from shared.engine.store.rows import Restored, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus, RefundRecord
-
-_UNHEARD_EVENTS = 100
-"""The audit trail may lack an order's last events, and subscribers would drop new ones with their ids."""
 
 _RESERVED, _RELEASED = Phrase("its stock was reserved"), Phrase("its stock was released")
 _NO_TRACE = Phrase("no trace of this unfinished order, but others have moved on")
@@ -151,7 +148,7 @@ def _hold(stored: StoredOrder, restored: Restored, world: World, found: list[Phr
     restored.held_because = Phrase("the restore found: {signs}", signs=Series(found[:10]))
     restored.letter_mark, restored.letters = traces.letter_mark, tuple(traces.letters)
     restored.version = world.version_shipped(stored.id) or (heard.status.version if heard else None)
-    stored.row.sequence = max(stored.row.sequence, heard.sequence if heard else 0) + _UNHEARD_EVENTS
+    stored.row.sequence = max(stored.row.sequence, heard.sequence if heard else 0) + UNHEARD_EVENTS
     if payment:
         _adopt(stored, restored, payment)
     _note_progress(stored, restored, traces, payment)

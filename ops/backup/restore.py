@@ -19,7 +19,7 @@ from shared.domain import paths
 from shared.domain.outcomes import Permanent
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
-from shared.engine.control import DEPLOYMENT, HEARTBEAT, IDENTITY, Identity
+from shared.engine.control import DEPLOYMENT, HEARTBEAT, IDENTITY, UNTRACED_UNTIL, Identity, Mark
 from shared.engine.restored import LOST, MOVED_ON
 from shared.engine.store import keys
 from shared.engine.store.formats import Record, dump, load
@@ -41,6 +41,7 @@ class Restoring(Record, kw_only=True):
     exported_at: datetime
     paused: tuple[str, ...]
     """By the restore itself."""
+    audit_was_lost: bool = False
     world_has_moved: bool | None = None
     """Stored, because a second run would take the first one's work for the world's."""
 
@@ -90,6 +91,8 @@ def restore(system: System, archive: Archive, by: Actor, *, replace: bool = Fals
     if progress.world_has_moved is None:
         progress.world_has_moved = found.world_has_moved
         control.put(RESTORING, progress)
+    if progress.world_has_moved and progress.audit_was_lost:
+        control.put(UNTRACED_UNTIL, Mark(at=system.clock.now()))
     _add_files(system, archive, found)
     _restore_stock(system, archive, found)
     summary = _restore_orders(
@@ -109,7 +112,10 @@ def _begin(system: System, archive: Archive, by: Actor) -> Restoring:
     exported_at, begun = archive.manifest.exported_at, system.control.hint(RESTORING, Restoring)
     paused = tuple(dict.fromkeys((*(begun.paused if begun else ()), *running(system))))
     has_moved = begun.world_has_moved if begun and begun.exported_at == exported_at else None
-    progress = Restoring(exported_at=exported_at, paused=paused, world_has_moved=has_moved)
+    was_lost = begun.audit_was_lost if begun else not any(system.adapters.table("audit").everything())
+    progress = Restoring(
+        exported_at=exported_at, paused=paused, audit_was_lost=was_lost, world_has_moved=has_moved
+    )
     note = by.note("restore", system.clock.now(), detail=f"began, {_source(archive)}")
     system.control.record(note, [Write(RESTORING, dump(progress))])
     for task in paused:

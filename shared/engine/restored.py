@@ -10,7 +10,17 @@ MOVED_ON = Cause("moved on since the export")
 LOST = Cause("lost in a restore")
 """Each is an entry's subject and its cause."""
 
+UNHEARD_EVENTS = 100
+"""The audit trail may lack an order's last events, and subscribers would drop new ones with their ids."""
+
 _FOUND = Phrase("found done by a restore")
+
+
+def hold_untraced(stored: StoredOrder, *, erased: bool) -> None:
+    """For an order that comes after a restore, and that the lost ledger may have had and cancelled."""
+    reason = Phrase("it dates from before the restore, and left no trace: it may have been cancelled")
+    stored.row.restored = Restored(at=stored.now, held_because=reason, erased=erased)
+    stored.row.sequence += UNHEARD_EVENTS
 
 
 def ask_if_held(stored: StoredOrder) -> None:
