@@ -5,7 +5,7 @@ from shared.engine import register
 from shared.engine.store import keys
 from tests.simulation.scheduler import MINUTE, require
 
-_RUBBISH = ('{"format":99}', "\x00\x00\x00", '{"format":2,"from_a_newer_release":1}')
+_RUBBISH = ("\x00\x00\x00", '{"format":2,"unknown_field":1}')
 
 
 class Damage:
@@ -28,7 +28,7 @@ class Damage:
             self._table.tamper(self._row, self._rubbish)
 
     def mend(self):
-        """As a deploy of the release that wrote the row would. The shop then sends what was turned away."""
+        """It is put back as it was. The shop then sends what was turned away."""
         row, system, order_id = self._row, self._world.direct, self._world.damaged
         # A worker that had read the order before the damage may have written the row again.
         if self._table.get(row.partition, [row.key])[row.key].body == self._rubbish:

@@ -28,16 +28,18 @@ class Disaster:
         self._world, self._shop, self._models, self._workers = world, shop, models, workers
         self._scheduler = world.scheduler
         self._zip = BytesIO()
-        self._is_released = False
+        self._is_released = self._found_traces = False
         if "restore" in world.features:
             self._scheduler.after(self._scheduler.span(1, 20 * MINUTE), self._export)
 
     def strike(self):
         scheduler = self._scheduler
         scheduler.run_for(DAY)
-        self._lose(scheduler.random.choice(LOSSES))
+        self._lose(loss := scheduler.random.choice(LOSSES))
         self._watch()
         self._as_a_person(self._restore)
+        if loss == "tables" and not self._found_traces:
+            return  # nothing tells this from a move to another account, after which orders carry on
         self._workers.restart()
         for order_id in self._models:
             self._shop.send_again(order_id)
@@ -72,7 +74,9 @@ class Disaster:
     def _restore(self, system):
         for task in system.flow.tasks:
             system.operator(_BY).pause(task)
-        self._scheduler.log("restore", restore(system, Archive(ZipFile(self._zip)), _BY, replace=True))
+        summary = restore(system, Archive(ZipFile(self._zip)), _BY, replace=True)
+        self._scheduler.log("restore", "moved on:", summary.moved_on, "lost:", summary.lost)
+        self._found_traces = bool(summary.moved_on or summary.lost)
 
     def _resume(self, system):
         for task in system.flow.tasks:
@@ -80,8 +84,9 @@ class Disaster:
 
     def _release(self, system):
         for entry in list(register.entries(system.ledger, register.Filter(cause=MOVED_ON))):
-            self._scheduler.log("released after the restore", entry.owner, entry.reason)
-            system.operator(_BY).replay(entry)
+            if "no trace" not in entry.reason:  # whoever releases one of those decides it afresh
+                self._scheduler.log("released after the restore", entry.owner, entry.reason)
+                system.operator(_BY).replay(entry)
 
     def _watch(self):
         """The models follow one ledger's history, so they cannot judge what comes after its loss."""

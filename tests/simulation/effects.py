@@ -96,12 +96,12 @@ class Effects:
 
     def _on_release(self, order_id, version, before):
         model = self._models[order_id]
-        if model.reason:
+        if model.reason and self._scheduler.errand.purpose == "release-stock":
             is_instructed = self._world.files.history.get(paths.shipping_instruction(order_id))
             is_void = not is_instructed or self._world.files.read(paths.shipping_void(order_id))
             require(is_void, "in order", f"{order_id} lost its stock while its shipping instruction stood")
             return
-        wanted = before & model.goods_less(model.of_kind(Refund).values())
+        wanted = Counter() if model.reason else before & model.goods_less(model.of_kind(Refund).values())
         for later in (it for it in model.versions if it.version > version):
             wanted &= later.goods
         require(wanted <= self._warehouse.held(order_id), "balanced", f"{order_id} lost stock that it wants")

@@ -28,7 +28,6 @@ class Gateway:
         self._weather = weather
         self._is_eventful = is_eventful
         self._answers = {}
-        self._paid_there = set()
         self._at_the_till = set()
         self._failing_refunds = set()
         self.payments = {}
@@ -57,7 +56,6 @@ class Gateway:
         """A voucher runs out. A transfer never does, and can be partly funded."""
         scheduler, payment_id = self._scheduler, self._create(PaymentStatus.AWAITING, amount)
         if pays_there:
-            self._paid_there.add(payment_id)
             if way == "transfer" and scheduler.chance(0.4):
                 self._update(payment_id, funded=amount / 2)
             if scheduler.chance(0.7):
@@ -65,9 +63,6 @@ class Gateway:
         if way == "voucher":
             self._later(5 * MINUTE, 30 * MINUTE, self._run_out, payment_id)
         return payment_id
-
-    def is_paid_there(self, payment_id):
-        return payment_id in self._paid_there
 
     # The port
 

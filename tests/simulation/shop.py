@@ -35,6 +35,7 @@ class Shop:
         self._random = scheduler.random
         self._numbers = itertools.count(1)
         self._latest = {}
+        self._paid_at_the_gateway = set()
         self.order_ids = [f"A-{number}" for number in range(1, self._random.choice((1, 2, 2, 3)) + 1)]
         self.sent = {}
         """What each event about an order meant, by its id."""
@@ -128,7 +129,9 @@ class Shop:
                 return Payment("awaiting", due=due)
         pays_there = scheduler.chance(0.75)
         payment_id = gateway.await_payment(total, way, pays_there, partial(self._echo, order.order_id))
-        if not pays_there:
+        if pays_there:
+            self._paid_at_the_gateway.add(order.order_id)
+        else:
             self._pay_the_shop(order)
         return Payment("awaiting", payment_id, due=due)
 
@@ -139,9 +142,7 @@ class Shop:
             self._scheduler.after(self._scheduler.span(0.05, 20 * MINUTE), report)
 
     def _report_payment(self, order_id, amount):
-        if not self._latest[order_id].payment.id or not self._world.gateway.is_paid_there(
-            self._latest[order_id].payment.id
-        ):
+        if order_id not in self._paid_at_the_gateway:
             paid = Paid(order_id, f"bank-{next(self._numbers)}", amount)
             self._report(paid, amount=amount + 1)
 
@@ -214,7 +215,6 @@ class Shop:
     def _post(self, meant, event_id=None):
         event_id = event_id or f"e-{next(self._numbers)}"
         self.sent[event_id] = meant
-        self.sent_at.setdefault(event_id, self._scheduler.now)
         event_type, data = self._as_event(meant)
         self._publish(event_id, event_type, {"order_id": meant.order_id} | data, meant)
 
@@ -255,7 +255,6 @@ class Shop:
 
     def _publish(self, event_id, event_type, data, meant):
         self._scheduler.log(event_type, event_id, meant)
+        sent_at = self.sent_at.setdefault(event_id, self._scheduler.now)
         envelope = {"specversion": "1.0", "id": event_id, "source": "/shop", "type": event_type}
-        self._world.grid.post(
-            "intake", json.encode(envelope | {"time": self._scheduler.time(), "data": data})
-        )
+        self._world.grid.post("intake", json.encode(envelope | {"time": at(sent_at), "data": data}))

@@ -14,9 +14,11 @@ from shared.domain.events import dump_json
 from shared.domain.outcomes import Transient
 from shared.domain.states import State
 from shared.engine.actor import Actor, Refused
+from shared.engine.restored import MOVED_ON
 from shared.engine.store import keys
 from shared.ports import Write
 from shared.ports.payments import Charge
+from tests.admin.disaster import TABLES, Disaster
 from tests.harness import Harness, a_cancellation, an_order
 from tests.simulation.deploys import LONGER_FLOW
 from tests.tasks import Task
@@ -208,3 +210,29 @@ def test_only_what_the_last_version_lacked_is_named_as_short(shop):
     shop.work()
 
     assert inventory.short_skus(shop.ledger.read("A-1")) == ["CUP"]
+
+
+def test_a_cancelled_order_that_left_no_trace_does_not_run_after_a_restore(make_shop):
+    disaster = Disaster(make_shop, TABLES)
+    disaster.export()
+    disaster.send(
+        an_order("A-1"), an_order("A-2", email=None, placed_at=disaster.shop.clock.now().isoformat())
+    )
+    disaster.shop.operator().cancel("A-2")
+    disaster.shop.work()
+
+    disaster.recover()
+
+    assert disaster.causes() == [MOVED_ON, MOVED_ON]
+
+
+def test_an_amendment_takes_over_what_two_earlier_versions_hold(shop):
+    shop.count({"MUG": 1, "CUP": 1})
+    for version, skus in enumerate((["MUG"], ["CUP"], ["MUG", "CUP"]), 1):
+        lines = [{"sku": sku, "quantity": 1, "unit_price": "3"} for sku in skus]
+        shop.submit(an_order(version=version, lines=lines))
+        shop.deliver(Task.RESERVE_STOCK)
+
+    shop.work()
+
+    assert (shop.state(), shop.available("MUG"), shop.available("CUP")) == (State.COMPLETED, 0, 0)
