@@ -114,7 +114,7 @@ class Eraser:
             if self._files.read(name) is not None:
                 self._files.delete(name)
                 erased.files.append(name)
-        if not stored.row.order:
+        if not (stored.row.order or stored.row.restored):
             return
         erased.files += self._erase_files(stored)
         erased.letters = self._erase_letters(stored)

@@ -120,7 +120,7 @@ def _retained(settings: Settings, orders: list[Erased]) -> list[Retained]:
             "With them a resend is still a duplicate, and a late cancellation still refunds.",
         ),
         Retained("the journal", "It says who did what, with the reasons as operators typed them."),
-        Retained("exports", "Earlier ones hold what was erased. After a restore, erase again."),
+        Retained("exports", "Earlier ones hold what was erased. If the files are ever lost, erase again."),
         Retained("other systems", "The gateway, the mail relay and the warehouse keep records of their own."),
     ]
     if settings.storage:

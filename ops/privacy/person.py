@@ -3,10 +3,16 @@
 import re
 
 from ops.privacy.readings import Record, normal, records, texts
+from ops.privacy.terms import Terms
 
 _MAIL = re.compile(r"[^\s@]+@[^\s@]+")
 # Japanese is written with or without spaces, so each of its characters counts as a word.
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\W_]")
+# In the next two, the last alternative is a gap too wide to lie within one name or number.
+_OF_A_NAME = _WORD.pattern + r"|[\W_]{7,}"
+_OF_A_PHONE = r"[0-9]+|[^0-9 ().-]+|[ ().-]{4,}"
+# `c-1` is not in `c-10`, nor `an@example.com` in `jo.an@example.com`.
+_OF_AN_ID = r"[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*|."
 _LONGEST_TERM = 1_000
 
 
@@ -14,28 +20,31 @@ class Person:
     def __init__(self) -> None:
         self.ids: set[str] = set()
         self.mail_addresses: set[str] = set()
-        self._patterns: dict[str, re.Pattern[str]] = {}
+        self._mail, self._names, self._phones = Terms(_OF_AN_ID), Terms(_OF_A_NAME), Terms(_OF_A_PHONE)
+        self._spelt_ids, self._numeric_ids = Terms(_OF_AN_ID), Terms(_OF_AN_ID)
 
     @property
     def known(self) -> int:
         """Rises whenever something new is learnt."""
-        return len(self.ids) + len(self._patterns)
+        return len(self.ids) + self._mail.count + self._names.count + self._phones.count
 
     def learn(self, record: Record) -> None:
         """Leaves out what is too slight to tell one person from another, such as a name of `-`."""
         if customer_id := record.get("customer_id"):
             self.ids.add(customer_id)
+            if len(customer_id) >= 3:
+                (self._numeric_ids if customer_id.isdigit() else self._spelt_ids).add(customer_id)
         for address in (record.get("email", ""), customer_id or ""):
             if _MAIL.fullmatch(address):
                 self.mail_addresses.add(address.casefold())
-                self._look_for(_whole(address))
+                self._mail.add(address.casefold())
         for text in (record.get("ship_to_name", ""), record.get("ship_to_address", "")):
             letters = "".join(words := _WORD.findall(text[:_LONGEST_TERM]))
             if len(letters) >= (4 if letters.isascii() else 2) and not letters.isdigit():
-                self._look_for(r"(?<![a-z0-9])" + r"[\W_]{0,6}".join(words) + r"(?![a-z0-9])")
+                self._names.add(" ".join(words).casefold())
         digits = re.findall(r"[0-9]", record.get("ship_to_phone", "")[:_LONGEST_TERM])
         if len(digits) >= 7 and len(set(digits)) > 1:
-            self._look_for(r"(?<![0-9])" + r"[ ().-]{0,3}".join(digits) + r"(?![0-9])")
+            self._phones.add(" ".join(digits))
 
     def learn_from(self, payload: bytes, *, theirs: bool = False) -> None:
         """Unless all of it is `theirs`, only from their own records: a payload may hold many customers."""
@@ -51,26 +60,17 @@ class Person:
         # A comma in an unquoted cell spreads an address over the cells that follow.
         cells = "\n".join(text for record in found for text in record.values())
         # Where there are fields, a number elsewhere is a price or a quantity, and no customer's id.
-        ids = [_whole(it) for it in self.ids if len(it) >= 3 and not (found and it.isdigit())]
+        ids = [self._spelt_ids] if found else [self._spelt_ids, self._numeric_ids]
         return any(
-            self.is_named_in(text) or any(re.search(it, text) for it in ids)
-            for text in (cells, *texts(payload))
+            self.is_named_in(text) or any(it.any_in(text) for it in ids) for text in (cells, *texts(payload))
         )
 
     def is_named_in(self, text: str) -> bool:
         """By anything but the shop's id for them."""
-        text = normal(text)
-        return any(pattern.search(text) for pattern in self._patterns.values())
+        text = normal(text).casefold()
+        return any(terms.any_in(text) for terms in (self._mail, self._names, self._phones))
 
     def _owns(self, record: Record) -> bool:
         if self.ids and (customer_id := record.get("customer_id")):
             return customer_id in self.ids
         return record.get("email", "").casefold() in self.mail_addresses
-
-    def _look_for(self, pattern: str) -> None:
-        self._patterns[pattern] = re.compile(pattern, re.IGNORECASE)
-
-
-def _whole(term: str) -> str:
-    """`c-1` is not in `c-10`, nor `an@example.com` in `jo.an@example.com`."""
-    return rf"(?<![A-Za-z0-9])(?<![A-Za-z0-9][._-]){re.escape(term)}(?![._-]?[A-Za-z0-9])"

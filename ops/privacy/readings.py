@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_plus
 
-from ops.reading.decoding import decodings
 from ops.reading.profile import field_of
 from shared.domain.events import load_json
 from shared.domain.orders import Order, Party
@@ -16,6 +15,7 @@ from shared.domain.orders import Order, Party
 Record = dict[str, str]
 """An object's texts, by the name of the order field that each key stands for, or else by the key."""
 
+_ENCODINGS = ("utf-8", "cp932", "cp1252", "utf-16-le", "utf-16-be", "utf-32")
 _LAYERS = 3
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[\"\\/bfnrt]")
 _BASE64 = re.compile(r"(?:[\w+/-]{60,76}\r?\n)*[\w+/-]{2,}", re.ASCII)
@@ -28,15 +28,18 @@ def normal(text: str) -> str:
 
 def texts(content: bytes, layers: int = _LAYERS) -> Iterator[str]:
     """The content as text, with JSON's escapes, percent-encoding and base64 undone."""
-    plain = content.decode(errors="replace").replace("\0", "")  # which leaves the ASCII of UTF-16
-    if "\ufffd" in plain:  # a body that is not UTF-8 is rejected for that very reason
-        yield from (normal(str(match)) for match in decodings(content))
+    # Nothing says which encoding a broken payload has, and a wrong guess would leave it unerased.
+    readings = {_unescaped(content.decode(encoding, "replace")) for encoding in _ENCODINGS}
+    yield from map(normal, readings | set(map(unquote_plus, readings)))
+    runs = {run for text in readings for run in _BASE64.findall(text) if len(run) >= _SHORTEST_BASE64}
+    for run in runs if layers else ():
+        yield from texts(_from_base64(run), layers - 1)
+
+
+def _unescaped(text: str) -> str:
     for _ in range(_LAYERS):
-        plain = _ESCAPES.sub(lambda escape: load_json(f'"{escape[0]}"'), plain)
-    yield from map(normal, {plain, unquote_plus(plain)})
-    runs = (run for run in _BASE64.findall(plain) if len(run) >= _SHORTEST_BASE64)
-    if layers and (inside := b"\n".join(map(_from_base64, runs))):
-        yield from texts(inside, layers - 1)
+        text = _ESCAPES.sub(lambda escape: load_json(f'"{escape[0]}"'), text)
+    return text
 
 
 def records(content: bytes) -> list[Record]:

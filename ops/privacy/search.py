@@ -1,12 +1,14 @@
 """Finds all that Daicho holds about one customer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from app.wiring import System
+from consumers.notification.tasks import message_id
 from ops.privacy.person import Person
 from ops.privacy.readings import normal
+from shared.adapters.embedded import mail
 from shared.domain import paths
 from shared.domain.fields import tidy
 from shared.domain.ids import key_part, pseudonym
@@ -57,7 +59,7 @@ def search(system: System, *, customer: str | None = None, email: str | None = N
     whose, person, files = pseudonym(given), Person(), system.adapters.files
     person.learn({"customer_id" if customer else "email": normal(given)})
     found = Holdings(person, Backlog(system, whose))
-    others = []
+    others, lost = [], []
     for stored in system.ledger.stored_orders():
         row = stored.row
         if whose == (row.customer if customer else row.email):
@@ -65,8 +67,11 @@ def search(system: System, *, customer: str | None = None, email: str | None = N
             with system.ledger.isolating(stored.id):
                 person.learn_from(stored.read_details() or b"", theirs=True)
         else:
+            lost += [stored] if row.restored and not row.order else []
             remark = row.cancellation.remark if row.cancellation else None
             others.append((stored.id, row.customer, row.email, remark))
+    # An order that a restore lost has no details to know it by, but its documents and letters are there.
+    found.orders += (it for it in lost if any(map(person.is_in, _files_of_lost(system, it))))
     kept = (name for name, _ in files.sizes(paths.REJECTED))
     found.payloads = sorted(_mentioning(person, files, kept) | found.backlog.names())
     uncollected = (name for name, _ in files.sizes(paths.DEAD_LETTERS))
@@ -75,6 +80,13 @@ def search(system: System, *, customer: str | None = None, email: str | None = N
     aliases = set(map(pseudonym, person.ids | person.mail_addresses))
     found.related = [it for it, *pseudonyms, _ in others if aliases.intersection(pseudonyms)]
     return found
+
+
+def _files_of_lost(system: System, order: StoredOrder) -> Iterator[bytes]:
+    yield system.adapters.files.read(paths.shipping_instruction(order.id)) or b""
+    for operation in order.row.restored.letters if order.row.restored else ():
+        name = mail.file_name(message_id(order, operation, system.settings.shop))
+        yield system.adapters.home_files.read(name) or b""
 
 
 def _mentioning(person: Person, files: Files, names: Iterable[str]) -> set[str]:

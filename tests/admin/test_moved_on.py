@@ -358,3 +358,16 @@ def test_a_restore_that_dies_at_any_commit_holds_the_same_orders(make_shop, monk
         disaster.let_go()
         assert (disaster.shop.charged(), disaster.shop.available(), disaster.findings()) == (18, 96, [])
     assert commits > 6
+
+
+@losing(TABLES)
+def test_erasing_reaches_a_lost_order_that_never_comes_again(disaster):
+    disaster.export()
+    disaster.send(mugs(2))
+    disaster.shop.work()
+    disaster.recover([])
+    shop = disaster.shop
+    shop.operator().discard(shop.entry())
+    receipt = privacy.erase(shop.system, privacy.find(shop.system, email="buyer@example.com"), BY)
+    assert [it.order_id for it in receipt.orders] == ["A-1"]
+    assert_nobody_is_there(shop)
