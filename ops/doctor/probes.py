@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -13,7 +14,9 @@ from app.adapters import DATABASE
 from app.settings import BROKERS, PROVIDERS, variable
 from app.wiring import System
 from consumers.inventory import reservation_key
+from ops.backup.archive import folders_of
 from ops.backup.restore import RESTORING, Restoring
+from shared.adapters.embedded.files import is_exposed
 from shared.domain import paths
 from shared.engine.control import HEARTBEAT, Mark
 from shared.engine.flow import Service
@@ -91,7 +94,12 @@ def _home(system: System) -> str:
         return f"{home}, which holds nothing yet"
     if system.adapters.database.read("PRAGMA quick_check(1)") != [("ok",)]:
         raise Trouble(f"{home / DATABASE} is damaged", "Restore an export to a new home: daicho restore FILE")
-    return str(home)
+    if not is_exposed(home):
+        return str(home)
+    own = (home / name for name in (DATABASE, *folders_of(system.flow), *paths.OWN_FOLDERS))
+    if exposed := [it for it in own if it.exists() and is_exposed(it)]:
+        raise Trouble(f"other users can read {exposed[0]}", f"Run: chmod 700 {shlex.quote(str(home))}")
+    return f"{home}, which other users can list. What Daicho keeps in it is its owner's alone"
 
 
 def _require_writable(folder: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from shared.adapters.embedded.files import keep_private
 from shared.domain.outcomes import Transient
 from shared.domain.text import Phrase
 
@@ -29,6 +30,8 @@ class Database:
         self._depth = 0
         try:
             with _one_at_a_time(path) if path and _is_new(path) else nullcontext():
+                if path:
+                    _make_private(path)
                 self._connection = sqlite3.connect(
                     path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
                 )
@@ -95,6 +98,14 @@ class Database:
         return self._connection
 
 
+def _make_private(path: Path) -> None:
+    """SQLite gives a new log the rights of its database."""
+    if not path.exists():  # closing a file that this process has open would drop SQLite's locks on it
+        path.touch(0o600)
+    for suffix in ("", "-wal", "-shm"):
+        keep_private(Path(f"{path}{suffix}"))
+
+
 def _is_new(path: Path) -> bool:
     return not path.exists() or not path.stat().st_size
 
@@ -105,7 +116,7 @@ def _one_at_a_time(path: Path) -> AbstractContextManager[object]:
 
     # The home holds names and addresses.
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(path.with_suffix(".lock"))
+    return FileLock(path.with_suffix(".lock"), mode=0o600)
 
 
 def _unavailable(error: sqlite3.Error) -> Transient:

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from shared.domain.outcomes import Transient
@@ -57,10 +58,13 @@ class FolderFiles:
         path = self._root / name
         draft = self._drafts / secrets.token_hex(16)
         with _as_transient():
+            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            for folder in (self._drafts, self._root / name.partition("/")[0]):
+                folder.mkdir(0o700, exist_ok=True)
+                keep_private(folder)
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._drafts.mkdir(exist_ok=True)
             try:
-                with draft.open("xb") as file:
+                with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
@@ -68,6 +72,18 @@ class FolderFiles:
                 _sync(path.parent)
             finally:
                 draft.unlink(missing_ok=True)
+
+
+def is_exposed(path: Path) -> bool:
+    """Whether anyone but its owner has rights to it. Windows keeps rights elsewhere."""
+    return os.name == "posix" and bool(path.stat().st_mode & 0o077)
+
+
+def keep_private(path: Path) -> None:
+    """The home itself may be a folder that others can read, such as one made with `mkdir`."""
+    with suppress(FileNotFoundError, PermissionError):  # `doctor` names what only another user could change
+        if is_exposed(path):
+            path.chmod(path.stat().st_mode & 0o700)
 
 
 def _sync(folder: Path) -> None:
