@@ -1,6 +1,7 @@
 """Restoring after orders went on. No money moves, nothing ships and nobody returns because of it."""
 
 import itertools
+import re
 from decimal import Decimal
 
 import pytest
@@ -371,3 +372,22 @@ def test_erasing_reaches_a_lost_order_that_never_comes_again(disaster):
     receipt = privacy.erase(shop.system, privacy.find(shop.system, email="buyer@example.com"), BY)
     assert [it.order_id for it in receipt.orders] == ["A-1"]
     assert_nobody_is_there(shop)
+
+
+@losing(LEDGER)
+def test_the_command_names_what_waits_and_discarding_a_shipped_order_needs_approval(
+    disaster, daicho, tmp_path
+):
+    shop = disaster.shop
+    shop.submit(mugs(2))
+    daicho(shop, "export", path := tmp_path / "daicho.zip")
+    shop.submit(mugs(1, "LATER"))
+    shop.work()
+    disaster.strike()
+    for _ in range(2):
+        said = daicho(shop, "restore", path, "--replace", "--reason", "loss", "--yes", status=3)
+        assert re.search(r"Moved on +A-1.*Lost +LATER", said, re.DOTALL)
+    disaster.resume()
+    shop.operator().discard(*shop.entries(order_id="A-1"))
+    shop.wait(seconds=10)
+    assert (disaster.causes(), shop.charged()) == ([LOST, "needs approval"], Decimal("13.50"))
