@@ -7,14 +7,30 @@ from ops.backup.archive import Archive, Writer
 from ops.backup.export import export_to
 from ops.backup.restore import restore
 from ops.reconcile import reconcile
+from shared.adapters.embedded.table import SqliteTable
 from shared.engine.actor import Actor
 from shared.engine.restored import MOVED_ON
 from shared.ports import Write
+from tests.harness import Crash
 
 BY = Actor("operator-1", "testing")
 
 NOTHING, ROWS, LEDGER, TABLES, STORAGE = "nothing", "rows", "ledger", "tables", "storage"
 """What is lost: each order's rows are damaged; the ledger's table; every table; the files too."""
+
+
+def dying_after(monkeypatch):
+    """Returns a list whose one number counts commits down. The commit that reaches 0 crashes."""
+    commit, left = SqliteTable.commit, [0]
+
+    def dying(table, partition, writes):
+        left[0] -= 1
+        if left[0] == 0:
+            raise Crash
+        return commit(table, partition, writes)
+
+    monkeypatch.setattr(SqliteTable, "commit", dying)
+    return left
 
 
 class Disaster:

@@ -14,10 +14,10 @@ from ops.backup.export import export
 from ops.backup.restore import restore
 from ops.reconcile import reconcile
 from shared.adapters.azure.table import AzureTable
-from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Transient
 from shared.engine.actor import Actor, Refused
 from shared.engine.control import DEPLOYMENT, Deployment
+from tests.admin.disaster import dying_after
 from tests.harness import Crash, a_cancellation, an_order
 from tests.tasks import Task
 
@@ -261,15 +261,7 @@ def test_the_target_keeps_its_own_pauses_deployment_and_journal(archive, shop, e
 
 
 def test_a_restore_that_dies_at_any_point_can_be_run_again(archive, make_shop, monkeypatch):
-    commit, left = SqliteTable.commit, [0]
-
-    def dying(table, partition, writes):
-        left[0] -= 1
-        if left[0] == 0:
-            raise Crash
-        return commit(table, partition, writes)
-
-    monkeypatch.setattr(SqliteTable, "commit", dying)
+    left = dying_after(monkeypatch)
     with reading(archive) as opened:
         restore(make_shop(stock={}).system, opened, BY)
         for commits in range(1, -left[0], 3):

@@ -7,11 +7,10 @@ from decimal import Decimal
 import pytest
 
 from ops import privacy
-from shared.adapters.embedded.table import SqliteTable
 from shared.domain.outcomes import Kind
 from shared.engine.restored import LOST, MOVED_ON
 from shared.ports import Write
-from tests.admin.disaster import BY, LEDGER, NOTHING, ROWS, STORAGE, TABLES, Disaster
+from tests.admin.disaster import BY, LEDGER, NOTHING, ROWS, STORAGE, TABLES, Disaster, dying_after
 from tests.harness import Crash, a_cancellation, an_event, an_order
 from tests.tasks import Task
 
@@ -331,15 +330,7 @@ def test_a_lost_order_is_in_the_register_until_it_comes(disaster, daicho):
 
 @pytest.mark.parametrize("loss", [ROWS, TABLES])
 def test_a_restore_that_dies_at_any_commit_holds_the_same_orders(make_shop, monkeypatch, loss):
-    commit, left = SqliteTable.commit, [0]
-
-    def dying(table, partition, writes):
-        left[0] -= 1
-        if left[0] == 0:
-            raise Crash
-        return commit(table, partition, writes)
-
-    monkeypatch.setattr(SqliteTable, "commit", dying)
+    left = dying_after(monkeypatch)
     for commits in itertools.count(1):
         disaster = Disaster(make_shop, loss)
         disaster.send(mugs(2))
@@ -375,9 +366,7 @@ def test_erasing_reaches_a_lost_order_that_never_comes_again(disaster):
 
 
 @losing(LEDGER)
-def test_the_command_names_what_waits_and_discarding_a_shipped_order_needs_approval(
-    disaster, daicho, tmp_path
-):
+def test_the_command_names_what_waits_and_a_discard_needs_approval(disaster, daicho, tmp_path):
     shop = disaster.shop
     shop.submit(mugs(2))
     daicho(shop, "export", path := tmp_path / "daicho.zip")
