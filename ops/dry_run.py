@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Self
 
 from app.wiring import System
+from ops.holds import Hold, ahead
 from shared.domain.outcomes import UNKNOWN_SKU, Action, Kind
 from shared.domain.text import Phrase, Series
 from shared.engine.actor import Actor, Refused
 from shared.engine.flow import Step
-from shared.engine.remedies import advice, remedies
+from shared.engine.remedies import UNREADABLE_ORDER, advice, remedies
 from shared.engine.store.rows import OUTBOX, Entry, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.view import OrderView
@@ -58,9 +59,11 @@ class Forecast:
     stale: bool = False
     """The order is past its expiry, so the customer may no longer expect it."""
     refusal: str | None = None
+    held_by: Hold | None = None
+    """What would stop the order on its way."""
 
-    def left_alone(self) -> Self:
-        return replace(self, effect=Effect.NOTHING, tasks=())
+    def left_alone(self, why: Phrase) -> Self:
+        return replace(self, effect=Effect.NOTHING, tasks=(), refusal=why, held_by=None)
 
     @property
     def will(self) -> Phrase:
@@ -86,13 +89,17 @@ class DryRun:
     def __init__(self, system: System, action: Action) -> None:
         self._system = system
         self._action = action
+        self._pauses = system.pauses.all()
         operator = system.operator(_NOBODY, rehearsal=True)
         self._rehearse = operator.replay if action is Action.REPLAY else operator.discard
 
     def of(self, entry: Entry) -> Forecast:
-        before = self._system.ledger.read(entry.owner)
-        so_far = {it.task.so_far[0]: _so_far(before, it) for it in before.flow.steps if it.task.so_far}
-        forecast = Forecast(entry, self._safety(before, entry), so_far, Effect.NOTHING)
+        ledger = self._system.ledger
+        if not (before := next(ledger.read_each([entry.owner]), None)):
+            unknown = {it.task.so_far[0]: SoFar.UNCONFIRMED for it in ledger.flow.steps if it.task.so_far}
+            return Forecast(entry, Safety.NEEDS_FIX, unknown, Effect.NOTHING, refusal=UNREADABLE_ORDER)
+        done = {it.task.so_far[0]: so_far(before, it) for it in before.flow.steps if it.task.so_far}
+        forecast = Forecast(entry, self._safety(before, entry), done, Effect.NOTHING)
         if self._action not in remedies(entry):
             return forecast
         try:
@@ -106,7 +113,9 @@ class DryRun:
             and before.order.expires_at <= before.now
         )
         tasks = tuple(foresee(after)) if effect in (Effect.RUN, Effect.CANCEL) else ()
-        return replace(forecast, effect=effect, tasks=tasks, stale=stale)
+        return replace(
+            forecast, effect=effect, tasks=tasks, stale=stale, held_by=ahead(after, tasks, self._pauses)
+        )
 
     def _safety(self, order: OrderView, entry: Entry) -> Safety:
         if entry.kind in (Kind.DECISION, Kind.IN_DOUBT):
@@ -143,7 +152,7 @@ def _effect(entry: Entry, before: OrderView, after: StoredOrder) -> Effect:
     return Effect.SKIP if entry.holds_up_a_task else Effect.CLOSE
 
 
-def _so_far(order: OrderView, step: Step) -> SoFar:
+def so_far(order: OrderView, step: Step) -> SoFar:
     task = step.task
     operation = next((it for it in reversed(order.operations_of(task)) if it.started_at), None)
     if not operation:

@@ -40,6 +40,7 @@ _KNOWN_KEYS = {
     *("data", "database64", "datacontenttype", "dataversion", "metadataversion", "subject", "topic"),
 }
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/-]*")
+_PHONE = re.compile(r"([0-9][-._/]?){8}")
 
 
 def mask(text: str | None) -> str | None:
@@ -47,7 +48,14 @@ def mask(text: str | None) -> str | None:
     return text and text[0] + MASK
 
 
-def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = None) -> dict[str, str | None]:
+def journal_a_look(
+    system: System, owner_id: str, by: Actor, *, entry: Entry | None = None, document: str | None = None
+) -> None:
+    """Call this once, before anything is shown unmasked."""
+    system.ledger.change(owner_id, lambda stored: stored.sign(by, "unmask", entry=entry, detail=document))
+
+
+def contact(stored: StoredOrder, *, unmasked: bool = False) -> dict[str, str | None]:
     """Who the order is for. Empty once that is erased."""
     personal: dict[str, str | None] = {}
     if order := stored.details:
@@ -61,29 +69,26 @@ def contact(system: System, stored: StoredOrder, unmasked_by: Actor | None = Non
             personal["delivery_note"] = order.delivery.note
     if stored.row.cancellation:
         personal["cancellation_remark"] = stored.row.cancellation.remark
-    if unmasked_by:
-        _journal(system, stored.id, unmasked_by)
+    if unmasked:
         return personal
-    # The shop's id for the customer is how an operator finds them there, unless it is a name or an address.
     return {
-        name: it if name == "customer_id" and _PLAIN_ID.fullmatch(it or "") else mask(it)
+        name: it if name == "customer_id" and _is_plain(it or "") else mask(it)
         for name, it in personal.items()
     }
 
 
-def payloads(system: System, entry: Entry, unmasked_by: Actor | None = None) -> dict[str, Any]:
+def _is_plain(customer_id: str) -> bool:
+    """An operator finds the customer in the shop by it, unless it could be a name, an address or a phone."""
+    return bool(_PLAIN_ID.fullmatch(customer_id)) and not _PHONE.search(customer_id)
+
+
+def payloads(system: System, entry: Entry, *, unmasked: bool = False) -> dict[str, Any]:
     """The entry's kept payloads, by file name."""
-    if unmasked_by:
-        _journal(system, entry.owner, unmasked_by)
-    masker = None if unmasked_by else _Masker(system, entry)
+    masker = None if unmasked else _Masker(system, entry)
     return {
         name: _readable(payload, masker)
         for name, payload in quarantine.payloads(system.adapters.files, entry).items()
     }
-
-
-def _journal(system: System, owner_id: str, by: Actor) -> None:
-    system.ledger.change(owner_id, lambda stored: stored.sign(by, "unmask"))
 
 
 class _Masker:

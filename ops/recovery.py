@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from typing import NamedTuple
 
 from app.settings import BROKERS, PROVIDERS
 from app.wiring import System
 from ops.worker import Worker, last_progress
 from shared.domain.outcomes import Action, Kind
 from shared.domain.states import State
-from shared.domain.text import Series
+from shared.domain.text import Phrase, Series
 from shared.engine import register
 from shared.engine.actions import Operator
 from shared.engine.actor import Actor, NotFound, Refused
+from shared.engine.cancellation import APPROVAL
 from shared.engine.register import Filter
-from shared.engine.remedies import remedies
+from shared.engine.remedies import UNREADABLE_ORDER, advice, remedies
 from shared.engine.store.rows import Entry, Status
 from shared.engine.store.stored_order import StoredOrder
 
@@ -45,6 +47,22 @@ class Selection:
     under_way: list[Entry] = field(default_factory=list)
     """An earlier replay has sent these already."""
     beyond_limit: int = 0
+    reasons: dict[str, Phrase] = field(default_factory=dict)
+    """By entry id, for those left alone although the action applies to them."""
+
+    def leave_alone(self, entry: Entry, why: Phrase) -> None:
+        self.left_alone.append(entry)
+        self.reasons[entry.id] = why
+
+    def why_not(self, entry: Entry) -> Phrase:
+        return self.reasons.get(entry.id) or advice(entry)
+
+
+class Change(NamedTuple):
+    """What an action did, or why it did nothing."""
+
+    said: Phrase
+    happened: bool
 
 
 @dataclass(slots=True)
@@ -58,25 +76,37 @@ def select(
 ) -> Selection:
     """`which` is a filter, or ids of entries or orders. A decision is chosen only if it is asked for."""
     if isinstance(which, Filter):
-        found = register.entries(system.ledger, which)
-        # An order that cannot be read gets an entry of its own, and must not stop the action on the others.
-        entries: Iterable[Entry] = (it for it in found if any(system.ledger.read_each([it.owner])))
+        entries: Iterable[Entry] = register.entries(system.ledger, which)
         decisions_too = which.kind is Kind.DECISION or which.order_id is not None
     else:
         entries = {it.id: it for any_id in which for it in named(system, any_id)}.values()
         decisions_too = True
-    selection = Selection()
-    for entry in sorted(entries, key=register.oldest_first):
+    selection, entries = Selection(), sorted(entries, key=register.oldest_first)
+    torn = _torn(entries) if action is Action.DISCARD and decisions_too else set()
+    for entry in entries:
         if entry.replaying and action is Action.REPLAY:
             selection.under_way.append(entry)
-        elif action in remedies(entry) and (decisions_too or entry.kind is not Kind.DECISION):
-            selection.chosen.append(entry)
-        else:
+        elif action not in remedies(entry):
             selection.left_alone.append(entry)
+        elif entry.kind is Kind.DECISION and not decisions_too:
+            selection.leave_alone(entry, Phrase("It is a decision, so name it, or ask for that kind."))
+        elif entry.owner in torn:
+            why = Phrase(
+                "The order has failed, and a cancellation waits. Approve that or turn it down, by itself."
+            )
+            selection.leave_alone(entry, why)
+        else:
+            selection.chosen.append(entry)
     if limit:
         selection.beyond_limit = len(selection.chosen[limit:])
         del selection.chosen[limit:]
     return selection
+
+
+def _torn(entries: Sequence[Entry]) -> set[str]:
+    """Discarding failed work gives an order up, and discarding its cancellation lets it stand."""
+    failed = {it.owner for it in entries if it.holds_up_a_task}
+    return {it.owner for it in entries if it.subject == APPROVAL} & failed
 
 
 def named(system: System, any_id: str) -> list[Entry]:
@@ -100,21 +130,67 @@ def one_named(system: System, any_id: str, action: Action | None = None) -> Entr
     return entries[0]
 
 
-def operator(system: System, by: Actor) -> Operator:
+def require_parts(system: System) -> None:
     """With embedded queues this process goes on to do the work, so it needs the providers too."""
     system.require(*BROKERS, *(() if system.settings.service_bus else PROVIDERS))
+
+
+def operator(system: System, by: Actor) -> Operator:
+    require_parts(system)
     return system.operator(by)
 
 
-def act(entries: Iterable[Entry], action: Callable[[Entry], object]) -> Acted:
+def cancel(system: System, by: Actor, order_id: str) -> Change:
+    if operator(system, by).cancel(order_id).awaits_approval:
+        said = Phrase(
+            "Asked to cancel {order_id}. Nothing is undone until it is approved.", order_id=order_id
+        )
+        return Change(said, happened=True)
+    return Change(Phrase("Began to cancel {order_id}.", order_id=order_id), happened=True)
+
+
+def pause(system: System, by: Actor, tasks: Iterable[str]) -> list[Change]:
+    """It returns once every worker has noticed."""
+    acting = system.operator(by)
+    changes = [
+        Change(Phrase("Paused {task}.", task=task), happened=True)
+        if acting.pause(task)
+        else Change(Phrase("{task} was paused already.", task=task), happened=False)
+        for task in tasks
+    ]
+    system.pauses.let_workers_notice()
+    return changes
+
+
+def resume(system: System, by: Actor, tasks: Sequence[str]) -> tuple[list[Change], list[str]]:
+    """Also returns the orders that waited at these tasks."""
+    acting = operator(system, by)
+    parked = {it.order_id for it in system.ledger.unfinished() if it.task in tasks and it.parked_at}
+    return [_resumed(task, *acting.resume(task)) for task in tasks], sorted(parked)
+
+
+def _resumed(task: str, was_paused: bool, released: int) -> Change:
+    if not was_paused and not released:
+        return Change(Phrase("{task} was not paused.", task=task), happened=False)
+    if released == 1:
+        return Change(Phrase("Resumed {task}, and sent on 1 order.", task=task), happened=True)
+    said = Phrase("Resumed {task}, and sent on {number:,} orders.", task=task, number=released)
+    return Change(said, happened=True)
+
+
+def act(system: System, entries: Iterable[Entry], action: Callable[[Entry], object]) -> Acted:
     """Each entry is its own transaction, so an interrupted run loses nothing and can be run again."""
     acted = Acted()
     for entry in entries:
-        try:
-            action(entry)
-            acted.done.append(entry)
-        except Refused as refusal:
-            acted.refused.append((entry, refusal.phrase))
+        why = UNREADABLE_ORDER
+        with system.ledger.isolating(entry.owner):
+            try:
+                action(entry)
+                acted.done.append(entry)
+                continue
+            except Refused as refusal:
+                why = refusal.phrase
+        acted.refused.append((entry, why))
     return acted
 
 
@@ -135,7 +211,8 @@ def see_through(system: System, owner_ids: Iterable[str], patience: timedelta = 
 def results(system: System, entries: Iterable[Entry]) -> Results:
     found: Results = {}
     for entry in entries:
-        found.setdefault(result_of(system.ledger.read(entry.owner), entry), []).append(entry)
+        for stored in system.ledger.read_each([entry.owner]):
+            found.setdefault(result_of(stored, entry), []).append(entry)
     return found
 
 

@@ -18,7 +18,6 @@ from ops.cli.context import (
     opened,
     signature,
 )
-from ops.words import count
 from shared.domain.outcomes import Action
 from shared.engine.remedies import advice, remedies
 
@@ -44,12 +43,14 @@ def cancel(
 ) -> None:
     """Cancel an order, and undo what was done. Once documents were attempted, someone else must approve."""
     from ops import recovery
+    from ops.cli import bulk
 
     with opened(home) as (system, screen):
-        recovery.operator(system, signature(system, actor, reason, ticket)).cancel(order_id)
+        recovery.cancel(system, signature(system, actor, reason, ticket), order_id)
         recovery.see_through(system, [order_id])
         stored = system.ledger.read(order_id)
         screen.say(f"Order {order_id} is {stored.order.state}.")
+        bulk.show_holds(screen, system, [order_id])
         if recovery.result_of(stored) is recovery.Result.NEEDS_A_PERSON:
             for entry in stored.open_entries:
                 screen.fact("Needs you", f"{entry.reason}. {advice(entry)}", "yellow")
@@ -118,13 +119,12 @@ def pause(
     home: Home = None,
 ) -> None:
     """Stop a task. Its orders wait, and spend no attempts."""
+    from ops import recovery
+
     chosen = _chosen(tasks, all_)
     with opened(home, create=True) as (system, screen):
-        operator = system.operator(signature(system, actor, reason, ticket))
-        paused = {task: operator.pause(task) for task in chosen}
-        system.pauses.let_workers_notice()
-        for task, is_new in paused.items():
-            screen.say(f"Paused {task}." if is_new else f"{task} was paused already.")
+        for change in recovery.pause(system, signature(system, actor, reason, ticket), chosen):
+            screen.say(change.said)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -142,15 +142,9 @@ def resume(
 
     chosen = _chosen(tasks, all_)
     with opened(home) as (system, screen):
-        operator = recovery.operator(system, signature(system, actor, reason, ticket))
-        released = 0
-        for task in chosen:
-            was_paused, orders = operator.resume(task)
-            released += orders
-            if was_paused:
-                screen.say(f"Resumed {task}, and sent on {count(orders, 'order')}.")
-            else:
-                screen.say(f"{task} was not paused.")
+        changes, released = recovery.resume(system, signature(system, actor, reason, ticket), chosen)
+        for change in changes:
+            screen.say(change.said)
         if released and not system.settings.service_bus:
             recovery.see_through(system, [])
             status_screen.show_orders(screen, system.overview())

@@ -1,7 +1,7 @@
 """A replay or a discard at the command line: the dry run, the question, and the outcome."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -12,12 +12,12 @@ from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
 from ops.cli.dlq_screens import describe
 from ops.cli.screen import Screen, money, some
 from ops.dry_run import DryRun, Forecast
+from ops.holds import holds
 from ops.money import worth
 from ops.recovery import Acted, Result, Results, Selection
 from ops.words import count
-from shared.domain.outcomes import Action, Kind
+from shared.domain.outcomes import Action
 from shared.engine.actor import Actor
-from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import Entry
 
 _SHOWN_BEFORE_ASKING = 10
@@ -35,7 +35,8 @@ class Bulk:
     def forecast(self) -> None:
         dry_run, selection = DryRun(self.system, self.action), self.selection
         chosen = [dry_run.of(entry) for entry in selection.chosen]
-        others = [dry_run.of(entry).left_alone() for entry in (*selection.under_way, *selection.left_alone)]
+        rest = (*selection.under_way, *selection.left_alone)
+        others = [dry_run.of(entry).left_alone(selection.why_not(entry)) for entry in rest]
         if self.as_json:
             self.screen.json([_describe(it) for it in (*chosen, *others)])
             return
@@ -57,7 +58,7 @@ class Bulk:
                 self.screen.heading(f"This will {self.action} {self._size()}.")
             confirm(f"{self.action.capitalize()} {self._size()}?", yes)
         take_action = operator.replay if self.action is Action.REPLAY else operator.discard
-        acted = recovery.act(selection.chosen, take_action)
+        acted = recovery.act(self.system, selection.chosen, take_action)
         results = _see_through(self.system, [*acted.done, *selection.under_way], patience)
         if self.as_json:
             self.screen.json(self._outcome(acted, results))
@@ -71,12 +72,14 @@ class Bulk:
             "acted_on": len(acted.done),
             "outcomes": {result: list(map(_name, entries)) for result, entries in results.items()},
             "refused": [{"id": entry.id, "why": why} for entry, why in acted.refused],
-            "left_alone": [{"id": it.id, "why": advice(it)} for it in self.selection.left_alone],
+            "left_alone": [
+                {"id": it.id, "why": self.selection.why_not(it)} for it in self.selection.left_alone
+            ],
         }
 
     def _show_outcome(self, acted: Acted, results: Results) -> None:
         self.screen.fact(f"{self.action.capitalize()}ed", count(len(acted.done), "entry", "entries"))
-        _show_results(self.screen, results)
+        _show_results(self.screen, self.system, results)
         if acted.refused:
             self.screen.fact("Refused", f"{len(acted.refused):,}, such as: {acted.refused[0][1]}", "yellow")
         self._show_left_alone()
@@ -90,7 +93,7 @@ class Bulk:
         if forecasts:
             headings = ["Order", "Verdict", *map(str.capitalize, forecasts[0].so_far)]
             rows = (
-                (_name(it.entry), it.safety.replace("_", " "), *it.so_far.values(), it.will)
+                (_name(it.entry), it.safety.replace("_", " "), *it.so_far.values(), _will(it))
                 for it in forecasts
             )
             self.screen.table([*headings, f"A {self.action} will"], rows)
@@ -98,9 +101,7 @@ class Bulk:
     def _show_left_alone(self) -> None:
         reasons: dict[str, list[str]] = defaultdict(list)
         for entry in self.selection.left_alone:
-            unasked = entry.kind is Kind.DECISION and self.action in remedies(entry)
-            why = "It is a decision, so name it, or add --kind decision." if unasked else advice(entry)
-            reasons[why].append(_name(entry))
+            reasons[self.selection.why_not(entry)].append(_name(entry))
         for why, names in reasons.items():
             self.screen.fact("Left alone", f"{some(names, 3)}. {why}", "yellow")
         if beyond := self.selection.beyond_limit:
@@ -112,16 +113,31 @@ class Bulk:
 def follow(screen: Screen, system: System, entry: Entry) -> int:
     """Show what came of an action on one entry. Returns the exit status."""
     results = _see_through(system, [entry], recovery.PATIENCE)
-    _show_results(screen, results)
+    _show_results(screen, system, results)
     return _exit_status(results)
+
+
+def show_holds(screen: Screen, system: System, order_ids: Iterable[str]) -> None:
+    """What these orders wait for, each thing once."""
+    pauses = system.pauses.all()
+    for hold in dict.fromkeys(
+        it for order in map(system.ledger.read, order_ids) for it in holds(order, pauses)
+    ):
+        screen.fact("Waits", hold.said, "yellow")
+        if hold.to_resume:
+            screen.fact("", screen.command("resume", hold.to_resume, "--reason", "..."), "cyan")
 
 
 def _name(entry: Entry) -> str:
     return entry.order_id or entry.id
 
 
+def _will(forecast: Forecast) -> str:
+    return f"{forecast.will}, but {forecast.held_by.said}" if forecast.held_by else forecast.will
+
+
 def _describe(forecast: Forecast) -> dict[str, Any]:
-    return describe(forecast.entry) | forecast.so_far | {"safety": forecast.safety, "will": forecast.will}
+    return describe(forecast.entry) | forecast.so_far | {"safety": forecast.safety, "will": _will(forecast)}
 
 
 def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) -> Results:
@@ -130,12 +146,13 @@ def _see_through(system: System, entries: Sequence[Entry], patience: timedelta) 
     return recovery.results(system, entries)
 
 
-def _show_results(screen: Screen, results: Results) -> None:
+def _show_results(screen: Screen, system: System, results: Results) -> None:
     for result, entries in results.items():
         if result is not Result.CLOSED:
             label = {Result.NEEDS_A_PERSON: "Needs you"}.get(result, result.replace("_", " ").capitalize())
             names = dict.fromkeys(map(_name, entries))
             screen.fact(label, f"{len(names):,}: {some(names)}", _COLOURS.get(result))
+    show_holds(screen, system, (entry.owner for entry in results.get(Result.STILL_RUNNING, ())))
     if results.keys() & {Result.FAILED_AGAIN, Result.NEEDS_A_PERSON, Result.STILL_RUNNING}:
         screen.fact("Next", screen.command("status"), "cyan")
 

@@ -1,6 +1,7 @@
 """What the commands share: their common options, the system they work on, and the operator's signature."""
 
 import getpass
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,7 +15,7 @@ from app.adapters import DATABASE, Adapters
 from app.settings import Settings, is_connection_string, parse_duration
 from app.wiring import System
 from ops.cli.screen import Screen
-from ops.words import TASKS
+from ops.translation.vocabulary import TERMS
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
 
@@ -92,20 +93,24 @@ def confirm(question: str, yes: bool) -> None:
 
 def check_task(system: System, task: str | None) -> None:
     """For a filter, which may also name intake and the like, or a task that has left the flow."""
-    if task not in (None, *TASKS) and not any(
+    tasks = [*system.flow.tasks, *TERMS["task"]]
+    if task not in (None, *tasks) and not any(
         register.entries(system.ledger, register.Filter(task), closed_too=True)
     ):
-        raise UsageError(f"There is no task {task}. The tasks are {', '.join(TASKS)}.")
+        raise UsageError(f"There is no task {task}. The tasks are {', '.join(tasks)}.")
 
 
 def parse_time(system: System, text: str | None, *, end_of_day: bool = False) -> datetime | None:
-    """An ISO 8601 date or time, or a time ago such as `2h`."""
+    """An ISO 8601 date or time, or a time ago such as `2h`. `end_of_day` takes in all of a day or minute."""
     if text is None:
         return None
     with suppress(ValueError):
         return system.clock.now() - parse_duration(text)
     with suppress(ValueError):
         text = f"{date.fromisoformat(text)}T{time.max if end_of_day else time.min}"
+    if end_of_day:
+        text = re.sub(r"([T ][0-9]{2}:[0-9]{2})(?![0-9:])", r"\1:59", text)
+        text = re.sub(r"([T ][0-9]{2}:[0-9]{2}:[0-9]{2})(?![.,])", r"\1.999999", text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

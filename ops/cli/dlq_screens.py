@@ -11,7 +11,7 @@ from ops.cli.screen import Screen
 from ops.dry_run import DryRun
 from ops.words import count
 from shared.domain.events import dump_json
-from shared.domain.outcomes import Action, Kind
+from shared.domain.outcomes import REFUND_BY_HAND, Action, Kind
 from shared.engine.actor import Actor
 from shared.engine.remedies import advice, remedies
 from shared.engine.store.rows import FAILED, Entry, Note
@@ -68,7 +68,9 @@ def show_entries(screen: Screen, entries: Sequence[Entry]) -> None:
 def show_entry(
     screen: Screen, system: System, entry: Entry, unmasked_by: Actor | None, *, as_json: bool
 ) -> None:
-    payloads = masking.payloads(system, entry, unmasked_by)
+    if unmasked_by:
+        masking.journal_a_look(system, entry.owner, unmasked_by, entry=entry)
+    payloads = masking.payloads(system, entry, unmasked=bool(unmasked_by))
     forecast = DryRun(system, Action.REPLAY).of(entry)
     journal = timeline.history(system, entry)
     if as_json:
@@ -120,6 +122,7 @@ def _show_payload(screen: Screen, name: str, payload: Any, *, unmasked: bool) ->
 
 def _commands(entry: Entry) -> list[list[str]]:
     resolutions = [["--sent"], ["--not-sent"]] if entry.kind is Kind.IN_DOUBT else [["--reference", "..."]]
+    resolutions += [["--nothing-paid"]] if entry.cause == REFUND_BY_HAND else []
     commands = {
         Action.REPLAY: [["dlq", "replay", entry.id]],
         Action.DISCARD: [["dlq", "discard", entry.id]],

@@ -97,8 +97,9 @@ def trace(
         if len(stored_orders) > 1:
             screen.warn(f"{any_id} leads to {some(it.id for it in stored_orders)}. This is the first.")
         stored = stored_orders[0]
-        by = signature(system, actor, reason, ticket) if unmask else None
-        order = describe(stored) | {"customer": masking.contact(system, stored, by)}
+        if unmask:
+            masking.journal_a_look(system, stored.id, signature(system, actor, reason, ticket))
+        order = describe(stored) | {"customer": masking.contact(stored, unmasked=unmask)}
         moments = timeline.timeline(system, stored)
         if as_json:
             items = [{"at": it.at, "what": it.what, "title": it.title, **it.facts} for it in moments]

@@ -1,20 +1,20 @@
 """The one screen that an operator needs at 3 a.m."""
 
 import shlex
-from datetime import datetime
 from typing import Any
 
 from ops.cli.screen import Screen, money, some
-from ops.words import Words, count
+from ops.translation import Translator
+from ops.words import count
 from shared.domain.outcomes import Action
 from shared.engine.incidents import Affected, Group, Incident
 from shared.engine.overview import Overview
-from shared.engine.remedies import advice, remedies
+from shared.engine.remedies import advice, remedies, to_do
 from shared.engine.store.rows import Status
 
 _GROUPS_SHOWN = 6
 
-_span = Words("en").span
+_span = Translator("en").span
 
 
 def show(screen: Screen, view: Overview) -> None:
@@ -71,7 +71,7 @@ def show_register(screen: Screen, view: Overview) -> None:
         screen.heading(f"Routine business for a person: {entries}", "yellow")
     for group in routine:
         screen.heading(f"  {group.task}: {group.cause} ({group.kind})")
-        _show_extent(screen, view, group.first_at, group.affected, group.entries, group.example.reason)
+        _show_extent(screen, view, group, group.example.reason)
         _show_remedy(screen, group)
     if not view.groups and not view.incidents:
         screen.fact("Register", "no open entries", "green")
@@ -86,8 +86,7 @@ def _size(affected: Affected) -> str:
 def _show_incident(screen: Screen, view: Overview, incident: Incident) -> None:
     kinds = ", ".join(group.kind for group in incident.groups)
     screen.heading(f"  {incident.task}: {incident.cause}" + (f" ({kinds})" if kinds else ""))
-    reason = incident.reason if incident.reason != incident.cause else None
-    _show_extent(screen, view, incident.first_at, incident.affected, incident.entries, reason)
+    _show_extent(screen, view, incident, incident.reason)
     where = {
         "in the register": incident.entries,
         "being replayed": sum(group.replaying for group in incident.groups),
@@ -98,24 +97,19 @@ def _show_incident(screen: Screen, view: Overview, incident: Incident) -> None:
     for group in incident.groups:
         _show_remedy(screen, group)
     if not incident.groups:
-        is_a_persons = incident.pause and not incident.pause.by_breaker
-        to_do = (
-            "Resume the task when it may run."
-            if is_a_persons
-            else "Mend the cause. They go on by themselves."
-        )
-        screen.fact("To do", to_do, indent=4)
+        screen.fact("To do", to_do(incident), indent=4)
 
 
-def _show_extent(
-    screen: Screen, view: Overview, since: datetime, affected: Affected, entries: int, reason: str | None
-) -> None:
-    screen.fact("Since", f"{screen.time(since)}, {_span(view.at - since)} ago", indent=4)
-    screen.fact("How many", _size(affected) if affected.orders else count(entries, "input"), indent=4)
+def _show_extent(screen: Screen, view: Overview, it: Incident | Group, reason: str | None) -> None:
+    affected = it.affected
+    size = _size(affected) if affected.orders else count(it.entries, "input")
+    screen.fact("Since", f"{screen.time(it.first_at)}, {_span(view.at - it.first_at)} ago", indent=4)
+    screen.fact("How many", size + (f", {count(it.attempts, 'attempt')}" if it.attempts else ""), indent=4)
     if affected.orders:
         screen.fact("Orders", some(sorted(affected.orders)), indent=4)
-    if reason:
-        screen.fact("Such as" if max(entries, len(affected.orders)) > 1 else "Reason", reason[:200], indent=4)
+    if reason and reason != it.cause:
+        is_one = max(it.entries, len(affected.orders)) == 1
+        screen.fact("Reason" if is_one else "Such as", reason[:200], indent=4)
 
 
 def _show_remedy(screen: Screen, group: Group) -> None:

@@ -9,18 +9,20 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from consumers.flow import FLOW
+from consumers.billing import payments
 from ops import recovery
-from ops.console import filters, flow
-from ops.console.look import requested_entry, requested_order
+from ops.console import filters, flow, forms
+from ops.console.look import requested_entry
 from ops.console.paging import Page
-from ops.console.proposals import Cancel, OnEntries, Pause, Proposal, Resume
-from ops.console.runs import Run
+from ops.console.proposals import Cancel, Finish, OnEntries, OnTasks, Pay, Proposal, Refund, Subject
+from ops.console.runs import Outcome, Run
 from ops.console.state import console, signature
-from ops.dry_run import DryRun
+from ops.console.support import requested_order
+from ops.dry_run import DryRun, Effect
 from ops.money import worth
-from shared.domain.outcomes import Action, Kind
-from shared.engine.actor import Refused
+from shared.domain.outcomes import REFUND_BY_HAND, Action, Kind
+from shared.engine.actor import Actor, Refused
+from shared.engine.store.stored_order import StoredOrder
 
 pages = Blueprint("act", __name__)
 
@@ -33,44 +35,68 @@ def on_entries(verb: str) -> Response:
     system, action = console().system, Action(verb)
     if "id" in request.args or action in (Action.APPROVE, Action.RESOLVE):
         selection = recovery.select(system, action, [requested_entry().id])
-        return _propose(OnEntries(action, selection, system.clock.now()))
-    limit = _limit()
-    selection = recovery.select(system, action, filters.requested(system), limit)
-    return _propose(OnEntries(action, selection, system.clock.now(), limit, filters.arguments()))
+        proposal = OnEntries(action, selection, system.clock.now())
+    else:
+        limit = forms.limit()
+        selection = recovery.select(system, action, filters.requested(system), limit)
+        proposal = OnEntries(action, selection, system.clock.now(), limit, filters.arguments())
+    return _propose(Finish(selection.under_way) if selection.under_way and not selection.chosen else proposal)
 
 
 @pages.get("/cancel")
 def cancel() -> Response:
-    stored = requested_order()
-    return _propose(Cancel(stored.id)) if stored.row.order else abort(HTTPStatus.NOT_FOUND)
+    return _propose(Cancel(_accepted_order().id))
+
+
+@pages.get("/paid")
+def paid() -> Response:
+    return _propose(Pay(_accepted_order().id))
+
+
+@pages.get("/refund")
+def refund() -> ResponseReturnValue:
+    """Asks what to give back, until that can be valued."""
+    stored, problem = _accepted_order(), None
+    if "amount" in request.args:
+        try:
+            proposal = forms.refund(stored)
+            proposal.rehearse(console().system, _unsigned())
+            return _propose(proposal)
+        except Refused as refusal:
+            problem = refusal.phrase
+    page = render_template("refund_lines.html", stored=stored, problem=problem)
+    return page, HTTPStatus.UNPROCESSABLE_ENTITY if problem else HTTPStatus.OK
 
 
 @pages.get("/<any(pause, resume):verb>")
 def on_tasks(verb: str) -> Response:
-    tasks = [task for task in FLOW.tasks if request.args.get("task") in (task, "all")]
-    if not tasks:
-        abort(HTTPStatus.NOT_FOUND)
-    return _propose(Pause(tasks) if verb == Pause.verb else Resume(tasks))
+    system, named = console().system, request.args.get("task", "")
+    known, paused = list(system.flow.tasks), list(system.pauses.all())
+    if named == "all":
+        tasks = paused if verb == "resume" and paused else known
+    else:
+        tasks = [named] if named in (*known, *paused) else []
+    return _propose(OnTasks(verb, tasks)) if tasks else abort(HTTPStatus.NOT_FOUND)
 
 
 @pages.get("/actions/<key>")
 def show(key: str) -> ResponseReturnValue:
-    if run := console().runs.get(key):
-        busy = run.busy
-        page = render_template("outcome.html", key=key, run=run, busy=busy, refused=_refused(run))
-        return page, {"Refresh": "1"} if busy else {}
-    return _ask(_proposal(key))
+    run = console().runs.get(key)
+    return _outcome(key, run) if run else _ask(_proposal(key))
 
 
 @pages.post("/actions/<key>")
 def carry_out(key: str) -> ResponseReturnValue:
-    proposal = _proposal(key)
+    proposal = forms.with_answers(_proposal(key))
     try:
-        run = console().carry_out(key, _with_answers(proposal), signature())
+        by = _unsigned() if isinstance(proposal, Finish) else signature()
+        if key not in console().runs:
+            proposal.rehearse(console().system, by)
     except Refused as refusal:
-        return _ask(proposal, str(refusal)), HTTPStatus.UNPROCESSABLE_ENTITY
+        return _ask(proposal, refusal.phrase), HTTPStatus.UNPROCESSABLE_ENTITY
+    run = console().carry_out(key, proposal, by)
     run.wait(_MOMENT)
-    return _to_page(key)
+    return _to_page(key, differs=(run.proposal, run.by) != (proposal, by))
 
 
 @pages.post("/actions/<key>/carry-on")
@@ -81,31 +107,25 @@ def carry_on(key: str) -> Response:
     return _to_page(key)
 
 
+def _accepted_order() -> StoredOrder:
+    stored = requested_order()
+    return stored if stored.is_accepted else abort(HTTPStatus.NOT_FOUND)
+
+
+def _unsigned() -> Actor:
+    return Actor(console().actor, "nothing is stored")
+
+
 def _propose(proposal: Proposal) -> Response:
     return _to_page(console().propose(proposal))
 
 
-def _to_page(key: str) -> Response:
-    return redirect(url_for(".show", key=key), HTTPStatus.SEE_OTHER)
+def _to_page(key: str, *, differs: bool = False) -> Response:
+    return redirect(url_for(".show", key=key, differs=differs or None), HTTPStatus.SEE_OTHER)
 
 
 def _proposal(key: str) -> Proposal:
     return console().proposals.get(key) or abort(HTTPStatus.GONE)
-
-
-def _limit() -> int | None:
-    """A limit that cannot be read must not be taken for none."""
-    if not request.args.get("limit"):
-        return None
-    limit = request.args.get("limit", 0, type=int)
-    return limit if limit > 0 else abort(HTTPStatus.BAD_REQUEST)
-
-
-def _with_answers(proposal: Proposal) -> Proposal:
-    if not isinstance(proposal, OnEntries):
-        return proposal
-    sent = {"yes": True, "no": False}.get(request.form.get("sent", ""))
-    return replace(proposal, sent=sent, reference=request.form.get("reference"))
 
 
 def _ask(proposal: Proposal, problem: str | None = None) -> str:
@@ -116,35 +136,73 @@ def _ask(proposal: Proposal, problem: str | None = None) -> str:
             template, facts = "dry_run.html", _dry_run(proposal)
         case OnEntries(selection=selection):
             (entry,) = (*selection.chosen, *selection.left_alone)
+            in_doubt = entry.kind is Kind.IN_DOUBT
             template = "settle.html"
             facts = {
                 "entry": entry,
-                "in_doubt": entry.kind is Kind.IN_DOUBT,
+                "in_doubt": in_doubt,
+                "may_be_needless": entry.cause == REFUND_BY_HAND,
                 "forecast": DryRun(system, Action.REPLAY).of(entry),
-                "stored": system.ledger.read(entry.owner),
+                "objection": _objection(replace(proposal, sent=in_doubt or None, reference="any")),
             }
         case Cancel(order_id):
-            template, facts = "cancel.html", {"stored": system.ledger.read(order_id)}
-        case Pause(tasks) | Resume(tasks):
+            template = "cancel.html"
+            facts = {"stored": system.ledger.read(order_id), "objection": _objection(proposal)}
+        case Pay(order_id):
+            stored = system.ledger.read(order_id)
+            template, facts = "paid.html", {"stored": stored, "outstanding": payments.outstanding(stored)}
+        case Refund(order_id):
+            template = "refund.html"
+            facts = {"stored": system.ledger.read(order_id), "valued": proposal.rehearse(system, _unsigned())}
+        case OnTasks(tasks=tasks):
             template, facts = "pause.html", {"steps": flow.steps(system.overview(), tasks)}
+        case Finish(entries):
+            template, facts = "finish.html", {"page": Page(entries)}
     return render_template(template, proposal=proposal, problem=problem, **facts)
+
+
+def _objection(proposal: Proposal) -> str | None:
+    """Why the action would be refused whatever its form said, so that the form is not shown."""
+    try:
+        proposal.rehearse(console().system, _unsigned())
+    except Refused as refusal:
+        return refusal.phrase
+    return None
 
 
 def _dry_run(proposal: OnEntries) -> dict[str, Any]:
     """A forecast reads its order, so only those on the page are worked out."""
     selection, dry_run = proposal.selection, DryRun(console().system, proposal.verb)
     page = Page([*selection.chosen, *selection.under_way, *selection.left_alone])
-    forecasts = [dry_run.of(entry) for entry in page.items]
     chosen = max(0, len(selection.chosen) - page.start)
+    forecasts = [dry_run.of(entry) for entry in page.items[:chosen]]
+    effects = {it.effect for it in forecasts} if len(forecasts) == len(selection.chosen) else set(Effect)
     one_for_each_order = {it.owner: it for it in selection.chosen}.values()
     return {
         "page": page,
-        "forecasts": forecasts[:chosen],
-        "left_alone": [it.entry for it in forecasts[chosen:]],
-        "verdicts": Counter(it.safety for it in forecasts[:chosen]),
+        "forecasts": forecasts,
+        "left_alone": page.items[chosen:],
+        "applies": bool(effects - {Effect.NOTHING}),
+        "turns_down": effects == {Effect.KEEP_ORDER},
+        "verdicts": Counter(it.safety for it in forecasts),
         "worth": worth(it for it in one_for_each_order if it.total),
     }
 
 
-def _refused(run: Run) -> Page[Any]:
-    return Page(run.taken.acted.refused if run.taken and run.taken.acted else [], 10)
+def _outcome(key: str, run: Run) -> ResponseReturnValue:
+    """The orders on the page are read afresh, so a reload shows how they stand now."""
+    if run.busy:
+        return render_template("outcome.html", key=key, run=run, busy=True), {"Refresh": "1"}
+    page = Page([*run.worst_first(), *(run.taken.untouched if run.taken else ())])
+    pauses = console().system.pauses.all()
+    rows = [run.look_at(it, pauses) if isinstance(it, Subject) else it for it in page.items]
+    return render_template(
+        "outcome.html",
+        key=key,
+        run=run,
+        busy=False,
+        page=page,
+        outcomes=[it for it in rows if isinstance(it, Outcome)],
+        untouched=[it for it in rows if not isinstance(it, Outcome)],
+        results=Counter(run.results.values()),
+    )

@@ -10,15 +10,19 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.local import LocalProxy
 
 from app.settings import SettingError
-from ops.console import act, look
+from ops.console import act, look, support
 from ops.console.guard import HEADERS, Guard, here, remembering
 from ops.console.runs import EXPECTED, log_unexpected
 from ops.console.state import ConsoleState
-from ops.console.translator import Translator
+from ops.console.terms import in_postal_order, term
+from ops.translation import Translator
 from shared.domain.outcomes import Failure
 from shared.domain.shop import Language
+from shared.domain.text import phrase_of
 from shared.engine.actor import Refused
-from shared.engine.remedies import advice, remedies
+from shared.engine.incidents import is_routine
+from shared.engine.remedies import advice, remedies, to_do
+from shared.engine.store.formats import UNREADABLE
 
 _LANGUAGES = get_args(Language)
 _LANGUAGE_COOKIE = "daicho-language"
@@ -30,10 +34,18 @@ def create_app(console: ConsoleState, guard: Guard, language: Language | None = 
     app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
     app.extensions["console"] = console
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters |= {"number": "{:,}".format, "upper_first": lambda it: it[:1].upper() + it[1:]}
+    app.jinja_env.add_extension("jinja2.ext.i18n")
+    app.jinja_env.filters |= {
+        "number": "{:,}".format,
+        "upper_first": lambda it: it[:1].upper() + it[1:],
+        "in_postal_order": in_postal_order,
+    }
     app.jinja_env.globals |= {
-        "_": lambda english, **values: g.translator.say(english, **values),
-        "count": lambda *phrase: g.translator.count(*phrase),
+        # The i18n extension makes `_` call `gettext`, which here also takes a stored phrase.
+        "gettext": lambda message, /, **values: g.translator(message, **values),
+        "ngettext": lambda *message, **values: g.translator.plural(*message, **values),
+        "term": lambda name: g.translator(term(name)),
+        "phrase_of": phrase_of,
         "translator": LocalProxy(lambda: g.translator),
         "console": console,
         "csrf": guard.csrf,
@@ -41,6 +53,8 @@ def create_app(console: ConsoleState, guard: Guard, language: Language | None = 
         "so_far_headings": [it.task.so_far for it in console.system.flow.steps if it.task.so_far],
         "advice": advice,
         "remedies": remedies,
+        "to_do": to_do,
+        "is_routine": is_routine,
         "trouble": _trouble,
     }
 
@@ -75,8 +89,8 @@ def create_app(console: ConsoleState, guard: Guard, language: Language | None = 
         status = _STATUSES[_trouble(error)]
         return render_template("error.html", status=status, error=error), status
 
-    app.register_blueprint(look.pages)
-    app.register_blueprint(act.pages)
+    for area in (look, support, act):
+        app.register_blueprint(area.pages)
     return app
 
 
@@ -85,6 +99,7 @@ _STATUSES = {
     "denied": HTTPStatus.FORBIDDEN,
     "setting": HTTPStatus.SERVICE_UNAVAILABLE,
     "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
+    "unreadable": HTTPStatus.CONFLICT,
     "unexpected": HTTPStatus.INTERNAL_SERVER_ERROR,
 }
 
@@ -96,6 +111,8 @@ def _trouble(error: Exception) -> str:
             return "refused"
         case SettingError():
             return "setting"
+        case Failure() if error.cause == UNREADABLE:
+            return "unreadable"
         case PermissionError():
             return "denied"
         case Failure() if error.cause.endswith("access denied") or "readonly database" in str(error):

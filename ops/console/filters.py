@@ -3,7 +3,7 @@
 from datetime import datetime
 from http import HTTPStatus
 
-from flask import abort, request
+from flask import abort, g, request
 
 from app.wiring import System
 from ops.cli.context import UsageError, parse_time
@@ -18,7 +18,7 @@ def arguments() -> dict[str, str]:
 
 
 def requested(system: System) -> Filter:
-    given = arguments()
+    given, translator = arguments(), g.translator
 
     def time(name: str) -> datetime | None:
         return parse_time(system, given.get(name), end_of_day=name == "until")
@@ -32,6 +32,7 @@ def requested(system: System) -> Filter:
             order_id=given.get("order"),
             since=time("since"),
             until=time("until"),
+            translated=lambda entry: f"{translator.cause(entry.cause)}\n{translator(entry.reason)}",
         )
     except (ValueError, OverflowError, UsageError):
         abort(HTTPStatus.BAD_REQUEST)

@@ -1,50 +1,54 @@
 """The overview's figures, arranged along the flow."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from consumers.flow import FLOW
+from shared.engine.flow import Flow
 from shared.engine.overview import Overview
 from shared.engine.store.rows import Status
-
-FORWARD = list(filter(FLOW.moves_forward, FLOW.tasks))
-UNDO = sorted(filter(FLOW.is_main, FLOW.undoes), key=lambda it: len(FLOW.step_of[it].undo_after))
-SIDE = [task for task in FLOW.tasks if not FLOW.is_main(task)]
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """The orders that stand at one task."""
+    """The operations that stand at one task."""
 
     task: str
     paused: bool
-    orders: int
-    failed: int
+    open: int
+    dead: int
+    held: int
     waiting: int
     retrying: int
 
     @property
     def moving(self) -> int:
-        return self.orders - self.failed - self.waiting - self.retrying
+        return self.open - self.dead - self.held - self.waiting - self.retrying
 
 
-def steps(view: Overview, tasks: list[str]) -> list[Step]:
+class Lanes(NamedTuple):
+    forward: list[Step]
+    undo: list[Step]
+    side: list[Step]
+
+
+def lanes(view: Overview, flow: Flow) -> Lanes:
+    undo = sorted(filter(flow.is_main, flow.undoes), key=lambda it: len(flow.step_of[it].undo_after))
+    side = (task for task in flow.tasks if not flow.is_main(task))
+    return Lanes(steps(view, filter(flow.moves_forward, flow.tasks)), steps(view, undo), steps(view, side))
+
+
+def steps(view: Overview, tasks: Iterable[str]) -> list[Step]:
     paused = {pause.task for pause in view.pauses}
     retrying = Counter(it.task for it in view.unfinished if it.status is Status.PENDING and it.failure)
-    found = []
-    for task in tasks:
+
+    def step(task: str) -> Step:
         at = view.at_task(task)
-        found.append(
-            Step(
-                task,
-                task in paused,
-                at.total(),
-                at[Status.DEAD],
-                at[Status.PARKED] + at[Status.WAITING],
-                retrying[task],
-            )
-        )
-    return found
+        dead, held, waiting = at[Status.DEAD], at[Status.PARKED], at[Status.WAITING]
+        return Step(task, task in paused, at.total(), dead, held, waiting, retrying[task])
+
+    return list(map(step, tasks))
 
 
 def entries_by_task(view: Overview) -> Counter[str]:

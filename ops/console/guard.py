@@ -56,8 +56,10 @@ class Guard:
 
 
 def here(**changes: object) -> str:
-    """This page's address with other arguments. None removes one."""
-    query = urlencode({name: it for name, it in (request.args.to_dict() | changes).items() if it})
+    """This page's address with other arguments. None removes one. A token for unmasking is left out."""
+    query = urlencode(
+        {name: it for name, it in (request.args.to_dict() | {"look": None} | changes).items() if it}
+    )
     return quote(request.path) + (f"?{query}" if query else "")
 
 

@@ -1,52 +1,55 @@
-"""The pages that show things: the overview, the register, search, an order and an entry."""
+"""The pages of operations: the overview, an incident, the register and an entry."""
 
-import unicodedata
 from http import HTTPStatus
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
+from flask import Blueprint, abort, render_template, request
 from msgspec import json
+from werkzeug import Response
 
-from consumers.billing.gateway import payment_id_of
 from ops import masking, timeline
-from ops.console import filters, flow
+from ops.console import filters, flow, unmasking
+from ops.console.moments import without_repeats
 from ops.console.paging import Page
-from ops.console.state import console, signature
+from ops.console.state import console
 from ops.dry_run import DryRun
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Action, Kind
 from shared.engine import register
-from shared.engine.actor import Actor
 from shared.engine.store import keys
-from shared.engine.store.rows import Entry
-from shared.engine.store.stored_order import StoredOrder
+from shared.engine.store.rows import FAILED, Entry
 
 pages = Blueprint("look", __name__)
 
-GROUPS_SHOWN = 8
-MOMENTS_SHOWN = 200
+INCIDENTS_SHOWN = 8
 MASKED_PAYLOAD_SHOWN = 20_000
 
 
 @pages.get("/")
 def overview() -> str:
-    view = console().system.overview()
+    system = console().system
+    view = system.overview()
     return render_template(
         "overview.html",
         view=view,
-        forward=flow.steps(view, flow.FORWARD),
-        undo=flow.steps(view, flow.UNDO),
-        side=flow.steps(view, flow.SIDE),
+        lanes=flow.lanes(view, system.flow),
         entries_at=flow.entries_by_task(view),
-        groups=Page(view.groups, GROUPS_SHOWN),
-        orders=len(set().union(*(group.affected.orders for group in view.groups))),
-        customers=len(set().union(*(group.affected.customers for group in view.groups))),
+        incidents=Page(view.incidents, INCIDENTS_SHOWN),
     )
+
+
+@pages.get("/incident")
+def incident() -> str:
+    named = request.args.get("task"), request.args.get("cause")
+    found = next((it for it in console().system.overview().incidents if (it.task, it.cause) == named), None)
+    orders = sorted(found.affected.orders.items()) if found else []
+    return render_template("incident.html", incident=found, page=Page(orders, key=lambda it: it[0]))
 
 
 @pages.get("/overdue")
 def overdue() -> str:
-    return render_template("overdue.html", page=Page(console().system.overview().overdue))
+    late = console().system.overview().overdue
+    page = Page(late, key=lambda it: f"{keys.instant(it.since)}{it.order_id}")
+    return render_template("overdue.html", page=page)
 
 
 @pages.get("/entries")
@@ -57,7 +60,7 @@ def entries() -> str:
     found = sorted(filter(where.matches, everything), key=register.oldest_first)
     return render_template(
         "entries.html",
-        page=Page(found),
+        page=Page(found, key=lambda it: f"{keys.instant(it.first_failed_at)}{it.owner} {it.id}"),
         given=filters.arguments(),
         any_open=any(not it.closed for it in found),
         tasks=sorted({it.task for it in everything}),
@@ -66,70 +69,33 @@ def entries() -> str:
     )
 
 
-@pages.get("/search")
-def search() -> ResponseReturnValue:
-    system, typed = console().system, request.args.get("q", "").strip()
-    # A Japanese input method types an id in full-width letters.
-    for any_id in filter(None, dict.fromkeys((typed, unicodedata.normalize("NFKC", typed)))):
-        stored_orders = timeline.find(system, any_id)
-        if register.find(system.ledger, any_id) and stored_orders[0].id != any_id:
-            return redirect(url_for(".entry", id=any_id))
-        if len(stored_orders) == 1:
-            return redirect(url_for(".order", id=stored_orders[0].id))
-        if stored_orders:
-            return render_template("search.html", typed=typed, page=Page(stored_orders))
-    return render_template("search.html", typed=typed, page=Page([])), HTTPStatus.NOT_FOUND
-
-
-# An id travels as an argument, because in a path a browser would rewrite one such as `A/../1`.
-@pages.route("/order", methods=["GET", "POST"])
-def order() -> str:
-    system, stored, by = console().system, requested_order(), _unmasked_by()
-    contact = masking.contact(system, stored, by)
-    return render_template(
-        "order.html",
-        stored=stored,
-        payment_id=payment_id_of(stored) if stored.is_accepted else None,
-        named=not keys.is_anonymous(stored.id),
-        contact=contact,
-        unmasked=bool(by),
-        moments=Page(timeline.timeline(system, stored), MOMENTS_SHOWN),
-    )
-
-
-@pages.route("/entry", methods=["GET", "POST"])
+@pages.get("/entry")
 def entry() -> str:
-    system, entry, by = console().system, requested_entry(), _unmasked_by()
-    stored = system.ledger.read(entry.owner)
-    payloads = masking.payloads(system, entry, by) if entry.fingerprints else {}
-    contact = masking.contact(system, stored, by) if stored.row.order or stored.row.cancellation else {}
+    system, entry = console().system, requested_entry()
+    stored, unmasked = system.ledger.read(entry.owner), unmasking.is_granted(entry.owner)
+    payloads = masking.payloads(system, entry, unmasked=unmasked) if entry.fingerprints else {}
     name, payload = next(reversed(payloads.items()), (None, None))
     text = payload if isinstance(payload, str) else json.format(dump_json(payload)).decode()
+    history = timeline.history(system, entry)
     return render_template(
         "entry.html",
         entry=entry,
         stored=stored,
         forecast=DryRun(system, Action.REPLAY).of(entry),
-        history=Page(timeline.history(system, entry)),
-        contact=contact,
-        unmasked=bool(by),
+        history=Page(without_repeats(history, lambda it: it.reason if it.what == FAILED else None)),
+        contact=masking.contact(stored, unmasked=unmasked),
+        unmasked=unmasked,
         payload_name=name,
-        payload=text if by else text[:MASKED_PAYLOAD_SHOWN],
-        payload_is_cut=not by and len(text) > MASKED_PAYLOAD_SHOWN,
+        payload=text if unmasked else text[:MASKED_PAYLOAD_SHOWN],
+        payload_is_cut=not unmasked and len(text) > MASKED_PAYLOAD_SHOWN,
     )
 
 
-def requested_order() -> StoredOrder:
-    order_id = request.args.get("id")
-    if not order_id or not (stored := console().system.ledger.read(order_id)).exists:
-        abort(HTTPStatus.NOT_FOUND)
-    return stored
+@pages.post("/entry")
+def unmask() -> Response:
+    entry = requested_entry()
+    return unmasking.grant(entry.owner, entry)
 
 
 def requested_entry() -> Entry:
     return register.find(console().system.ledger, request.args.get("id", "")) or abort(HTTPStatus.NOT_FOUND)
-
-
-def _unmasked_by() -> Actor | None:
-    """Personal data shows only in the answer to the signed form, so that every look is journalled."""
-    return signature() if request.method == "POST" else None

@@ -1,21 +1,36 @@
 """Takes an action and sees its work through, on a thread of its own, so that no page waits for it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from traceback import format_tb
+from typing import NamedTuple
 
 from app.settings import SettingError
 from app.wiring import System
 from ops import recovery
 from ops.console.proposals import Proposal, Subject, Taken
+from ops.holds import Hold, holds
 from ops.recovery import Result
 from shared.domain.outcomes import Failure
 from shared.engine.actor import Actor, Refused
+from shared.engine.pauses import Pause
+from shared.engine.store.rows import Entry
 from shared.telemetry import log
 
 EXPECTED = (Refused, Failure, SettingError, OSError)
 """Errors whose messages are written for the operator."""
+
+
+_WORST_FIRST = [Result.FAILED_AGAIN, Result.NEEDS_A_PERSON, Result.STILL_RUNNING, *Result]
+
+
+class Outcome(NamedTuple):
+    subject: Subject
+    result: Result
+    entries: list[Entry]
+    """Those that need a person now."""
+    holds: list[Hold]
 
 
 class Run:
@@ -25,7 +40,8 @@ class Run:
         self.by = by
         self.at = system.clock.now()
         self.taken: Taken | None = None
-        self.results: dict[Result, list[Subject]] = {}
+        self.results: dict[str, Result] = {}
+        """By order, as last seen."""
         self.error: Exception | None = None
         self._system = system
         self._turn = nullcontext() if system.settings.service_bus else working
@@ -42,6 +58,16 @@ class Run:
         """Follow the orders further. The action itself is not taken again."""
         if self.taken and not self.busy:
             self._start(self._follow)
+
+    def worst_first(self) -> list[Subject]:
+        subjects = {it.owner: it for it in self.taken.subjects} if self.taken and self.results else {}
+        return sorted(subjects.values(), key=lambda it: _WORST_FIRST.index(self.results[it.owner]))
+
+    def look_at(self, subject: Subject, pauses: Mapping[str, Pause]) -> Outcome:
+        stored = self._system.ledger.read(subject.owner)
+        result = self.results[subject.owner] = recovery.result_of(stored, subject.entry)
+        entries = [it for it in stored.open_entries if not it.replaying]
+        return Outcome(subject, result, entries, holds(stored, pauses))
 
     def _start(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
@@ -66,10 +92,9 @@ class Run:
         if subjects:
             with self._turn:
                 recovery.see_through(system, [it.owner for it in subjects])
-        found: dict[Result, dict[str, Subject]] = {result: {} for result in Result}
-        for it in subjects:
-            found[recovery.result_of(system.ledger.read(it.owner), it.entry)][it.owner] = it
-        self.results = {result: list(named.values()) for result, named in found.items() if named}
+        self.results = {
+            it.owner: recovery.result_of(system.ledger.read(it.owner), it.entry) for it in subjects
+        }
 
 
 def log_unexpected(error: Exception) -> None:

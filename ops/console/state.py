@@ -8,7 +8,9 @@ from flask import current_app, request
 from app.wiring import System
 from ops.console.proposals import Proposal
 from ops.console.runs import Run
+from ops.console.search import terms_of
 from shared.engine.actor import Actor
+from shared.engine.directory import Directory
 
 # A proposal holds every entry that it is about, so the old ones are forgotten.
 PROPOSALS_KEPT = 20
@@ -20,6 +22,9 @@ class ConsoleState:
         self.actor = actor
         self.proposals: dict[str, Proposal] = {}
         self.runs: dict[str, Run] = {}
+        self.directory = Directory(system.ledger, terms_of)
+        self.looks: dict[str, str] = {}
+        """The order that each unused token may show unmasked."""
         self._lock = threading.Lock()
         self._working = threading.Lock()
 
@@ -51,12 +56,12 @@ class ConsoleState:
 
 
 def console() -> ConsoleState:
-    """That of the console which is answering this request."""
+    """The state of the console that is answering this request."""
     found: ConsoleState = current_app.extensions["console"]
     return found
 
 
 def signature() -> Actor:
-    """That of the form in this request."""
+    """The operator, with the reason and the ticket from this request's form."""
     reason, ticket = (request.form.get(name, "").strip() for name in ("reason", "ticket"))
     return Actor(console().actor, reason, ticket or None)

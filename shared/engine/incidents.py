@@ -138,6 +138,11 @@ class Incident:
     def entries(self) -> int:
         return sum(group.entries for group in self.groups)
 
+    @property
+    def attempts(self) -> int:
+        """Those of the work that has reached the register."""
+        return sum(group.attempts for group in self.groups)
+
 
 def is_held_up(work: Unfinished, pause: Pause | None) -> bool:
     """Dead work is left to its entry, and work that waits for an approval or a payment is routine."""

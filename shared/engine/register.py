@@ -1,7 +1,8 @@
 """Reads the register: the one list of unprocessed business."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -17,12 +18,14 @@ class Filter:
     task: str | None = None
     kind: Kind | None = None
     reason: str | None = None
-    """Text in the cause or the reason, in any case."""
+    """Text in the cause or the reason, in any case or width."""
     cause: str | None = None
     """Exactly this cause."""
     order_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    translated: Callable[[Entry], str] | None = None
+    """The cause and the reason as the reader sees them, which `reason` is also looked for in."""
 
     def matches(self, entry: Entry) -> bool:
         return (
@@ -30,10 +33,17 @@ class Filter:
             and self.kind in (None, entry.kind)
             and self.cause in (None, entry.cause)
             and self.order_id in (None, entry.order_id)
-            and (self.reason or "").casefold() in f"{entry.cause}\n{entry.reason}".casefold()
+            and (not self.reason or _folded(self.reason) in _folded(self._text(entry)))
             and (self.since is None or entry.last_failed_at >= self.since)
             and (self.until is None or entry.first_failed_at <= self.until)
         )
+
+    def _text(self, entry: Entry) -> str:
+        return "\n".join((entry.cause, entry.reason, self.translated(entry) if self.translated else ""))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 EVERYTHING = Filter()

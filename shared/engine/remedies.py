@@ -2,8 +2,11 @@
 
 from shared.domain.outcomes import NEEDS_APPROVAL, REFUND_BY_HAND, Action, Kind
 from shared.domain.text import Phrase
+from shared.engine.incidents import Incident
 from shared.engine.restored import LOST, MOVED_ON
 from shared.engine.store.rows import INTAKE, LEDGER, Entry
+
+UNREADABLE_ORDER = Phrase("The order cannot be read. The register has an entry for its row.")
 
 
 def remedies(entry: Entry) -> tuple[Action, ...]:
@@ -47,3 +50,11 @@ def advice(entry: Entry) -> Phrase:
             return Phrase("Mend the cause and replay it, or do it by hand and resolve it with the reference.")
         case _:
             return Phrase("Mend the cause, then replay it.")
+
+
+def to_do(incident: Incident) -> Phrase:
+    if incident.groups:
+        return advice(incident.groups[0].example)
+    if incident.pause and not incident.pause.by_breaker:
+        return Phrase("Resume the task when it may run.")
+    return Phrase("Mend the cause. These go on by themselves.")

@@ -27,6 +27,18 @@ class Console:
         self.console.finish()
         return self.get(response.location) if response.location else response
 
+    def every_page(self):
+        """Follows each link once."""
+        seen, queue = {"/"}, ["/"]
+        while queue:
+            with self.get(path := queue.pop()) as page:
+                yield path, page
+                fresh = {
+                    it for it in links(page) if "lang=" not in it and not it.startswith("/static/")
+                } - seen
+            seen |= fresh
+            queue += sorted(fresh)
+
 
 def text(page):
     """What a reader sees of the page's content."""
@@ -36,3 +48,9 @@ def text(page):
 
 def links(page):
     return [unescape(it) for it in re.findall(r'href="(/[^"]*)"', page.text)]
+
+
+def link(page, words):
+    """The address of the first link with these words, or None."""
+    found = re.search(rf'href="(/[^"]*)">{re.escape(words)}</a>', page.text)
+    return found and unescape(found[1])

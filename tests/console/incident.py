@@ -3,10 +3,12 @@
 import zlib
 
 from shared.domain.outcomes import InDoubt, Permanent, Transient
+from shared.domain.text import Phrase
 from tests.harness import a_cancellation, an_event, an_order
 from tests.tasks import Task
 
 NAME, ADDRESS = "Hanako Marker", "1-2-3 Markercho"
+NO_ANSWER = Phrase("the relay got the whole letter and did not answer")
 STOCK = {"MUG": 10_000}
 
 
@@ -53,7 +55,7 @@ def unpaid(shop, *order_ids, **fields):
 
 def mail_in_doubt(shop, order_id):
     mail = shop.flaky("mail")
-    mail.failure, mail.only = InDoubt("mail may have left", "no reply after DATA"), {"send"}
+    mail.failure, mail.only = InDoubt("mail may have left", NO_ANSWER), {"send"}
     place(shop, order_id)
     shop.work()
     mail.failure = None
@@ -69,7 +71,7 @@ def numbered(first, how_many):
     return [f"SO-{number}" for number in range(first, first + how_many)]
 
 
-def stage(shop, finished=2, failed=3):
+def stage(shop, finished=2, failed=3, why_paused="The warehouse is counting stock until 20:00"):
     let_time_flow(shop)
     place(shop, *numbered(10_000, finished))
     place(shop, "SO-10000")
@@ -83,7 +85,7 @@ def stage(shop, finished=2, failed=3):
     mail_in_doubt(shop, "SO-10701")
     shop.submit(a_cancellation("SO-10001"))
     later(shop, 9)
-    shop.operator("operator-2", "The warehouse is counting stock until 20:00").pause(Task.ISSUE_DOCUMENTS)
+    shop.operator("operator-2", why_paused).pause(Task.ISSUE_DOCUMENTS)
     place(shop, *numbered(10_800, 5))
     later(shop, 4)
     failing(shop, "stock", Transient("stock service unavailable", "HTTP 503"), *numbered(10_900, 2))

@@ -23,10 +23,15 @@ def test_a_replay_shows_its_dry_run_and_then_what_became_of_the_orders(any_shop)
     place(shop, "A-3", lines=TEAPOT)
     shop.work()
     dry_run = console.get("/replay")
-    assert "A-1 needs fix yes no no no Run payment → issuing documents → confirmation mail" in text(dry_run)
+    assert "A-1 Needs a fix Has happened Not done Not done Not done Run payment, issuing documents" in text(
+        dry_run
+    )
     assert actions(shop, "A-1") == []
     outcome = console.post(dry_run, reason="new key", ticket="INC-1")
-    assert "2 Completed A-1 A-2 1 Failed again A-3" in text(outcome)
+    assert "Entries acted on: 3. Failed again 1 Completed 2" in text(outcome)
+    assert "A-3 Failed again Stock reservation: unknown SKU Mend the cause, then replay it. A-1" in text(
+        outcome
+    )
     assert actions(shop, "A-1") == [("replay", "operator-1", "new key", "INC-1")]
 
 
@@ -39,7 +44,8 @@ def test_a_discard_touches_only_what_its_dry_run_showed(shop, console):
     shop.work()
     shop.adapters.payments.failure = None
     outcome = text(console.post(dry_run))
-    assert "1 Cancelled A-1 Refused A-2" in outcome
+    assert "Done in part" in outcome
+    assert "A-1 Cancelled A-2 left alone" in outcome
     assert "has failed again since it was read" in outcome
     assert {it.order_id for it in shop.entries()} == {"A-2", "arrived-since"}
 
@@ -102,18 +108,18 @@ def test_no_page_waits_for_the_work(shop, console):
     release.set()
     console.console.finish()
     page = console.get(page.request.path)
-    assert ("Refresh" in page.headers, "1 Completed A-1" in text(page)) == (False, True)
+    assert ("Refresh" in page.headers, "A-1 Completed" in text(page)) == (False, True)
 
 
 def test_an_order_that_is_still_running_can_be_followed_further(shop, console):
     unpaid(shop, "A-1")
     shop.operator().pause(Task.ISSUE_DOCUMENTS)
     outcome = console.post(console.get("/replay"))
-    assert "1 Still running A-1" in text(outcome)
+    assert "A-1 Not finished Issuing documents: paused by operator-1 (testing). Resume…" in text(outcome)
     shop.operator().resume(Task.ISSUE_DOCUMENTS)
     console.client.post(f"{outcome.request.path}/carry-on", data={"csrf": console.guard.csrf})
     console.console.finish()
-    assert "1 Completed A-1" in text(console.get(outcome.request.path))
+    assert "A-1 Completed" in text(console.get(outcome.request.path))
     assert len(actions(shop, "A-1")) == 1
 
 
@@ -122,12 +128,14 @@ def test_a_late_cancellation_needs_a_second_person(shop, console):
     shop.work()
     cancel = console.get("/cancel", id="A-1")
     assert "until someone else approves" in text(cancel)
-    assert "1 Needs a person A-1" in text(console.post(cancel))
-    assert "already cancelled" in text(console.post(console.get("/cancel", id="A-1")))
-    own = console.post(console.get("/approve", id=shop.entry().id))
+    assert "A-1 Needs a person" in text(console.post(cancel))
+    again, own = console.get("/cancel", id="A-1"), console.get("/approve", id=shop.entry().id)
+    assert "already cancelled" in text(again)
     assert "operator-1 asked for this, so someone else must approve it." in text(own)
+    assert 'name="reason"' not in again.text + own.text
+    assert console.post(own).status_code == 422
     other = Console(shop, "operator-2")
-    assert "1 Cancelled A-1" in text(other.post(other.get("/approve", id=shop.entry().id)))
+    assert "A-1 Cancelled" in text(other.post(other.get("/approve", id=shop.entry().id)))
     assert shop.charged() == 0
 
 
@@ -135,7 +143,7 @@ def test_a_late_cancellation_needs_a_second_person(shop, console):
 def test_mail_in_doubt_is_resolved(shop, console, sent, letters):
     mail_in_doubt(shop, "A-1")
     assert "Say whether the mail was sent" in text(console.post(console.get("/resolve", id=shop.entry().id)))
-    assert "1 Completed A-1" in text(console.post(console.get("/resolve", id=shop.entry().id), sent=sent))
+    assert "A-1 Completed" in text(console.post(console.get("/resolve", id=shop.entry().id), sent=sent))
     assert len(shop.files("mail")) == letters
 
 
@@ -143,7 +151,7 @@ def test_an_undo_is_resolved_with_a_reference(shop, console):
     unpaid(shop, "A-1")
     shop.flaky("stock").failure = Permanent("stock service refused the request")
     console.post(console.get("/cancel", id="A-1"))
-    assert "1 Cancelled A-1" in text(
+    assert "A-1 Cancelled" in text(
         console.post(console.get("/resolve", id=shop.entry().id), reference="WH-7")
     )
     assert shop.operation(Task.RELEASE_STOCK).reference == "WH-7"
@@ -157,7 +165,7 @@ def test_a_pause_holds_orders_until_it_is_lifted(shop, console):
     place(shop, "A-1")
     shop.work()
     assert shop.state() == "stock_reserved"
-    assert "1 Completed A-1" in text(console.post(console.get("/resume", task="all")))
+    assert "A-1 Completed" in text(console.post(console.get("/resume", task="all")))
 
 
 def test_a_viewer_is_told_why_nothing_was_done(shop, console):

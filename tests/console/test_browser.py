@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.incident import let_time_flow, unpaid
+from tests.console.incident import let_time_flow, place, unpaid
+from tests.harness import an_event
 from tests.toolbox import ROOT, missing
 
 COMMAND = [sys.executable, "-m", "ops.cli", "console"]
@@ -53,7 +54,7 @@ def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete
     page.goto(address)
     origin = address.partition("?")[0]
     assert page.url == origin
-    expect(page.locator("h1")).to_have_text("3 entries need a person")
+    expect(page.locator("h1")).to_have_text("3 orders are held up")
 
     page.get_by_role("searchbox").fill("SO/1")
     page.keyboard.press("Enter")
@@ -65,7 +66,9 @@ def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete
     expect(page.locator("tbody tr")).to_have_count(3)
     page.get_by_label("Reason").fill("Renewed the key")
     page.get_by_role("button", name="Replay 3 entries").click()
-    expect(page.get_by_role("heading", name="3 Completed")).to_be_visible(timeout=PATIENCE)
+    expect(page.get_by_role("definition").filter(has_text="3")).to_be_visible(timeout=PATIENCE)
+
+    expect(page.locator("h1")).to_have_text("The action is done")
 
     page.get_by_role("link", name="<script>").click()
     expect(page.locator("h1")).to_have_text("<script> completed")
@@ -76,6 +79,37 @@ def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete
     assert (shop.entries(), len(shop.files("invoices"))) == ([], 3)
     assert complaints == []
     assert all(it.startswith(origin) for it in requests)
+
+
+def test_support_knows_only_a_mail_address_and_learns_that_the_order_was_paid_and_shipped(
+    shop, address, page
+):
+    place(
+        shop,
+        "SO-2001",
+        email="caller@example.com",
+        lines=[{"sku": "MUG", "quantity": 2, "unit_price": "1500"}],
+    )
+    parcel = {
+        "order_id": "SO-2001",
+        "shipment_id": "S-1",
+        "carrier": "Yamato",
+        "tracking_number": "4712-3456",
+    }
+    shop.submit(an_event("OrderShipped", parcel))
+    shop.work()
+
+    page.goto(address)
+    page.get_by_role("searchbox").fill("Caller@Example.com")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("SO-2001 completed")
+    for truth in ("Paid JP¥3,000", "Shipped", "Yamato 4712-3456"):
+        expect(page.get_by_label("What is true now").get_by_text(truth, exact=True)).to_be_in_viewport()
+
+    page.get_by_label("Why you open it").fill("The caller has lost the invoice")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="invoice-SO-2001.pdf").click()
+    assert download.value.path().read_bytes().startswith(b"%PDF")
 
 
 def test_a_port_that_is_taken_is_named(shop):
@@ -91,6 +125,10 @@ def test_no_page_is_wider_than_a_phone(shop, address, page):
     (entry,) = shop.entries(order_id=long_id)
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(address)
-    for path in ("", "entries", f"order?id={long_id}", f"entry?id={entry.id}", "replay", "pause?task=all"):
+    lists = ("", "orders", "entries", "overdue", "replay", "pause?task=all")
+    for path in (*lists, f"order?id={long_id}", f"entry?id={entry.id}", f"refund?id={long_id}"):
         assert page.goto(address.partition("?")[0] + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert page.locator(".scroll").evaluate_all(
+            "all => all.every(it => it.scrollWidth <= it.clientWidth)"
+        ), path

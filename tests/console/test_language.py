@@ -1,79 +1,112 @@
-import ast
 import re
-from string import Formatter
-from zoneinfo import ZoneInfo
+from html.parser import HTMLParser
 
 import pytest
+from babel.messages.extract import extract_from_dir
 
-from ops.console.translator import JAPANESE, Translator
+from ops.console.terms import term
 from ops.dry_run import Safety, SoFar
 from ops.recovery import Result
+from ops.translation import Translator
+from shared.catalogues import catalogue
 from tests.console.client import Console, text
-from tests.console.incident import unpaid
+from tests.console.every_entry import SETTINGS, stage_everything
+from tests.console.incident import STOCK, mail_in_doubt, unpaid
 from tests.toolbox import ROOT
 
-VOICE = Translator("ja", ZoneInfo("UTC"))
+# Ids, paths, keys and fields have signs or digits in them, so they are not taken for words.
+WORD = re.compile(r"[A-Za-z0-9/][A-Za-z0-9_./:|\[\]-]*")
+NAMES = {"Daicho", "Stripe", "English", "quantity", "amount"}
+CAUSES = {
+    *("Stripe refused the credentials", "unknown SKU", "invalid quantity", "conflict", "mail may have left"),
+    *("needs approval", "refund by hand", "late amendment", "expired", "drill", "partly paid"),
+    *("cancellation without an order", "event without an order", "surplus payment", "refund refused"),
+    *("payment for a cancelled order", "payment in another currency", "refund failed", "payment is disputed"),
+    *("refunded outside Daicho", "shipment of a cancelled order", "shipped more than was ordered"),
+    *("restock by hand", "task is gone", "unreadable row", "topic refused the request"),
+}
 
 
-def test_the_japanese_has_just_the_phrases_of_the_pages():
-    paths = [*(ROOT / "ops/console/templates").iterdir(), ROOT / "ops/console/translator.py"]
-    source = "".join(path.read_text("utf-8") for path in paths)
-    used = re.findall(r'(?:\b_\(|\.say\(|\bcount\([^"\n]+"[^"]+", )"([^"]+)"', source)
-    assert set(used) == set(JAPANESE["pages"])
+class English(HTMLParser):
+    """Finds English in what a reader sees or hears, outside of what the page marks as data."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.found, self._is_data = set(), [False]
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        said = dict(attrs)
+        for name in ("title", "placeholder", "aria-label", "data-label"):
+            self._read(said.get(name) or "")
+        if tag not in ("meta", "link", "img", "input"):
+            is_data = tag == "pre" or said.get("translate") == "no" or "id" in said.get("class", "").split()
+            self._is_data.append(self._is_data[-1] or is_data)
+
+    def handle_endtag(self, tag):
+        self._is_data.pop()
+
+    def handle_data(self, data):
+        if not self._is_data[-1]:
+            self._read(data)
+
+    def _read(self, words):
+        if any(it not in NAMES and re.fullmatch(r"[A-Za-z][a-z]+[.:]?", it) for it in WORD.findall(words)):
+            self.found.add(words.strip())
 
 
-def test_a_translation_keeps_its_placeholders():
-    def names(phrase):
-        return {name for _, name, _, _ in Formatter().parse(phrase) if name}
+def test_the_check_for_english_finds_it(shop, console):
+    assert "No orders yet" in English(console.get("/").text).found
 
-    for english, japanese in (JAPANESE["pages"] | JAPANESE["sentences"]).items():
-        assert names(english) == names(japanese)
+
+def test_no_japanese_page_has_an_untranslated_message(make_shop):
+    shop = make_shop(stock=STOCK, **SETTINGS)
+    stage_everything(shop)
+    assert {it.cause for it in shop.entries()} >= CAUSES
+    console, found, forms = Console(shop, language="ja"), set(), {}
+    for path, page in console.every_page():
+        assert page.status_code == 200, path
+        found |= English(page.text).found
+        if page.request.path.startswith("/actions/"):
+            forms.setdefault(path.partition("?")[0], path)
+    forms["/refund"] = "/refund?id=COD-1&amount=100"
+    assert len(forms) == 9
+    for path in (*forms.values(), "/replay", "/resume?task=all", "/order?id=SHIPPED-1"):
+        found |= English(console.post(console.get(path), reason="確認済み").text).found
+    for path in ("/nowhere", "/actions/old", "/entries?since=x", "/search?q=1", "/refund?id=COD-1&amount=x"):
+        found |= English(console.get(path).text).found
+    assert sorted(found) == []
+
+
+def test_every_message_of_the_console_has_its_japanese():
+    methods = [("**.html", "jinja2"), ("**.py", "python")]
+    keywords = {"_": None, "ngettext": (1, 2), "Phrase": None}
+    extracted = extract_from_dir(ROOT / "ops/console", methods, {"**.html": {"silent": "false"}}, keywords)
+    messages = {it if isinstance(it, str) else it[0] for _, _, it, _, _ in extracted} - {"{task}"}
+    japanese = catalogue("ops.translation", "ja")
+    assert len(messages) > 300
+    assert [it for it in messages if japanese.gettext(it) == it] == []
 
 
 def test_every_verdict_and_outcome_has_a_term():
-    assert {*Safety, *SoFar, *Result} <= JAPANESE["terms"].keys()
+    assert [it for it in (*Safety, *SoFar, *Result) if Translator("ja")(term(it)).isascii()] == []
 
 
-def sentences_in(path):
-    """What the file returns as text, gives as a plan, or refuses with. A value in one becomes `x`."""
-    for node in ast.walk(ast.parse((ROOT / path).read_text("utf-8"))):
-        match node:
-            case ast.Return(value=value) | ast.Call(func=ast.Name("Refused"), args=[value]):
-                values = [value]
-            case ast.Dict(keys=[ast.Attribute(value=ast.Name("Plan")), *_]):
-                values = node.values[1:]
-            case _:
-                continue
-        for value in values:
-            if isinstance(value, ast.JoinedStr):
-                yield "".join(it.value if isinstance(it, ast.Constant) else "x" for it in value.values)
-            elif isinstance(value, ast.Constant) and isinstance(value.value, str):
-                yield value.value
-
-
-@pytest.mark.parametrize(
-    "path", ["ops/dry_run.py", *(f"shared/engine/{it}.py" for it in ("remedies", "actions", "actor"))]
-)
-def test_all_advice_plans_and_refusals_have_their_japanese(path):
-    sentences = list(sentences_in(path))
-    assert sentences
-    assert [it for it in sentences if VOICE.sentence(it) == it] == []
-
-
-def test_a_sentence_is_worded_inside_too():
-    refusal = "Cannot replay 07-a. It is closed (discarded)."
-    assert VOICE.sentence(refusal) == "07-a は再処理できません。対応は終了しています（破棄）。"
-    assert VOICE.result("out_of_stock: MUG") == "在庫不足: MUG"
-
-
-def test_the_reader_switches_language_and_a_stored_reason_stays_as_it_is(shop, console):
+def test_the_reader_switches_language(shop, console):
     unpaid(shop, "A-1")
     page = console.get("/entry", id=shop.entry().id, lang="ja")
     assert page.request.args.to_dict() == {"id": shop.entry().id}
     assert '<html lang="ja">' in page.text
-    for expected in ("原因を取り除いてから", "決済 → 帳票発行", "Stripe refused the credentials: HTTP 401"):
-        assert expected in text(page)
-    assert "対応が必要な障害が 1 件あります" in text(console.get("/"))
+    assert "1 件の注文が滞っています" in text(console.get("/"))
+
+
+def test_the_register_is_searched_in_japanese(shop):
+    unpaid(shop, "A-1")
+    mail_in_doubt(shop, "A-2")
+    console = Console(shop, language="ja")
+    for words in ("認証エラー", "ＨＴＴＰ ４０１", "credentials"):
+        assert re.findall(r"A-\d", text(console.get("/entries", text=words))) == ["A-1"]
+    assert "1 件を再処理" in text(console.get("/replay", text="認証エラー"))
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,15 @@ import re
 
 import pytest
 
+from consumers.billing.charge import CHARGE
+from consumers.flow import FLOW
 from ops.console.paging import PAGE_SIZE
-from shared.domain.outcomes import Transient
-from tests.console.client import Console, links, text
+from shared.domain.outcomes import Permanent, Transient
+from shared.engine.flow import Flow, Step, Task
+from tests.console.client import Console, link, links, text
 from tests.console.incident import ADDRESS, NAME, let_time_flow, numbered, place, stage, unpaid
 from tests.harness import Flaky
+from tests.recovery.test_incidents import DOWN, a_nights_orders
 
 MUGS = [{"sku": "MUG", "quantity": 1, "unit_price": "1000"}]
 BROKEN = [{"sku": "MUG", "quantity": -1, "unit_price": "1000"}]
@@ -16,17 +20,21 @@ def test_the_overview_shows_the_flow_the_groups_and_the_state_of_the_system(shop
     stage(shop)
     page = text(console.get("/"))
     for expected in (
-        "9 entries need a person",
-        "Taken in 17 1 open entry",
-        "Stock reservation 5 3 failed 2 retrying",
-        "Payment 3 3 failed",
-        "Issuing documents 5 paused 5 waiting",
+        "15 orders are held up 14 customers",
+        "9 open entries",
+        "Taken in 17 1 in the register",
+        "Stock reservation 5 3 in the register 2 retrying",
+        "Payment 3 3 in the register",
+        "Issuing documents 5 paused 5 held",
+        "7 other tasks, with nothing to do",
+        "no incident Cancellation: needs approval 1 entry",
         "Completed 2",
         "Cancelled 1",
-        "Stock reservation: unknown SKU permanent Replay… Discard… List Orders 3 Customers 3 Money JP¥19,800",
-        "Since 04-01 09:49 34 min ago",
+        "Stock reservation: unknown SKU permanent Replay… Discard… Entries "
+        "Orders 3 Customers 3 Amount JP¥19,800",
+        "Began 04-01 09:49 34 min ago",
         "Issuing documents operator-2 4 min ago The warehouse is counting stock",
-        "Outbox empty Duplicates 1 ignored",
+        "Outbox nothing unsent Duplicates 1 ignored",
         "Overdue orders All 6",
     ):
         assert expected in page
@@ -53,17 +61,21 @@ def test_work_that_nobody_does_is_pointed_out(shop, console):
 def test_every_link_leads_to_a_page_that_shows_nobody(shop, language):
     stage(shop)
     shop.submit({"no": "order"})
-    console = Console(shop, language=language)
-    seen, queue = {"/"}, ["/"]
-    while queue:
-        with console.get(path := queue.pop()) as page:
-            assert page.status_code == 200, path
-            assert not re.search(f"{NAME}|{ADDRESS}|marker@|<script|style=", page.text), path
-            fresh = {it for it in links(page) if "lang=" not in it} - seen
-        seen |= fresh
-        queue += fresh
-    pages = {it.partition("?")[0] for it in seen}
-    assert pages >= {"/order", "/entry", "/replay", "/discard", "/approve", "/resolve", "/cancel", "/resume"}
+    reached = set()
+    for path, page in Console(shop, language=language).every_page():
+        assert page.status_code == 200, path
+        assert not re.search(f"{NAME}|{ADDRESS}|marker@|<script|style=", page.text), path
+        reached.add(path.partition("?")[0])
+    assert reached >= {
+        "/order",
+        "/entry",
+        "/replay",
+        "/discard",
+        "/approve",
+        "/resolve",
+        "/cancel",
+        "/resume",
+    }
 
 
 def test_the_register_is_filtered(shop, console):
@@ -107,9 +119,52 @@ def test_pages_neither_grow_nor_read_more_with_the_register(shop, console):
     for (size, calls), (size_before, calls_before) in zip(costs(), before, strict=True):
         assert calls == calls_before
         assert size < min(size_before + 200, 40_000)
-    pages = [re.findall(r"SO-\d+", text(console.get("/entries", page=number))) for number in range(1, 8)]
+    pages, page = [], console.get("/entries")
+    while True:
+        pages.append(re.findall(r"SO-\d+", text(page)))
+        if not (following := link(page, "Next page")):
+            break
+        page = console.get(following)
     assert len({it for page in pages for it in page}) == sum(map(len, pages)) == 6 * PAGE_SIZE + 1
-    assert "301–301 of 301" in text(console.get("/entries", page=99))
+    assert "301–301 of 301" in text(console.get("/entries", start="9999"))
+
+
+def test_the_next_page_skips_nothing_when_an_entry_has_closed(shop, console):
+    unpaid(shop, *numbered(10_000, PAGE_SIZE + 2))
+    following = link(console.get("/entries"), "Next page")
+    shop.operator().discard(*shop.entries(order_id="SO-10000"))
+    assert re.findall(r"SO-\d+", text(console.get(following))) == ["SO-10050", "SO-10051"]
+
+
+def test_until_takes_in_the_whole_of_its_minute(shop, console):
+    shop.clock.advance(minutes=25, seconds=47)
+    unpaid(shop, "A-1")
+    assert "A-1" in text(console.get("/entries", until="2026-04-01T09:25"))
+    assert "A-1" not in text(console.get("/entries", until="2026-04-01T09:24"))
+
+
+def test_an_outage_that_the_breaker_has_parked_is_told_in_full(shop, console):
+    shop.flaky("stock").failure = DOWN
+    shop.submit(*a_nights_orders())
+    shop.work()
+    overview = console.get("/")
+    assert text(overview).startswith("40 orders are held up 30 customers JP¥235,400")
+    incident = console.get(link(overview, "Stock reservation: stock service unavailable"))
+    assert len(set(re.findall(r"N-\d+", text(incident)))) == 40
+
+
+def test_a_teams_own_task_shows_with_no_edit(make_shop):
+    def award(job):
+        raise Permanent("points service is down")
+
+    points = Task("award-points", award, event="PointsAwarded", words=("points", "ポイント"), owner="shop")
+    shop = make_shop(flow=Flow(*FLOW.steps, Step(points, side=True, after=[CHARGE])))
+    place(shop, "A-1", lines=MUGS)
+    shop.work()
+    console = Console(shop)
+    assert "Award-points 1 1 in the register" in text(console.get("/"))
+    assert "Award-points: points service is down" in text(console.get("/order", id="A-1"))
+    assert "Paused award-points." in text(console.post(console.get("/pause", task="award-points")))
 
 
 def test_search_takes_any_id(shop, console):
@@ -118,7 +173,7 @@ def test_search_takes_any_id(shop, console):
     for any_id in ("A-1", " A-1 ", "Ａ－１", entry.origin.event_id, "A-1:0001"):
         assert text(console.get("/search", q=any_id)).startswith("Order A-1 stock reserved")
     assert text(console.get("/search", q=entry.id)).startswith(f"Entry {entry.id}")
-    assert "leads to 2 orders" in text(console.get("/search", q="batch-7"))
+    assert "Orders 2 orders" in text(console.get("/search", q="batch-7"))
     for unknown in ("A-3", "", "x" * 5_000, "\0"):
         assert console.get("/search", q=unknown).status_code == 404
 
@@ -133,7 +188,7 @@ def test_a_timeline_tells_what_happened_in_order(shop, console):
         "Stock reservation reserved 1 units",
         "Payment failed permanent attempt 1 Stripe refused the credentials: HTTP 401",
         "Replay by operator-1 INC-1 new key",
-        "Payment charged JPY 1000",
+        "Payment charged JP¥1,000",
         "Entry closed: succeeded",
         "Published ConfirmationSent",
     )
@@ -168,7 +223,15 @@ def test_unmasking_needs_a_reason_and_is_journalled(shop, console, rejected):
     assert (NAME in shown.text, shown.headers["Cache-Control"]) == (True, "no-store")
     looks = [(it.actor, it.reason) for it in shop.ledger.journal("A-1") if it.what == "unmask"]
     assert looks == [("operator-1", "the customer rang")]
-    assert NAME not in console.get(page.request.full_path).text
+    assert NAME not in console.get(shown.request.full_path).text
+    assert text(shown).count("Unmask by operator-1 the customer rang") == 1
+
+
+def test_a_conflict_is_unmasked_with_one_line_in_the_journal(shop, console):
+    place(shop, "A-1", lines=MUGS)
+    place(shop, "A-1", lines=MUGS * 2)
+    assert NAME in console.post(console.get("/entry", id=shop.entry().id)).text
+    assert [it.entry_id for it in shop.ledger.journal("A-1") if it.what == "unmask"] == [shop.entry().id]
 
 
 def test_a_fault_shows_and_logs_no_message_of_its_own(shop, console, caplog):

@@ -7,8 +7,8 @@ import pytest
 from app import timers
 from consumers import shipments
 from consumers.billing import charge, give_back, payments
-from ops.backup import catch_up
 from shared.domain.outcomes import Kind, Permanent, Transient
+from shared.engine import restored
 from shared.engine.incidents import is_routine
 from shared.engine.pauses import Pause
 from shared.engine.store import keys
@@ -113,7 +113,8 @@ def test_a_decision_is_routine_unless_something_went_wrong():
         give_back.REFUND_FAILED,
         shipments.OF_A_CANCELLED_ORDER,
         shipments.TOO_MUCH,
-        catch_up.LOST,
+        restored.LOST,
+        restored.MOVED_ON,
         "expired",
     ]
     assert [it for it in routine + wrong if is_routine(Kind.DECISION, it)] == routine

@@ -30,7 +30,10 @@ def strand(shop, how_many):
 def replay(shop, which=EVERYTHING, limit=None):
     """As the command line does it. Returns how many orders had each result."""
     selection = recovery.select(shop.system, Action.REPLAY, which, limit)
-    entries = [*recovery.act(selection.chosen, shop.operator().replay).done, *selection.under_way]
+    entries = [
+        *recovery.act(shop.system, selection.chosen, shop.operator().replay).done,
+        *selection.under_way,
+    ]
     recovery.see_through(shop.system, [])
     return {result: len(entries) for result, entries in recovery.results(shop.system, entries).items()}
 
@@ -114,7 +117,7 @@ def test_an_interrupted_replay_is_finished_by_running_it_again(shop):
     strand(shop, 6)
     (queues := shop.flaky("queues")).only = {"send"}
     first, second, third, *_ = shop.entries()
-    recovery.act([first, second], shop.operator().replay)
+    recovery.act(shop.system, [first, second], shop.operator().replay)
     queues.failure = Crash()  # between the commit and its message
     with pytest.raises(Crash):
         shop.operator().replay(third)
@@ -132,7 +135,7 @@ def test_two_operators_at_once_act_on_each_entry_once(any_shop, rival):
     both = [shop.operator("one").replay, getattr(shop.operator("other"), rival)]
 
     with ThreadPoolExecutor(2) as pool:
-        one, other = pool.map(lambda action: recovery.act(entries, action), both)
+        one, other = pool.map(lambda action: recovery.act(shop.system, entries, action), both)
     view = Worker(shop.system).drain()
 
     assert len(one.done) + len(other.done) == 20
@@ -172,7 +175,7 @@ def test_10000_entries_are_listed_forecast_and_replayed_and_closed_ones_cost_no_
     strand(shop, 10_000)
     entries, dry_run = shop.entries(), DryRun(shop.system, Action.REPLAY)
     assert {entry.order_id for entry in entries} == {f"B-{number}" for number in range(10_000)}
-    assert Counter(dry_run.of(entry).plan for entry in entries) == {"run": 10_000}
+    assert Counter(dry_run.of(entry).effect for entry in entries) == {"run": 10_000}
 
     assert replay(shop) == {"completed": 10_000}
     assert shop.available() == 0
