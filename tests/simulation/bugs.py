@@ -18,7 +18,7 @@ from shared.domain.orders import Order
 from shared.domain.outcomes import Reason, Skipped
 from shared.engine import cancellation, isolation, workflow
 from shared.engine.job import Job
-from shared.engine.store import keys
+from shared.engine.outbox import Outbox
 from shared.engine.store.stored_order import StoredOrder
 from shared.ports.payments import PaymentStatus
 from tests.simulation.gateway import Gateway
@@ -98,9 +98,9 @@ def _send_however_late(_, job):
     pass
 
 
-@_removes("outbox", StoredOrder, "writes", "nothing silent")
-def _send_without_storing(writes, *args):
-    return [write for write in writes(*args) if not write.key.startswith(keys.OUTBOX)]
+@_removes("outbox", Outbox, "rows", "nothing silent")
+def _send_without_storing(*_):
+    return []
 
 
 @_removes("dispatch-number", StoredOrder, "dispatch", "nothing silent")
@@ -154,7 +154,7 @@ def a_replaced_authorisation_stays(*_):
     pass
 
 
-@_mistake(cancellation, "begin_if_due", "in order", "stall before in charge-")
+@_mistake(cancellation, "begin_if_due", "in order", "stall before in reserve-")
 def a_cancellation_ignores_a_lease(_, stored):
     if cancellation.is_due(stored):
         cancellation.begin(stored, stored.row.cancellation.reason)

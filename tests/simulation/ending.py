@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec import json
 
+from ops.orders import describe
 from ops.reconcile import reconcile
 from shared.domain import paths
 from shared.domain.states import FINISHED, State
@@ -31,6 +32,8 @@ class Ending:
             self._money_is_right(model)
             self._goods_are_right(model)
             self._customer_was_told(model)
+            self._payment_ended_the_wait(model)
+            self._reports_are_true(model)
             self._questions_were_asked(model)
             self._deploys_were_followed(model)
             self._events_are_audited(model)
@@ -117,15 +120,39 @@ class Ending:
 
     def _had_time_to_ask_for_payment(self, model):
         """The request is dropped once the wait ends, so only a run without delays must have sent it."""
-        world, since = self._world, model.entered.get(State.AWAITING_PAYMENT)
-        if since is None or model.order.payment.kind != "awaiting":
-            return False
-        until = min(model.entered.get(it, world.scheduler.now) for it in (State.BILLED, State.CANCELLING))
-        return (
-            until > since + MINUTE
-            and world.weather.is_fair
-            and not {"pauses", "damage", "deploys"} & {*world.features}
+        since = model.entered.get(State.AWAITING_PAYMENT)
+        is_awaited = since is not None and model.order.payment.kind == "awaiting"
+        return is_awaited and self._world.delays_nothing and self._wait_ended_at(model) > since + MINUTE
+
+    def _wait_ended_at(self, model):
+        ends = (model.entered.get(State.BILLED), model.cancelled_at, self._world.scheduler.now)
+        return min(it for it in ends if it is not None)
+
+    def _payment_ended_the_wait(self, model):
+        """At once, and not only when the deadline comes."""
+        since, until = model.entered.get(State.AWAITING_PAYMENT), self._wait_ended_at(model) - MINUTE
+        is_plain = self._world.delays_nothing and not model.entries and not model.order.payment.id
+        if is_plain and model.order.payment.kind == "awaiting" and since is not None and since < until:
+            require(model.received(until) < model.order.total, SILENT, f"{model.id} was paid, and waited on")
+
+    def _reports_are_true(self, model):
+        shown, shipments = describe(self._stored_orders[model.id]), model.of_kind(Shipped)
+        shipped = "yes" if model.has_all_left() else "partly" if shipments else "no"
+        # Without the details, only the number of units is left to go by.
+        require(
+            shown["shipped"] == shipped or model.erased_at, "justified", f"{model.id} is shown as {shown}"
         )
+        is_right = shown["refunded"] == model.paid_back or model.in_dashboard
+        require(is_right, "justified", f"{model.id} got back {model.paid_back}, and is shown as {shown}")
+        events = self._world.grid.published[model.id].values()
+        for event in events:
+            is_true = event.data.state in model.entered and event.data.reason in (None, model.reason)
+            require(is_true, "justified", f"{event.id} says {event.data}")
+        if not any(it.task == "outbox" for it in model.settled):
+            types = Counter(event.type for event in events)
+            said = types["OrderAccepted"], types["AmendmentAccepted"], types["CancellationStarted"]
+            happened = 1, len(model.versions) - 1, bool(model.reason)
+            require(said == happened, "justified", f"{model.id} announced {dict(types)}")
 
     def _questions_were_asked(self, model):
         asked = questions(model)

@@ -14,6 +14,7 @@ from shared.engine.actor import Actor, Refused
 from shared.engine.remedies import remedies
 from tests.harness import Crash
 from tests.simulation.gateway import CAN_BE_TAKEN
+from tests.simulation.inputs import Refund
 from tests.simulation.scheduler import MINUTE, Errand, require
 
 NAMES = ("aoi", "ben")
@@ -141,6 +142,8 @@ class People:
             return {"sent": (entry.owner, entry.subject) in self._world.relay.log}
         if entry.task in _REFUNDS and entry.cause != "refund failed":
             return self._evidence_of_refund(self._models[entry.owner], entry)
+        if entry.task == "release-stock" and self._models[entry.owner].of_kind(Refund):
+            return None  # a release would also give back the goods that were refunded and not returned
         can_be_done = not entry.holds_up_a_task or entry.cause in ("refund failed", "task is gone")
         return {"reference": "by hand"} if can_be_done or entry.task in _BY_HAND else {}
 

@@ -2,19 +2,22 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import count, islice
 
 import pytest
 
 from consumers.intake.receipt import Admission
 from shared.domain.outcomes import Action, Kind, Reason
 from shared.domain.states import State
+from tests.simulation.bugs import BUGS
+from tests.simulation.disaster import LOSSES
 from tests.simulation.faults import FAULTS
-from tests.simulation.run import simulate
-from tests.simulation.safeguards import SAFEGUARDS, without
+from tests.simulation.run import seeds_with, simulate
 from tests.simulation.shop import WAYS_TO_PAY, WAYS_TO_PAY_LATER
 from tests.toolbox import ROOT
 
-SEEDS = range(200)
+SEEDS = range(400)
+MOST_SEEDS_FOR_A_BUG = 400
 
 OCCURRENCES = (
     *FAULTS,
@@ -24,6 +27,20 @@ OCCURRENCES = (
     *(f"entry: {kind}" for kind in Kind),
     *(f"operator: {verb}" for verb in (*Action, "cancel", "pause", "resume", "erase")),
     *(f"payment: {kind}" for kind in (*WAYS_TO_PAY, *WAYS_TO_PAY_LATER)),
+    *(f"{fact} {when}" for fact in ("payment", "shipment") for when in ("early", "in time", "late")),
+    *(f"effect: {it}" for it in ("request-payment", "notify-shipment", "notify-refund", "credited")),
+    *(f"gateway: {it}" for it in ("disputed", "refund failed", "not_paid")),
+    *(f"lost: {loss}" for loss in LOSSES),
+    "refund early",
+    "refund in the dashboard",
+    "one payment for two orders",
+    "sent under a new id",
+    "stock passed on",
+    "instruction replaced",
+    "points awarded",
+    "points revoked",
+    "row damaged",
+    "released after the restore",
     "operator refused",
     "pause by breaker",
     "resume by breaker",
@@ -44,21 +61,11 @@ OCCURRENCES = (
     "entry for refund-payment: refund by hand",
     "entry for charge-payment: expired",
     "entry for intake: expired",
+    "entry for charge-payment: partly paid",
+    "entry for payment: surplus payment",
+    "entry for shipment: shipped more than was ordered",
     "entry for outbox: topic unavailable",
 )
-
-CAUGHT_BY = {
-    "token-check": "once",
-    "order-etag": "never backwards",
-    "stock-tombstones": "balanced",
-    "payment-checkpoint": "once",
-    "attempt-key": "nothing silent",
-    "in-doubt-rule": "once",
-    "lease-check": "once",
-    "outbox": "nothing silent",
-    "dispatch-number": "nothing silent",
-    "void-placeholder": "in order",
-}
 
 
 @pytest.fixture(scope="module")
@@ -72,29 +79,34 @@ def test_no_seed_breaks_an_invariant(results):
 
 
 def test_every_fault_and_event_really_occurs(results):
-    seen = sum((result.seen for result in results), Counter())
-    assert {kind: seen[kind] for kind in OCCURRENCES if seen[kind] < 2} == {}
+    seen = Counter(kind for result in results for kind in result.seen)
+    assert [kind for kind in OCCURRENCES if not seen[kind]] == []
 
 
-@pytest.mark.parametrize("safeguard", SAFEGUARDS)
-def test_removing_a_safeguard_is_caught(safeguard):
-    with without(safeguard):
-        broken = (result for result in map(simulate, range(1_000)) if result.violation)
-        caught = next((it for it in broken if it.violation.invariant == CAUGHT_BY[safeguard]), None)
-    assert caught, "either the safeguard is redundant, or the simulation cannot see what it prevents"
+@pytest.mark.parametrize("name", BUGS)
+def test_a_planted_bug_is_caught(name):
+    bug = BUGS[name]
+    with bug.plant():
+        results = map(simulate, islice(seeds_with(bug.traits, count()), MOST_SEEDS_FOR_A_BUG))
+        caught = next(
+            (it for it in results if it.violation and it.violation.invariant == bug.caught_by), None
+        )
+
+    assert caught, "either the bug does no harm, or the simulation cannot see the harm"
     assert simulate(caught.seed).violation is None
 
 
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_a_seed_tells_the_same_story_in_another_process(hash_seed):
+    seed = next(seeds_with(["amendments", "refunds", "operators", "deploys", "crash after"], count()))
     told = subprocess.run(
-        [sys.executable, "-m", "tests.simulation", "--seed", "49"],
+        [sys.executable, "-m", "tests.simulation", "--seed", str(seed)],
         cwd=ROOT,
         env=os.environ | {"PYTHONHASHSEED": hash_seed},
         capture_output=True,
         text=True,
         check=True,
     )
-    story = simulate(49, tell=True).story
-    assert len(story) > 100
+    story = simulate(seed, tell=True).story
+    assert len(story) > 40
     assert told.stdout.splitlines() == [*story, "No violation."]

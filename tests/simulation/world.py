@@ -84,6 +84,10 @@ class World:
         return {*self.features, *weather.faults, *worst}
 
     @property
+    def delays_nothing(self):
+        return self.weather.is_fair and {"pauses", "damage", "deploys"}.isdisjoint(self.features)
+
+    @property
     def is_stormy(self):
         return self.scheduler.now < STORM
 
