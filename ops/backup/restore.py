@@ -17,6 +17,7 @@ from ops.backup.tables import add_missing
 from ops.backup.traces import World
 from shared.domain import paths
 from shared.domain.outcomes import Permanent
+from shared.domain.text import Phrase
 from shared.engine import register
 from shared.engine.actor import Actor, Refused
 from shared.engine.control import DEPLOYMENT, HEARTBEAT, IDENTITY, UNTRACED_UNTIL, Identity, Mark
@@ -101,7 +102,7 @@ def restore(system: System, archive: Archive, by: Actor, *, replace: bool = Fals
     for task in progress.paused:
         system.operator(by).resume(task)
     control.record(
-        by.note("restore", system.clock.now(), detail=f"finished, {_source(archive)}"),
+        by.note("restore", system.clock.now(), detail=Phrase("finished, {source}", source=_source(archive))),
         [Write(RESTORING, None)],
     )
     summary.paused = list(system.pauses.all())
@@ -116,7 +117,7 @@ def _begin(system: System, archive: Archive, by: Actor) -> Restoring:
     progress = Restoring(
         exported_at=exported_at, paused=paused, audit_was_lost=was_lost, world_has_moved=has_moved
     )
-    note = by.note("restore", system.clock.now(), detail=f"began, {_source(archive)}")
+    note = by.note("restore", system.clock.now(), detail=Phrase("began, {source}", source=_source(archive)))
     system.control.record(note, [Write(RESTORING, dump(progress))])
     for task in paused:
         system.operator(by).pause(task)
@@ -125,7 +126,9 @@ def _begin(system: System, archive: Archive, by: Actor) -> Restoring:
 
 
 def _source(archive: Archive) -> str:
-    return f"from the export of {archive.manifest.exported_at.isoformat(timespec='seconds')}"
+    return Phrase(
+        "from the export of {time}", time=archive.manifest.exported_at.isoformat(timespec="seconds")
+    )
 
 
 def _add_records(system: System, archive: Archive) -> None:

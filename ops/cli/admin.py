@@ -24,8 +24,7 @@ from ops.cli.context import (
     opened,
     signature,
 )
-from ops.cli.screen import Screen
-from ops.words import count
+from ops.cli.screen import Screen, count
 from shared.domain.fields import is_blank
 from shared.engine.actor import Refused
 

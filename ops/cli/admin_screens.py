@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from app.erasure import is_in_use
-from ops.cli.screen import Screen, some
-from ops.words import count
+from ops.cli.screen import Screen, count, some
 
 if TYPE_CHECKING:
     from ops.backup.restore import Summary

@@ -10,9 +10,8 @@ from consumers.inventory import RESTOCK
 from consumers.notification.tasks import NOTIFY_REFUND, NOTIFY_SHIPMENT
 from ops.after_order import Recorded
 from ops.cli.context import DONE, NEEDS_A_PERSON
-from ops.cli.screen import Screen, money, some
+from ops.cli.screen import Screen, count, money, some
 from ops.cli.submitted import Submitted
-from ops.words import count
 from shared.domain.text import Money
 from shared.engine import register
 from shared.engine.remedies import advice

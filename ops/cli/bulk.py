@@ -10,12 +10,11 @@ from app.wiring import System
 from ops import recovery
 from ops.cli.context import DONE, NEEDS_A_PERSON, confirm
 from ops.cli.dlq_screens import describe
-from ops.cli.screen import Screen, money, some
+from ops.cli.screen import Screen, count, money, some
 from ops.dry_run import DryRun, Forecast
 from ops.holds import holds
 from ops.money import worth
 from ops.recovery import Acted, Result, Results, Selection
-from ops.words import count
 from shared.domain.outcomes import Action
 from shared.engine.actor import Actor
 from shared.engine.store.rows import Entry

@@ -16,8 +16,7 @@ from consumers.inventory import RESERVE
 from consumers.notification.tasks import CONFIRM, message_id
 from ops.cli import status_screen
 from ops.cli.context import Home, UsageError, leading
-from ops.cli.screen import Screen
-from ops.words import count
+from ops.cli.screen import Screen, count
 from shared.domain.outcomes import Action
 from shared.domain.shop import Language
 from shared.engine.actor import Actor

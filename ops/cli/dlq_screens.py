@@ -7,9 +7,8 @@ from msgspec import json
 
 from app.wiring import System
 from ops import masking, timeline
-from ops.cli.screen import Screen
+from ops.cli.screen import Screen, count
 from ops.dry_run import DryRun
-from ops.words import count
 from shared.domain.events import dump_json
 from shared.domain.outcomes import REFUND_BY_HAND, Action, Kind
 from shared.engine.actor import Actor

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from app.wiring import System
-from ops.cli.screen import Screen, some
+from ops.cli.screen import Screen, count, some
 from ops.reading import Batch, LeftOut
-from ops.words import count
 from shared.domain.events import ORDER_CANCELLED, Envelope, Event, InvalidInput, rejected
 from shared.domain.ids import digest
 from shared.domain.orders import Cancellation, Order

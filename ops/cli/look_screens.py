@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from ops.cli.screen import Screen, money
+from ops.cli.screen import Screen, count, money
 from ops.reconcile import Reconciliation
 from ops.timeline import Moment
-from ops.words import count
 
 _COLOURS = {"failure": "red", "action": "cyan", "cancellation": "yellow", "entry_closed": "green"}
 _IN_THE_TITLE = {"task", "status", "result", "action", "actor", "how"}

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from ops.cli.exports import Exports, lacks_an_address, show_left_out, show_unaddressed
-from ops.cli.screen import Screen, money
+from ops.cli.screen import Screen, count, money
 from ops.money import worth
 from ops.reading import Batch
 from ops.reading.cells import listed
-from ops.words import count
 from shared.domain.events import InvalidInput
 from shared.domain.money import ZERO, Bill, rounded
 from shared.domain.orders import Order

@@ -13,10 +13,9 @@ from app.wiring import System
 from consumers.intake.receipt import Admission
 from consumers.inventory import short_skus
 from ops.cli import status_screen
-from ops.cli.screen import Screen, money, some
+from ops.cli.screen import Screen, count, money, some
 from ops.cli.submitted import Submitted
 from ops.money import worth
-from ops.words import count
 from shared.domain import paths
 from shared.domain.money import Bill
 from shared.domain.outcomes import Reason

@@ -3,9 +3,8 @@
 import shlex
 from typing import Any
 
-from ops.cli.screen import Screen, money, some
+from ops.cli.screen import Screen, count, money, some
 from ops.translation import Translator
-from ops.words import count
 from shared.domain.outcomes import Action
 from shared.engine.incidents import Affected, Group, Incident
 from shared.engine.overview import Overview

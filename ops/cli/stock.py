@@ -8,8 +8,8 @@ import typer
 from app.wiring import System
 from ops.cli import inputs
 from ops.cli.context import ActorName, Home, Json, OptionalReason, Ticket, UsageError, Yes, opened, signature
+from ops.cli.screen import count
 from ops.cli.stock_files import count_afresh
-from ops.words import count
 from shared.ports.stock import OwnStock
 
 app = typer.Typer(help="Show stock, or count it afresh.", no_args_is_help=True)

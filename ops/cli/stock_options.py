@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from app.wiring import System
 from ops.cli.context import UsageError
-from ops.cli.screen import Screen
+from ops.cli.screen import Screen, count
 from ops.cli.stock import shelves_of
 from ops.cli.stock_files import count_changed_rows
 from ops.reading import Batch
-from ops.words import count
 from shared.domain.events import Event
 from shared.domain.orders import StockCount
 

@@ -10,10 +10,9 @@ from app.wiring import System
 from consumers.intake.receipt import Admission
 from ops import worker
 from ops.cli.exports import Exports, lacks_an_address, show_left_out, show_unaddressed
-from ops.cli.screen import Screen
+from ops.cli.screen import Screen, count
 from ops.reading import Batch, LeftOut
 from ops.reading.batch import Reading
-from ops.words import count
 from shared.domain.events import Event, InvalidInput
 from shared.domain.orders import Order
 from shared.engine import register

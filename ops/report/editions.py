@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ops.report.cases import NOT_SENT, SENT, Case
 from ops.report.incident import Incident
-from shared.domain.text import Phrase
+from shared.domain.text import Verbatim
 from shared.engine.pauses import BREAKER
 from shared.engine.store.rows import Note
 
@@ -30,7 +30,7 @@ class Edition(StrEnum):
 
 
 def _case(case: Case) -> Case:
-    entry = case.entry and structs.replace(case.entry, reason=Phrase(""), tickets=())
+    entry = case.entry and structs.replace(case.entry, reason=Verbatim(""), tickets=())
     return replace(case, entry=entry, notes=list(map(_note, case.notes)))
 
 
@@ -39,4 +39,4 @@ def _note(note: Note) -> Note:
     if note.actor == BREAKER:
         return note
     found = note.detail if note.detail in (SENT, NOT_SENT) else None
-    return structs.replace(note, actor=None, reason=Phrase(""), ticket=None, detail=found)
+    return structs.replace(note, actor=None, reason=Verbatim(""), ticket=None, detail=found)

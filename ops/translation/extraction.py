@@ -1,6 +1,7 @@
 """Finds every message that Daicho can show, with the files that use it."""
 
 import ast
+import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,10 +15,11 @@ ROOT = Path(__file__).parents[2]
 
 _SOURCES = ("function_app.py", "app", "consumers", "shared", "ops")
 _TEMPLATES = (".html", ".md")
+_ALERTS = "shared/kql/alerts/alerts.json"
 
 # The calls that take a message, and which of their arguments hold it.
 _KEYWORDS = {
-    **dict.fromkeys(("Phrase", "Refused", "NotFound", "_", "gettext", "say", "translator"), (1,)),
+    **dict.fromkeys(("Phrase", "Refused", "NotFound", "_", "gettext", "say", "_say", "translator"), (1,)),
     **dict.fromkeys(("Cause", "Transient", "OverQuota", "Permanent", "InDoubt", "Decision"), (1,)),
     **dict.fromkeys(("ngettext", "plural"), (1, 2)),
 }
@@ -31,7 +33,7 @@ class Key(NamedTuple):
 
 def messages(root: Path = ROOT) -> dict[Key, list[str]]:
     found: dict[Key, list[str]] = {}
-    for key, file in (*_listed(), *_written_in(root)):
+    for key, file in (*_listed(), *_written_in(root), *_of_monitoring(root)):
         if file not in found.setdefault(key, []):
             found[key].append(file)
     return found
@@ -51,8 +53,18 @@ def _calls_in_python(file: IO[bytes], keywords: Collection[str], *_: object, **_
     calls = (it for it in ast.walk(ast.parse(file.read())) if isinstance(it, ast.Call) and it.args)
     for call in sorted(calls, key=lambda it: (it.lineno, it.col_offset)):
         owner, _dot, name = ast.unparse(call.func).rpartition(".")
-        if name in keywords and not (owner and name == "say") and isinstance(call.args[0], ast.Constant):
+        if name in keywords and not owner.endswith("screen") and isinstance(call.args[0], ast.Constant):
             yield call.lineno, name, tuple(it.value for it in call.args if isinstance(it, ast.Constant)), []
+
+
+def _of_monitoring(root: Path) -> Iterator[tuple[Key, str]]:
+    """A saved query's first two comments are its title and description."""
+    for path in sorted(root.glob("shared/kql/*.kql")):
+        for line in path.read_text("utf-8").splitlines()[:2]:
+            yield Key(line.removeprefix("// ")), f"shared/kql/{path.name}"
+    for path in root.glob(_ALERTS):
+        for alert in json.loads(path.read_text("utf-8")):
+            yield from ((Key(alert[it]), _ALERTS) for it in ("condition", "description"))
 
 
 def _listed() -> Iterator[tuple[Key, str]]:

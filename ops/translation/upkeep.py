@@ -14,6 +14,7 @@ _AREAS = {
     "ops/console/": f"{_FOLDER}/console.po",
     "ops/report/": f"{_FOLDER}/report.po",
     "ops/governance/": f"{_FOLDER}/report.po",
+    "shared/kql/": f"{_FOLDER}/report.po",
     "ops/books/": f"{_FOLDER}/books.po",
     "ops/translation/": f"{_FOLDER}/terms.po",
     "ops/reading/": f"{_FOLDER}/inputs.po",

@@ -2,17 +2,14 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from babel.messages.extract import extract_from_dir
 
 from ops.console.terms import term
 from ops.dry_run import Safety, SoFar
 from ops.recovery import Result
 from ops.translation import Translator
-from shared.catalogues import catalogue
 from tests.console.client import Console, text
 from tests.console.every_entry import SETTINGS, stage_everything
 from tests.console.incident import STOCK, mail_in_doubt, unpaid
-from tests.toolbox import ROOT
 
 # Ids, paths, keys and fields have signs or digits in them, so they are not taken for words.
 WORD = re.compile(r"[A-Za-z0-9/][A-Za-z0-9_./:|\[\]-]*")
@@ -76,16 +73,6 @@ def test_no_japanese_page_has_an_untranslated_message(make_shop):
     for path in ("/nowhere", "/actions/old", "/entries?since=x", "/search?q=1", "/refund?id=COD-1&amount=x"):
         found |= English(console.get(path).text).found
     assert sorted(found) == []
-
-
-def test_every_message_of_the_console_has_its_japanese():
-    methods = [("**.html", "jinja2"), ("**.py", "python")]
-    keywords = {"_": None, "ngettext": (1, 2), "Phrase": None}
-    extracted = extract_from_dir(ROOT / "ops/console", methods, {"**.html": {"silent": "false"}}, keywords)
-    messages = {it if isinstance(it, str) else it[0] for _, _, it, _, _ in extracted} - {"{task}"}
-    japanese = catalogue("ops.translation", "ja")
-    assert len(messages) > 300
-    assert [it for it in messages if japanese.gettext(it) == it] == []
 
 
 def test_every_verdict_and_outcome_has_a_term():

@@ -84,6 +84,6 @@ def test_only_its_adapter_the_japanese_of_its_messages_and_the_registry_name_str
     folders = ("app", "consumers", "infra", "ops", "shared")
     sources = [it for name in folders for kind in ("py", "bicep") for it in (ROOT / name).rglob(f"*.{kind}")]
     naming = (it for it in (*sources, ROOT / "function_app.py") if b"stripe" in it.read_bytes().lower())
-    own = ("shared/adapters/stripe/", "ops/translation/", "ops/words.py")
+    own = ("shared/adapters/stripe/", "ops/translation/")
     names = [it.relative_to(ROOT).as_posix() for it in naming]
     assert [it for it in names if not it.startswith(own)] == ["app/gateways.py"]
