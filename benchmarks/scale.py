@@ -1,4 +1,4 @@
-"""How `daicho run` and `daicho status` grow with ten times the orders, as whole processes.
+"""How the commands grow with ten times the orders, as whole processes.
 
     uv run benchmarks/scale.py [--orders 2500]
 
@@ -10,12 +10,12 @@ import csv
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 LINES, SKUS = 20, 4_000
 
@@ -33,15 +33,50 @@ def write_orders(path: Path, how_many: int) -> None:
                 )
 
 
-def daicho(home: Path, *words: str | Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
+class Cost(NamedTuple):
+    seconds: float
+    peak_megabytes: float
+
+
+def daicho(home: Path, *words: str | Path) -> Cost:
     started = time.perf_counter()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DAICHO_")}
     command = [sys.executable, "-m", "ops.cli", *words, "--home", home]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    assert status == 0, words
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - started, megabytes)
+
+
+def commands(home: Path) -> dict[str, list[str | Path]]:
+    """What is timed once the orders have been run."""
+    copy = home.with_suffix(".zip")
+    return {
+        "run again": ["run", home.with_suffix(".csv"), "--assume-stock"],
+        "orders": ["orders"],
+        "orders --email": ["orders", "--email", "buyer1@example.com"],
+        "trace": ["trace", "S-1"],
+        "stock list": ["stock", "list"],
+        "dlq list": ["dlq", "list"],
+        "report": ["report"],
+        "reconcile": ["reconcile"],
+        "books": ["books"],
+        "export": ["export", copy],
+        "erase": ["erase", "--email", "nobody@example.com", "--reason", "benchmark", "--yes"],
+    }
+
+
+def measure(folder: Path, how_many: int) -> dict[str, Cost]:
+    home = folder / str(how_many)
+    write_orders(orders := home.with_suffix(".csv"), how_many)
+    costs = {"run": daicho(home, "run", orders, "--assume-stock")}
+    costs["status"] = sorted(daicho(home, "status") for _ in range(15))[7]
+    costs |= {name: daicho(home, *words) for name, words in commands(home).items()}
+    costs["restore"] = daicho(folder / f"{how_many}-restored", "restore", home.with_suffix(".zip"), "--yes")
+    return costs
 
 
 def main() -> None:
@@ -49,16 +84,11 @@ def main() -> None:
     parser.add_argument("--orders", type=int, default=2_500, help="the smaller size")
     smaller = parser.parse_args().orders
     with tempfile.TemporaryDirectory() as folder:
-        homes = {size: Path(folder) / str(size) for size in (smaller, 10 * smaller)}
-        runs = {}
-        for size, home in homes.items():
-            write_orders(orders := home.with_suffix(".csv"), size)
-            runs[size] = daicho(home, "run", orders, "--assume-stock")
-        statuses = [{size: daicho(home, "status")[0] for size, home in homes.items()} for _ in range(15)]
-    for size, (seconds, megabytes) in runs.items():
-        status = statistics.median(pair[size] for pair in statuses)
-        figures = {"run_s": round(seconds, 1), "peak_mb": round(megabytes), "status_s": round(status, 3)}
-        print(json.dumps({"orders": size, **figures}))
+        small, large = (measure(Path(folder), size) for size in (smaller, 10 * smaller))
+    for name, (seconds, megabytes) in large.items():
+        times = {"small_s": small[name].seconds, "large_s": seconds, "growth": seconds / small[name].seconds}
+        figures = {key: round(value, 2) for key, value in times.items()}
+        print(json.dumps({"command": name, **figures, "large_peak_mb": round(megabytes)}))
 
 
 if __name__ == "__main__":
