@@ -38,8 +38,8 @@ home.
 
 {tasks}
 
-A task's rate applies to each replay or resume, not to new orders. [Extending](extending.md) says how
-tasks are declared.
+A task's rate paces each replay or resume. To hold new orders back too, set a [limit](retries.md#limits).
+[Extending](extending.md) says how tasks are declared.
 """
 
 

@@ -42,6 +42,7 @@ jobs:
           GROUP: ${{ vars.AZURE_RESOURCE_GROUP }}
           PARAMETERS: infra/parameters.${{ inputs.environment }}.json
           DEPLOY_STRIPE_KEY: ${{ secrets.DEPLOY_STRIPE_KEY }}
+          DEPLOY_STRIPE_WEBHOOK_SECRET: ${{ secrets.DEPLOY_STRIPE_WEBHOOK_SECRET }}
           DEPLOY_SMTP_PASSWORD: ${{ secrets.DEPLOY_SMTP_PASSWORD }}
           DEPLOY_STOCK_TOKEN: ${{ secrets.DEPLOY_STOCK_TOKEN }}
         run: python -m infra.deploy "$GROUP" "$PARAMETERS"
