@@ -59,16 +59,22 @@ def take_note(stored: StoredOrder, payment: PaymentRecord) -> None:
     news = unrecorded(stored, payment)
     for name, notice in news.items():
         stored.add_fact(stored.new_fact(GATEWAY, name, notice, origin))
-    # While a refund is left to a person, one in the dashboard may be that very refund.
-    if not any(it.reference or it.status is Status.DEAD for it in stored.operations_of(REFUND_PART_NAME)):
-        for refund in (
-            it for it in payment.refunds if it.id in news and not stored.fact(refunds.REFUND, it.id)
-        ):
+    by_hand = _left_to_a_person(stored)
+    for refund in (it for it in payment.refunds if it.id in news and it.amount not in by_hand):
+        if not stored.fact(refunds.REFUND, refund.id):
             made = Request(amount=refund.amount, made_outside=True)
             stored.add_fact(stored.new_fact(refunds.REFUND, refund.id, made, origin))
     stored.row.news += any(
         it.task in (CHARGE_NAME, REFUND_NAME, REFUND_PART_NAME) for it in stored.open_operations
     )
+
+
+def _left_to_a_person(order: OrderView) -> list[Decimal]:
+    """The amounts with which a refund in the dashboard is one that Daicho has already counted."""
+    grants, parts = refunds.grants(order), order.operations_of(REFUND_PART_NAME)
+    left = (it.instance for it in parts if it.reference or it.status is Status.DEAD)
+    amounts = [grants[instance].bill.total for instance in left if instance in grants]
+    return [*amounts, sum(amounts, Decimal())]
 
 
 def questions(order: OrderView) -> Iterator[Question]:

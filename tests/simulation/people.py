@@ -91,17 +91,20 @@ class People:
             amount = owed if model.order.payment.kind == "on_delivery" else min(owed, model.kept)
             model.by_hand[entry.subject] = amount
             payment = next((it for it in model.payments if it.taken and not it.disputed), None)
-            if payment and amount:
-                world.gateway.give_back(payment.id, amount)
-            else:
+            if not payment:
                 model.paid_back_outside += amount
+            elif amount:
+                refund = world.gateway.give_back(payment.id, amount)
+                if amount < owed:
+                    world.unasked_refunds.add(refund.id)
 
     def _refund_unasked(self, payment_id):
         world, payment = self._world, self._world.gateway.payments[payment_id]
         model = self._models.get(payment.order_id)
-        if amount := min(
-            Decimal(self._scheduler.random.choice((2, 9, 100))), model.kept if model else payment.taken
-        ):
+        # With odd pence, because one of the same amount as a request cannot be told from that, made by hand.
+        left = model.kept if model else payment.taken
+        if left:
+            amount = min(Decimal(self._scheduler.random.choice((2, 9, 100))), left) - Decimal("0.01")
             self._scheduler.log("refund in the dashboard", payment_id, amount)
             world.unasked_refunds.add(world.gateway.give_back(payment_id, amount).id)
 

@@ -1,14 +1,16 @@
 """Faults that the simulation found, each in its shortest form."""
 
 from contextlib import closing
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from msgspec import to_builtins
 
 from app import timers
 from consumers import inventory
-from consumers.billing import give_back
+from consumers.billing import give_back, notices
 from shared.domain import paths
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Transient
@@ -17,9 +19,9 @@ from shared.engine.actor import Actor, Refused
 from shared.engine.restored import MOVED_ON
 from shared.engine.store import keys
 from shared.ports import Write
-from shared.ports.payments import Charge
+from shared.ports.payments import Charge, RefundRecord, RefundStatus
 from tests.admin.disaster import TABLES, Disaster
-from tests.harness import Harness, a_cancellation, an_order
+from tests.harness import Harness, a_cancellation, an_event, an_order
 from tests.simulation.deploys import LONGER_FLOW
 from tests.tasks import Task
 
@@ -236,3 +238,16 @@ def test_an_amendment_takes_over_what_two_earlier_versions_hold(shop):
     shop.work()
 
     assert (shop.state(), shop.available("MUG"), shop.available("CUP")) == (State.COMPLETED, 0, 0)
+
+
+def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_shop):
+    shop = make_shop(refund_approval_above={"GBP": 5})
+    shop.submit(an_order(), an_event("RefundRequested", {"order_id": "A-1", "refund_id": "R", "amount": "6"}))
+    shop.work()
+    (payment,) = shop.payments()
+    refunded = replace(payment, refunds=(RefundRecord("re_1", Decimal(2), RefundStatus.SUCCEEDED),))
+
+    shop.ledger.change("A-1", partial(notices.take_note, payment=refunded))
+    shop.work()
+
+    assert give_back.refunded(shop.ledger.read("A-1")) == 2
