@@ -11,8 +11,8 @@ import jsonschema
 import pytest
 import yaml
 
+from consumers.inventory import reservation_key
 from shared.adapters.http_stock import HttpStock
-from shared.domain.messages import reservation_key
 from shared.domain.outcomes import Decision, Failure, Permanent, Transient
 from tests.providers.stock_server import StockServer
 from tests.toolbox import ROOT
@@ -64,7 +64,7 @@ def check(exchange):
 
 
 def test_real_exchanges_follow_the_document_and_cover_all_of_it(stock, stock_server):
-    key = reservation_key("注文/" * 40, 12)
+    key = reservation_key("注文/" * 40, "v12")
     for goods in ({"TEA": 6}, {"茶碗": 1}, {"TEA": 2}):
         with suppress(Permanent):
             stock.reserve(key, goods)
