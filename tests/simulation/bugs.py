@@ -210,4 +210,10 @@ def waiting_counts_towards_the_expiry(wake, stored, operation, due_at=None):
     return wake(stored, operation, due_at) if operation.replayed_at else stored.dispatch(operation, due_at)
 
 
+@_mistake(workflow, "wake", "nothing silent", "paying later")
+def a_payment_wakes_nothing(wake, stored, operation, due_at=None):
+    if due_at:
+        wake(stored, operation, due_at)
+
+
 BUGS = SAFEGUARDS | MISTAKES

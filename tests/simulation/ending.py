@@ -32,7 +32,6 @@ class Ending:
             self._money_is_right(model)
             self._goods_are_right(model)
             self._customer_was_told(model)
-            self._payment_ended_the_wait(model)
             self._reports_are_true(model)
             self._questions_were_asked(model)
             self._deploys_were_followed(model)
@@ -127,13 +126,6 @@ class Ending:
     def _wait_ended_at(self, model):
         ends = (model.entered.get(State.BILLED), model.cancelled_at, self._world.scheduler.now)
         return min(it for it in ends if it is not None)
-
-    def _payment_ended_the_wait(self, model):
-        """At once, and not only when the deadline comes."""
-        since, until = model.entered.get(State.AWAITING_PAYMENT), self._wait_ended_at(model) - MINUTE
-        is_plain = self._world.delays_nothing and not model.entries and not model.order.payment.id
-        if is_plain and model.order.payment.kind == "awaiting" and since is not None and since < until:
-            require(model.received(until) < model.order.total, SILENT, f"{model.id} was paid, and waited on")
 
     def _reports_are_true(self, model):
         shown, shipments = describe(self._stored_orders[model.id]), model.of_kind(Shipped)

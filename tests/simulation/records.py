@@ -100,6 +100,7 @@ class Records:
             self._on_operation(model, operation)
         if head.order:
             self._on_state(model, head.order, before.order)
+            self._waits_for_something(model)
 
     def _on_note(self, owner_id, model, note):
         if note.what == FAILED:
@@ -213,6 +214,17 @@ class Records:
                 woke = errand.who in NAMES or entry.cause != "expired"
             if woke:
                 model.go_ahead_between = errand.started, self._scheduler.now
+
+    def _waits_for_something(self, model):
+        """A payment ends the wait at once, and not only when the deadline comes."""
+        billing, order = self._operations.get((model.id, "charge-payment")), model.order
+        if (
+            billing
+            and billing.status is Status.WAITING
+            and not order.payment.id
+            and order.payment.kind == "awaiting"
+        ):
+            require(model.received() < order.total, "nothing silent", f"{model.id} is paid, and waits on")
 
     def _on_state(self, model, record, before):
         require(record.reason == model.reason, "never backwards", f"{model.id} changed its reason")
