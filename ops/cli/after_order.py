@@ -66,7 +66,7 @@ def shipped(
     """Record the shipments that a warehouse or a carrier reports, and mail each buyer once."""
     from ops import recovery
     from ops.cli.after_order_screens import show_shipments
-    from ops.cli.run_screen import Progress
+    from ops.cli.progress import Progress
     from ops.cli.submitted import Submitted
 
     batch = inputs.Choices(map_, encoding=encoding, sheet=sheet).read_shipments(file)

@@ -4,21 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from app.wiring import System
 from consumers.intake.receipt import Admission
 from ops import worker
 from ops.cli.exports import Exports, lacks_an_address, show_left_out, show_unaddressed
+from ops.cli.progress import Progress
 from ops.cli.screen import Screen, count
 from ops.reading import Batch, LeftOut
 from ops.reading.batch import Reading
 from shared.domain.events import Event, InvalidInput
 from shared.domain.orders import Order
 from shared.engine import register
-
-if TYPE_CHECKING:
-    from ops.cli.run_screen import Progress
 
 _NOUNS = {
     Admission.ACCEPTED: "new order",
@@ -46,7 +44,7 @@ class Submitted:
     unaddressed: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, system: System, batches: Sequence[Batch], progress: "Progress") -> Self:
+    def of(cls, system: System, batches: Sequence[Batch], progress: Progress) -> Self:
         for note in chain.from_iterable(batch.notes for batch in batches):
             progress.screen.warn(note)
         submitted = cls(readings=[batch.reading for batch in batches if batch.reading])

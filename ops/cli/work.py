@@ -37,7 +37,8 @@ def run(
 ) -> None:
     """Submit the files, then work until every order is finished or needs a person."""
     from ops.cli import stock_options
-    from ops.cli.run_screen import Progress, finished_since, summarise
+    from ops.cli.progress import Progress
+    from ops.cli.run_screen import finished_since, summarise
     from ops.cli.submitted import Submitted
     from ops.worker import Worker
 
@@ -76,7 +77,7 @@ def submit(
 ) -> None:
     """Take the orders in, and leave the work to `serve`, `run` or the function app."""
     from ops.cli import stock_options
-    from ops.cli.run_screen import Progress
+    from ops.cli.progress import Progress
     from ops.cli.submitted import Submitted
 
     choices = inputs.Choices(map_, currency, decimal_mark, date_order, encoding, sheet, profile)
