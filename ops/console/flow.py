@@ -46,7 +46,9 @@ def steps(view: Overview, tasks: Iterable[str]) -> list[Step]:
     def step(task: str) -> Step:
         at = view.at_task(task)
         dead, held, waiting = at[Status.DEAD], at[Status.PARKED], at[Status.WAITING]
-        return Step(task, task in paused, at.total(), dead, held, waiting, retrying[task])
+        if task in paused:  # what is not yet parked will be, when its message comes
+            return Step(task, True, at.total(), dead, held + at[Status.PENDING], waiting, retrying=0)
+        return Step(task, False, at.total(), dead, held, waiting, retrying[task])
 
     return list(map(step, tasks))
 

@@ -33,6 +33,7 @@ def overview() -> str:
         view=view,
         lanes=flow.lanes(view, system.flow),
         entries_at=flow.entries_by_task(view),
+        failed_at={it.task for it in view.incidents if it.entries},
         incidents=Page(view.incidents, INCIDENTS_SHOWN),
     )
 

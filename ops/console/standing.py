@@ -101,19 +101,17 @@ def _documents(order: OrderView) -> Truth:
 def _mail(system: System, order: OrderView) -> Iterator[Truth]:
     tasks = (task for task in order.flow.tasks.values() if task.owner == CONFIRM.owner)
     letters = [it for task in tasks for it in order.operations_of(task) if it.status is not Status.WITHDRAWN]
-    gone = [it for it in letters if it.took_effect]
-    if not gone:
+    saved = {it.name: _was_only_saved(system, order, it) for it in letters if it.took_effect}
+    if not saved:
         yield Truth(Phrase("None sent"))
-    elif all(_was_only_saved(system, order, it) for it in gone):
+    elif all(saved.values()):
         yield Truth(Phrase("Saved to a folder: none was really sent"), "warn")
     else:
         yield Truth(Phrase("Sent to the customer"), "good")
     for it in letters:
-        if it.took_effect:
-            yield Truth(Phrase("{task}", task=it.task))
-        else:
-            not_yet = Phrase("may have left") if it.unsure else Phrase("not yet sent")
-            yield Truth(Phrase("{task}: {how}", task=it.task, how=it.result or not_yet))
+        not_yet = Phrase("may have left") if it.unsure else Phrase("not yet sent")
+        how = Phrase("only saved") if saved.get(it.name) else it.result or not_yet
+        yield Truth(Phrase("{task}: {how}", task=it.task, how=how))
 
 
 def _was_only_saved(system: System, order: OrderView, letter: Operation) -> bool:

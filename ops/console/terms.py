@@ -12,7 +12,7 @@ _TERMS = {
     "needs_decision": Phrase("Needs a decision"),
     "no": Phrase("Not done"),
     "unconfirmed": Phrase("Unconfirmed"),
-    "yes": Phrase("Has happened"),
+    "yes": Phrase("Done"),
     "undone": Phrase("Undone"),
     # An outcome
     "completed": Phrase("Completed"),

@@ -58,8 +58,9 @@ class Affected:
             self._count(held.order_id, Stake(held.customer, total))
 
     def _count(self, order_id: str, stake: Stake) -> None:
-        known = self.orders.get(order_id, stake)
-        self.orders[order_id] = Stake(stake.customer or known.customer, stake.total or known.total)
+        known = self.orders.setdefault(order_id, stake)
+        if known is not stake:
+            self.orders[order_id] = Stake(stake.customer or known.customer, stake.total or known.total)
 
     @classmethod
     def by_any_of(cls, parts: Iterable["Affected"]) -> "Affected":

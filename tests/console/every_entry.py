@@ -9,7 +9,7 @@ from consumers.billing.gateway import payment_id_of
 from ops.drill import send_drill
 from shared.domain.outcomes import Decision, Permanent, Transient
 from shared.domain.text import Phrase
-from shared.engine import failures
+from shared.engine import failures, restored
 from shared.engine.actor import Actor
 from shared.engine.store import keys
 from shared.ports import Write
@@ -40,6 +40,7 @@ def stage_everything(shop):
     stage(shop, why_paused=WHY)
     _in_the_ledger(shop)
     failing(shop, "stock", Transient("stock service unavailable", "HTTP 503"), *numbered(11_000, 11))
+    shop.operator("operator-2", "鍵を更新した", "INC-1").replay(*shop.entries(order_id="REPLAYING-1"))
 
 
 def _report(shop, event_type, order_id, **data):
@@ -100,6 +101,8 @@ def _at_the_gateway(shop):
 
 def _in_the_ledger(shop):
     unpaid(shop, "GONE-1", "DAMAGED-1", "REPLAYING-1")
+    place(shop, "RESTORED-1")
+    shop.ledger.change("RESTORED-1", partial(restored.hold_untraced, erased=False))
     shop.ledger.change("GONE-1", lambda stored: failures.report_gone(stored, *stored.open_operations))
     table, partition = shop.ledger.table, shop.ledger.partition("DAMAGED-1")
     table.commit(partition, [Write(f"{keys.OPEN}DAMAGED-1", '{"format": 99}')])
@@ -108,4 +111,3 @@ def _in_the_ledger(shop):
     place(shop, "STUCK-1")
     later(shop, 40)
     topic.failure = None
-    shop.operator("operator-2", "鍵を更新した", "INC-1").replay(*shop.entries(order_id="REPLAYING-1"))

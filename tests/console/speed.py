@@ -1,8 +1,9 @@
-"""Times the console's pages with 10,000 open entries: `python -m tests.console.speed`."""
+"""Processor time of the console's pages, with 10,000 open entries: `python -m tests.console.speed`."""
 
 import gc
 import statistics
 import tempfile
+import time
 import timeit
 from contextlib import closing
 from functools import partial
@@ -22,11 +23,13 @@ def main():
         later(shop, 60)
         assert len(shop.entries()) == ENTRIES
         console = Console(shop)
-        for path in ("/", "/entries", "/replay", "/order?id=SO-1"):
+        first = timeit.timeit(partial(console.get, "/orders"), gc.enable, number=1, timer=time.process_time)
+        print(f"the first list   {first * 1000:4.0f} ms")
+        for path in ("/", "/entries", "/replay", "/order?id=SO-1", "/orders", "/search?q=so77"):
             get = partial(console.get, path)
             size, seconds = (
                 len(get().data),
-                statistics.median(timeit.repeat(get, gc.enable, number=1, repeat=11)),
+                statistics.median(timeit.repeat(get, gc.enable, time.process_time, number=1, repeat=11)),
             )
             print(f"{path:16} {seconds * 1000:4.0f} ms {size / 1000:4.0f} kB")
 

@@ -23,9 +23,7 @@ def test_a_replay_shows_its_dry_run_and_then_what_became_of_the_orders(any_shop)
     place(shop, "A-3", lines=TEAPOT)
     shop.work()
     dry_run = console.get("/replay")
-    assert "A-1 Needs a fix Has happened Not done Not done Not done Run payment, issuing documents" in text(
-        dry_run
-    )
+    assert "A-1 Needs a fix Done Not done Not done Not done Run payment, issuing documents" in text(dry_run)
     assert actions(shop, "A-1") == []
     outcome = console.post(dry_run, reason="new key", ticket="INC-1")
     assert "Entries acted on: 3. Failed again 1 Completed 2" in text(outcome)

@@ -20,7 +20,13 @@ CAUSES = {
     *("cancellation without an order", "event without an order", "surplus payment", "refund refused"),
     *("payment for a cancelled order", "payment in another currency", "refund failed", "payment is disputed"),
     *("refunded outside Daicho", "shipment of a cancelled order", "shipped more than was ordered"),
-    *("restock by hand", "task is gone", "unreadable row", "topic refused the request"),
+    *(
+        "moved on since the export",
+        "restock by hand",
+        "task is gone",
+        "unreadable row",
+        "topic refused the request",
+    ),
 }
 
 

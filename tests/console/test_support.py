@@ -92,7 +92,7 @@ def test_the_page_says_that_neither_the_sandbox_nor_the_mail_folder_is_real(shop
     shop.work()
     assert (
         "Stock Reserved Money Paid JP¥3,000 In the sandbox: no real money moved Documents Issued "
-        "Mail Saved to a folder: none was really sent Confirmation mail "
+        "Mail Saved to a folder: none was really sent Confirmation mail: only saved "
         "Shipment Instructed; not reported shipped"
     ) in page_of(console)
     assert "MUG ••• 3 JP¥1,000 JP¥3,000" in page_of(console)
