@@ -114,7 +114,7 @@ def is_erased_since(order: OrderView, world: World) -> bool:
 
 
 def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_has_moved: bool) -> None:
-    """Leaves alone an order that is finished and shows no sign of more."""
+    """Does not hold an order that is finished and shows no sign of more."""
     found, is_erased = signs(stored, world), is_erased_since(stored, world)
     if not found and world_has_moved and stored.open_operations:
         found = [_NO_TRACE]
@@ -127,6 +127,8 @@ def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_
         restored.erased |= is_erased
         if found:
             _hold(stored, restored, world, found)
+    if world_has_moved and not found and stored.is_accepted and not stored.reason:
+        stored.row.sequence += UNHEARD_EVENTS  # a shipment's event, for one, leaves no other trace
     for operation in stored.operations.values():
         task = stored.flow.tasks.get(operation.task)
         if operation.is_open and task and not task.repeat_is_safe:

@@ -251,3 +251,19 @@ def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_
     shop.work()
 
     assert give_back.refunded(shop.ledger.read("A-1")) == 2
+
+
+def test_a_restore_does_not_use_the_id_of_a_lost_event_again(make_shop):
+    disaster = Disaster(make_shop, TABLES)
+    disaster.send(an_order(email=None))
+    disaster.shop.work()
+    disaster.export()
+    disaster.send(an_event("OrderShipped", {"order_id": "A-1", "shipment_id": "S"}), an_order("A-2"))
+    disaster.shop.work()
+    *_, lost = disaster.shop.system.trail.of_order("A-1")
+
+    disaster.recover()
+
+    *_, again = disaster.shop.system.trail.of_order("A-1")
+    assert again.event.type == lost.event.type == "ShipmentNotified"
+    assert again.event.id != lost.event.id
