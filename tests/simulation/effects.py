@@ -3,6 +3,8 @@
 import csv
 from collections import Counter
 from decimal import Decimal
+from functools import reduce
+from operator import or_
 
 from msgspec import json
 
@@ -90,9 +92,9 @@ class Effects:
     def _on_hold(self, order_id, version, held):
         model = self._models[order_id]
         self._going_forward(model, "stock held")
-        # An attempt that was overtaken may have read the next version. It is released either way.
-        is_wanted = any(held <= it.goods for it in model.versions if it.version >= version)
-        require(is_wanted, "balanced", f"version {version} of {order_id} holds {dict(held)}")
+        # An attempt that was overtaken may have read a later version. It is released either way.
+        wanted = reduce(or_, (it.goods for it in model.versions if it.version >= version))
+        require(held <= wanted, "balanced", f"version {version} of {order_id} holds {dict(held)}")
 
     def _on_release(self, order_id, version, before):
         model = self._models[order_id]
