@@ -28,6 +28,7 @@ class Disaster:
         self._world, self._shop, self._models, self._workers = world, shop, models, workers
         self._scheduler = world.scheduler
         self._zip = BytesIO()
+        self._loss = None
         self._is_released = self._found_traces = False
         if "restore" in world.features:
             self._scheduler.after(self._scheduler.span(1, 20 * MINUTE), self._export)
@@ -35,10 +36,11 @@ class Disaster:
     def strike(self):
         scheduler = self._scheduler
         scheduler.run_for(DAY)
-        self._lose(loss := scheduler.random.choice(LOSSES))
+        self._loss = scheduler.random.choice(LOSSES)
+        self._lose(self._loss)
         self._watch()
         self._as_a_person(self._restore)
-        if loss == "tables" and not self._found_traces:
+        if self._loss == "tables" and not self._found_traces:
             return  # nothing tells this from a move to another account, after which orders carry on
         self._workers.restart()
         for order_id in self._models:
@@ -84,9 +86,15 @@ class Disaster:
 
     def _release(self, system):
         for entry in list(register.entries(system.ledger, register.Filter(cause=MOVED_ON))):
-            if "no trace" not in entry.reason:  # whoever releases one of those decides it afresh
+            if self._has_evidence(entry):
                 self._scheduler.log("released after the restore", entry.owner, entry.reason)
                 system.operator(_BY).replay(entry)
+
+    def _has_evidence(self, entry):
+        """Whoever releases an order without evidence of how it ended decides it afresh."""
+        is_voided = self._world.files.read(paths.shipping_void(entry.owner))
+        is_unproven = self._loss == "tables" and self._models[entry.owner].reason and not is_voided
+        return not is_unproven and "no trace" not in entry.reason
 
     def _watch(self):
         """The models follow one ledger's history, so they cannot judge what comes after its loss."""
