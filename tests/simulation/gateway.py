@@ -32,6 +32,7 @@ class Gateway:
         self._failing_refunds = set()
         self.payments = {}
         self.declines = {}
+        self.came_in_parts = set()
         self.stranded = {}
         """What had arrived of a transfer that was cancelled. The payment no longer shows it."""
         self.succeeded = set()
@@ -58,6 +59,7 @@ class Gateway:
         if pays_there:
             if way == "transfer" and scheduler.chance(0.4):
                 self._update(payment_id, funded=amount / 2)
+                self.came_in_parts.add(payment_id)
             if scheduler.chance(0.7):
                 self._later(1, 25 * MINUTE, self._begin_paying, payment_id, on_paid)
         if way == "voucher":
