@@ -127,7 +127,7 @@ def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_
         restored.erased |= is_erased
         if found:
             _hold(stored, restored, world, found)
-    if world_has_moved and not found and stored.is_accepted and not stored.reason:
+    if not found and (stored.is_held or (world_has_moved and stored.is_accepted and not stored.reason)):
         stored.row.sequence += UNHEARD_EVENTS  # a shipment's event, for one, leaves no other trace
     for operation in stored.operations.values():
         task = stored.flow.tasks.get(operation.task)

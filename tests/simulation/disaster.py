@@ -78,7 +78,7 @@ class Disaster:
             system.operator(_BY).pause(task)
         summary = restore(system, Archive(ZipFile(self._zip)), _BY, replace=True)
         self._scheduler.log("restore", "moved on:", summary.moved_on, "lost:", summary.lost)
-        self._found_traces = bool(summary.moved_on or summary.lost)
+        self._found_traces = bool({*summary.moved_on, *summary.lost} - {self._world.damaged})
 
     def _resume(self, system):
         for task in system.flow.tasks:

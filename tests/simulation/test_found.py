@@ -267,3 +267,16 @@ def test_a_restore_does_not_use_the_id_of_a_lost_event_again(make_shop):
     *_, again = disaster.shop.system.trail.of_order("A-1")
     assert again.event.type == lost.event.type == "ShipmentNotified"
     assert again.event.id != lost.event.id
+
+
+def test_an_order_that_the_export_holds_damaged_gets_new_event_ids(make_shop):
+    disaster = Disaster(make_shop, TABLES)
+    disaster.send(order := an_order())
+    ledger = disaster.shop.ledger
+    ledger.table.commit(ledger.partition("A-1"), [Write(keys.under(keys.ORDER, "A-1"), "damaged")])
+    disaster.export()
+
+    disaster.recover(resend=[order])
+
+    assert "A-1:0001" not in [it.event.id for it in disaster.shop.system.trail.of_order("A-1")]
+    assert disaster.causes() == [MOVED_ON]
