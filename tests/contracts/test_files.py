@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from consumers.flow import FLOW
 from shared.adapters.azure.storage import Storage
 from shared.adapters.embedded.files import FolderFiles
 from shared.domain import paths
@@ -66,9 +67,10 @@ def test_sizes_lists_one_folder_to_any_depth(files):
 
 def test_every_folder_and_every_id_can_be_stored(files):
     names = [paths.shipping_instruction(it) for it in ["SO/1", "A'1", "a-1", "A-1", "..", "注文 #1?"]]
-    names += [f"{folder}/a.json" for folder in paths.FOLDERS]
+    folders = (*FLOW.folders, *paths.OWN_FOLDERS)
+    names += [f"{folder}/a.json" for folder in folders]
     assert all(files.create(name, name.encode()) for name in names)
-    listed = [name for folder in paths.FOLDERS for name, _ in files.sizes(folder)]
+    listed = [name for folder in folders for name, _ in files.sizes(folder)]
     assert {name: files.read(name) for name in listed} == {name: name.encode() for name in names}
 
 

@@ -87,7 +87,7 @@ def test_a_price_is_never_a_float(app):
         ((INPUTS / "encoded-twice.json").read_bytes(), "a JSON string"),
         ((INPUTS / "content-wrapper.json").read_bytes(), "Logic Apps wrapper"),
         (json.dumps(an_event("OrderPlaced", a_paid_order(), time="teatime")).encode(), "time"),
-        (json.dumps(an_event("OrderShipped", {})).encode(), "type must be one of"),
+        (json.dumps(an_event("OrderWrapped", {})).encode(), "type must be one of"),
     ],
     ids=["encoded twice", "wrapped", "no time", "unknown type"],
 )

@@ -32,7 +32,7 @@ def test_every_function_is_indexed_without_any_setting(host):
         **{queue.replace("-", "_"): "serviceBusTrigger" for queue in QUEUES},
         **dict.fromkeys(["every_minute", "every_day"], "timerTrigger"),
         **dict.fromkeys(["intake", "audit"], "eventGridTrigger"),
-        **dict.fromkeys(["post_order", "get_order", "smoke"], "httpTrigger"),
+        **dict.fromkeys(["post_order", "get_order", "post_webhook", "smoke"], "httpTrigger"),
     }
 
 

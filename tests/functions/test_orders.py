@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -112,11 +113,13 @@ def test_no_personal_data_reaches_the_host(app, stripe_server):
 def test_the_host_learns_only_where_an_unexpected_error_was(app):
     app.post(a_paid_order())
     table, shard = app.system.adapters.table("ledger"), keys.shard(key_part("A-1"))
-    table.commit(shard, [Write(row.key, None) for row in table.query(shard, "order|A-1|operation|")])
+    [row] = table.get(shard, ["order|A-1|"]).values()
+    without_a_zone = re.sub(r'("overdue_at":"[^"]+)Z', r"\1", row.body)
+    table.commit(shard, [Write(row.key, without_a_zone)])
     error = app.host.get("A-1").error
-    assert error["message"].startswith("UnexpectedError: KeyError at ")
+    assert error["message"].startswith("UnexpectedError: TypeError at ")
     assert "in get_order" in error["stack_trace"]
-    assert "reserve-stock:v1" not in error["stack_trace"]
+    assert "offset-naive" not in error["stack_trace"]
 
 
 def test_the_timers_mend_what_the_brokers_lost(app, stand_in):

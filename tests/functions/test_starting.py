@@ -12,6 +12,7 @@ from tests.harness import an_event
 from tests.infra.template import main_with
 
 HASH_SEEDS = range(12)
+ROUTE = {"id": "A-1", "gateway": "stripe"}
 
 
 def test_the_worker_runs_the_templates_python_and_the_pinned_runtime(host):
@@ -39,7 +40,7 @@ def test_every_function_is_indexed_and_runs(environment, unpacked, platform_sett
                 case "timerTrigger":
                     run = started.timer(function)
                 case _:
-                    run = started.http(function, trigger["methods"][0], params={"id": "A-1"})
+                    run = started.http(function, trigger["methods"][0], params=ROUTE)
                     assert run.status < 500
             assert (function, run.error, run.logged_errors) == (function, None, [])
 

@@ -25,7 +25,6 @@ def test_a_file_is_read_however_an_editor_or_powershell_saved_it(tmp_path, sampl
         ({"DAICHO_STRIPE_KEY": "a-secret"}, {}, "DAICHO_STRIPE_KEY would be stored as plain text"),
         ({"DAICHO_STORAGE": "another"}, {}, "DAICHO_STORAGE is set by the deployment"),
         ({"DAICHO_SMTP_HOST": ""}, {}, "needs these settings: DAICHO_SMTP_HOST"),
-        ({}, {"secrets": ["DAICHO_SMTP_PASSWORD"]}, "needs these settings: DAICHO_STRIPE_KEY"),
         ({}, {"secrets": ["DAICHO_STRIPE_KEY"]}, "needs DAICHO_SMTP_PASSWORD listed under secrets"),
         ({}, {"secrets": ["a-secret"]}, "secrets must be a list of names"),
         (
@@ -46,6 +45,11 @@ def test_what_would_break_the_app_is_refused_by_name(tmp_path, monkeypatch, samp
     with pytest.raises(DeployError, match=message) as error:
         parameters.read(tmp_path / "p.json")
     assert "a-secret" not in str(error.value)
+
+
+def test_a_shop_that_is_paid_elsewhere_needs_no_gateway(tmp_path, sample):
+    (tmp_path / "p.json").write_text(json.dumps(sample | {"secrets": ["DAICHO_SMTP_PASSWORD"]}))
+    assert parameters.read(tmp_path / "p.json")["secrets"] == ["DAICHO_SMTP_PASSWORD"]
 
 
 def test_the_sample_is_refused_until_it_is_filled_in():

@@ -8,9 +8,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from app.settings import Settings, variable
+from consumers.flow import FLOW
 from infra import generate, parameters
 from shared.domain import queues as limits
-from shared.domain.paths import DEAD_LETTERS, FOLDERS
+from shared.domain.paths import DEAD_LETTERS, OWN_FOLDERS
 from shared.ports import TABLES
 from tests.infra.arm import Deployment
 from tests.infra.bicep import build, compiled
@@ -100,7 +101,7 @@ def test_the_apps_account_has_its_tables_and_containers_and_cannot_be_deleted(ma
         ]
 
     assert last_names(inside("tableServices/tables")) == sorted(TABLES)
-    assert last_names(inside("blobServices/containers")) == sorted(FOLDERS)
+    assert last_names(inside("blobServices/containers")) == sorted([*FLOW.folders, *OWN_FOLDERS])
     assert inside("blobServices")[0]["properties"]["deleteRetentionPolicy"]["enabled"]
     lock = main.one("Authorization/locks")
     assert lock["scope"] == f"Microsoft.Storage/storageAccounts/{account}"
