@@ -25,6 +25,8 @@ def apply_plan(stored: StoredOrder) -> None:
     for work in planned.start:
         stored.dispatch(_open(stored, work))
     _enter(stored, planned.state)
+    if planned.state is State.CANCELLED:  # a side step's undo may be owed long after
+        _report_undos_that_are_gone(stored)
     order, is_finished = stored.order, planned.state in FINISHED
     order.later = tuple(work.name for work in planned.later) if is_finished else ()
     order.expected_by = stored.flow.expected_by(stored) if order.state is State.COMPLETED else None
@@ -150,8 +152,6 @@ def _enter(stored: StoredOrder, state: State) -> None:
         stored.tally[order.state] -= 1
     if state in FINISHED:
         stored.tally[state] += 1
-    if state is State.CANCELLED:
-        _report_undos_that_are_gone(stored)
     if any(step.waits_as is state for step in stored.flow.steps):
         stored.announce(ORDER_WAITING)
     order.state, order.finished_at = state, stored.now if state in FINISHED else None

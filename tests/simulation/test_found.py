@@ -280,3 +280,18 @@ def test_an_order_that_the_export_holds_damaged_gets_new_event_ids(make_shop):
 
     assert "A-1:0001" not in [it.event.id for it in disaster.shop.system.trail.of_order("A-1")]
     assert disaster.causes() == [MOVED_ON]
+
+
+def test_an_undo_that_leaves_the_flow_after_the_cancellation_is_reported(tmp_path):
+    with closing(Harness(tmp_path, flow=LONGER_FLOW)) as old, closing(Harness(tmp_path)) as new:
+        old.submit(an_order())
+        old.deliver(Task.RESERVE_STOCK)
+        old.deliver(Task.CHARGE_PAYMENT)
+        old.system.steps.begin("award-points", old.take("award-points"))
+        old.submit(a_cancellation())
+        old.work()
+        assert (old.state(), old.entries()) == (State.CANCELLED, [])
+
+        new.submit(an_order())
+
+        assert new.entry().task == "revoke-points"
