@@ -61,6 +61,19 @@ def test_an_unpaid_order_is_cancelled_when_due_and_late_money_is_a_decision(shop
     assert (shop.state(), shop.entry().cause) == ("cancelled", "payment for a cancelled order")
 
 
+def test_money_that_comes_while_billing_gives_up_still_pays_for_the_order(shop):
+    fulfil(shop, paying("awaiting"))
+    shop.clock.advance(days=7)
+    shop.timers()
+    steps = shop.system.steps
+    job = steps.begin("charge-payment", shop.take("charge-payment"))
+    not_paid = steps.perform(job)
+    shop.submit(a_payment(9))
+    steps.finish(job, not_paid)
+    shop.work()
+    assert (shop.state(), shop.entries()) == ("completed", [])
+
+
 @pytest.mark.parametrize("rest_comes", [True, False])
 def test_money_that_is_partial_when_due_is_a_decision(shop, rest_comes):
     fulfil(shop, paying("awaiting"), a_payment(4))
@@ -83,11 +96,25 @@ def test_money_that_does_not_fit_is_a_decision(shop, payment, cause):
     assert cause in shop.entry().cause
 
 
+def test_a_second_payment_of_the_total_stays_to_be_given_back_though_the_order_is_cancelled(shop):
+    fulfil(shop, paying("awaiting"), a_payment(9), a_payment(9, "bank-2"))
+    cancel(shop)
+    assert {it.cause for it in shop.entries()} == {"surplus payment", "refund by hand"}
+    assert "bank-2 brought GBP 9.00" in shop.entries(cause="surplus payment")[0].reason
+
+
 @pytest.mark.parametrize("was_collected", [True, False])
 def test_cash_on_delivery_is_owed_back_only_if_it_was_reported(shop, was_collected):
     fulfil(shop, paying("on_delivery"), *[a_payment(9)] * was_collected)
     cancel(shop)
     assert [it.cause for it in shop.entries()] == ["refund by hand"] * was_collected
+
+
+def test_cancelling_owes_only_what_an_earlier_refund_by_hand_has_left(shop):
+    fulfil(shop, paying("paid"), a_refund(amount="2.00"))
+    shop.operator().resolve(shop.entry(), reference="transfer 7")
+    cancel(shop)
+    assert "GBP 7.00 is owed" in shop.entry().reason
 
 
 def test_a_return_of_goods_that_were_never_paid_for_lowers_what_is_outstanding(shop, daicho):

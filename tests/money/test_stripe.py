@@ -8,9 +8,10 @@ import pytest
 from app import timers
 from ops.reconcile import reconcile
 from ops.server import create_app
+from shared.engine.actor import Refused
 from shared.engine.job import Job
 from tests.harness import an_order
-from tests.money.samples import CARD, a_refund, cancel, fulfil, in_yen, letter, letters, mugs, skip
+from tests.money.samples import CARD, a_payment, a_refund, cancel, fulfil, in_yen, letter, letters, mugs, skip
 
 
 @pytest.fixture
@@ -42,6 +43,13 @@ def charged(shop, account):
 def konbini(shop, account):
     """The intent of order A-1, which awaits it."""
     fulfil(shop, in_yen(payment={"kind": "awaiting", "id": (intent := account.konbini(2200))}))
+    return intent
+
+
+@pytest.fixture
+def transfer(shop, account):
+    """The intent of order A-1, which awaits a bank transfer of JPY 2,200."""
+    fulfil(shop, in_yen(payment={"kind": "awaiting", "id": (intent := account.bank_transfer(2200))}))
     return intent
 
 
@@ -86,6 +94,12 @@ def test_two_refunds_at_once_never_exceed_the_charge(shop, account, step):
     assert "only 3.00 remains" in shop.entry().reason
 
 
+def test_a_refunds_tag_is_the_same_in_every_release(shop, account, charged):
+    """Under another tag, an attempt after an upgrade would not find the refund, and would make it again."""
+    fulfil(shop, a_refund("return-1", amount="2.00"))
+    assert list(account.refunds[0]["metadata"].values()) == ["refund-9e6287636cf904d7dd31"]  # SHA-256
+
+
 def test_a_refund_that_the_dashboard_overtakes_does_not_exceed_the_charge(
     shop, stripe_server, account, charged
 ):
@@ -121,6 +135,36 @@ def test_a_refund_that_fails_is_a_decision_and_is_not_made_again(
     if is_partial:
         cancel(shop)
     assert (refunds(account), shop.state(), shop.entries(), findings(shop)) == ([900], "cancelled", [], [])
+
+
+def test_a_refund_that_fails_later_is_told_apart_from_one_that_had_failed_at_once(
+    shop, stripe_server, account, hook, charged
+):
+    fulfil(shop, a_refund("first", amount="2.00"))
+    account.refund_status = "pending"
+    fulfil(shop, a_refund("second", amount="3.00"))
+    first, second = (it["id"] for it in account.refunds)
+    account.fail_refund(second)
+    hook(*stripe_server.webhook())
+    shop.operator().resolve(shop.entry(), reference="bank transfer 12")
+
+    account.fail_refund(first)
+    hook(*stripe_server.webhook())
+
+    assert f"{first}, of GBP 2.00, failed after" in shop.entry().reason
+    with pytest.raises(Refused, match="Cannot discard"):
+        shop.operator().discard(shop.entry())
+
+
+def test_a_cancellation_waits_for_a_pending_refund_from_the_dashboard(shop, account, charged):
+    account.refund_status = "pending"
+    account.refund_in_dashboard(charged)
+    cancel(shop)
+    assert (shop.state(), letters(shop, "send-correction")) == ("cancelling", [])
+    account.settle_refunds()
+    skip(shop, hours=1)
+    assert (shop.state(), refunds(account)) == ("cancelled", [900])
+    assert "£9.00" in letter(shop, "send-correction")
 
 
 # Webhooks
@@ -184,6 +228,20 @@ def test_what_happens_at_the_gateway_is_recorded_once_and_can_be_acknowledged(
     assert refunded == ("0.00" if news == "payment is disputed" else "2.00")
 
 
+@pytest.mark.parametrize("is_resolved", [False, True])
+def test_a_failed_refund_that_is_repaid_in_the_dashboard_counts_once(
+    shop, stripe_server, account, hook, daicho, charged, is_resolved
+):
+    account.refund_status = "failed"
+    fulfil(shop, a_refund(amount="2.00"))
+    if is_resolved:
+        shop.operator().resolve(shop.entry(), reference="dashboard")
+    account.refund_status = "succeeded"
+    account.refund_in_dashboard(charged, 200)
+    hook(*stripe_server.webhook())
+    assert daicho.json(shop, "books")["totals"]["GBP"]["refunds"] == ("2.00" if is_resolved else "0.00")
+
+
 def test_a_cancellation_gives_back_only_what_the_dashboard_has_not(
     shop, stripe_server, account, hook, charged
 ):
@@ -191,6 +249,28 @@ def test_a_cancellation_gives_back_only_what_the_dashboard_has_not(
     hook(*stripe_server.webhook())
     cancel(shop)
     assert (refunds(account), shop.state()) == ([200, 700], "cancelled")
+
+
+@pytest.mark.parametrize("rest_in_dashboard", [False, True])
+def test_a_cancellation_after_a_partial_refund_gives_back_and_reports_the_last_penny(
+    shop, account, daicho, rest_in_dashboard
+):
+    fulfil(shop, an_order(payment={"kind": "paid", "id": (intent := account.paid_in_checkout(900))}))
+    fulfil(shop, a_refund(amount="8.99"))
+    if rest_in_dashboard:
+        account.refund_in_dashboard(intent)
+    cancel(shop)
+    assert (refunds(account), shop.operation("refund-payment").result) == ([899, 1], "refunded GBP 0.01")
+    assert [(it["state"], it["refunded"]) for it in daicho.json(shop, "orders")] == [("cancelled", "9.00")]
+
+
+def test_a_failed_refund_that_was_never_counted_is_not_owed_after_a_cancellation(
+    shop, stripe_server, account, hook, charged
+):
+    account.fail_refund(account.refund_in_dashboard(charged, 200))
+    cancel(shop)
+    hook(*stripe_server.webhook())
+    assert (account.money_held, shop.entries()) == (0, [])
 
 
 # Payments that the shop began
@@ -214,6 +294,12 @@ def test_one_payment_pays_for_one_order(shop, account):
     assert (shop.state("A-2"), account.money_held) == ("cancelled", 900)
 
 
+def test_cancelling_leaves_open_a_voucher_that_is_another_orders(shop, account, konbini):
+    fulfil(shop, in_yen("A-2", payment={"kind": "awaiting", "id": konbini}))
+    cancel(shop, "A-2")
+    assert (shop.state("A-2"), account.intents[konbini]["status"]) == ("cancelled", "requires_action")
+
+
 @pytest.mark.parametrize("kind", ["awaiting", "capture"])
 def test_an_unpaid_voucher_is_left_for_the_customer_to_pay(shop, account, kind):
     fulfil(shop, in_yen(payment={"kind": kind, "id": (intent := account.konbini(2200))}))
@@ -230,6 +316,65 @@ def test_a_voucher_is_waited_for_while_it_can_still_be_paid(shop, account, konbi
     account.voucher_expires(konbini)
     skip(shop, hours=1)
     assert (shop.state(), shop.ledger.read("A-1").reason, shop.available()) == ("cancelled", "not_paid", 100)
+
+
+@pytest.mark.parametrize(("amount", "currency"), [(899, "gbp"), (901, "gbp"), (900, "eur")])
+def test_a_payment_that_is_not_the_total_ships_nothing_and_goes_back_whole(shop, account, amount, currency):
+    fulfil(shop, an_order(payment={"kind": "paid", "id": account.paid_in_checkout(amount, currency)}))
+    assert (shop.entry().cause, shop.files("shipping")) == ("payment differs from the total", [])
+    shop.operator().discard(shop.entry())
+    shop.work()
+    assert (shop.state(), refunds(account)) == ("cancelled", [amount])
+
+
+def test_a_payment_that_was_refunded_on_cancelling_belongs_to_that_order(shop, account):
+    payment = {"kind": "capture", "id": account.paid_in_checkout(900)}
+    fulfil(shop, an_order(lines=mugs(900, unit_price="0.01"), payment=payment))  # more than is in stock
+    assert (shop.state(), refunds(account), findings(shop)) == ("cancelled", [900], [])
+    assert [it.order_id for it in shop.payments()] == ["A-1"]
+
+
+def test_a_transfer_that_is_short_when_due_is_a_decision_and_what_came_is_owed(shop, account, transfer):
+    account.transfer(transfer, 1500)
+    skip(shop, days=6)
+    assert shop.entries() == []
+    skip(shop, days=1)
+    assert (shop.entry().cause, shop.files("shipping")) == ("partly paid", [])
+    shop.operator().discard(shop.entry())
+    shop.work()
+    assert "JPY 1500 is owed" in shop.entry().reason
+
+
+def test_a_transfer_gets_three_more_days_and_is_then_closed(shop, stripe_server, account, transfer):
+    skip(shop, days=9, hours=23)
+    looks = len(stripe_server.exchanges)
+    shop.wait(minutes=5)
+    assert (shop.state(), len(stripe_server.exchanges)) == ("awaiting_payment", looks)
+    skip(shop, minutes=55)
+    assert (shop.ledger.read("A-1").reason, account.intents[transfer]["status"]) == ("not_paid", "canceled")
+
+
+def test_a_transfer_that_comes_as_it_is_closed_pays_for_the_order(shop, stripe_server, account, transfer):
+    stripe_server.before("cancel", lambda: account.transfer(transfer, 2200))
+    skip(shop, days=10)
+    assert (shop.state(), account.money_held) == ("completed", 2200)
+
+
+def test_an_order_that_was_paid_in_another_way_cannot_be_paid_at_the_gateway_too(shop, account, transfer):
+    fulfil(shop, a_payment(2200))
+    assert (shop.state(), account.intents[transfer]["status"]) == ("completed", "canceled")
+
+
+@pytest.mark.parametrize(("is_cancelled", "ending"), [(False, ("completed", 2200)), (True, ("cancelled", 0))])
+def test_a_customer_at_the_till_is_waited_for(shop, account, konbini, is_cancelled, ending):
+    account.go_to_the_till(konbini)
+    cancel(shop) if is_cancelled else skip(shop, days=10)
+    assert shop.state() == ("cancelling" if is_cancelled else "awaiting_payment")
+    account.pay_at_konbini(konbini)
+    skip(shop, hours=1)
+    account.settle_refunds()  # one of cash is pending until the customer gives their bank details
+    skip(shop, hours=1)
+    assert (shop.state(), account.money_held) == ending
 
 
 def test_cancelling_expires_an_unfinished_checkout_session(shop, account):

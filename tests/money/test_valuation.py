@@ -3,6 +3,7 @@
 from collections import Counter
 from decimal import Decimal
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from msgspec import to_builtins
@@ -116,6 +117,35 @@ def test_refunds_and_what_a_cancellation_gives_back_add_up_to_the_order(order, r
     for bill in bills:
         assert_sound(bill)
     assert (sum(it.total for it in bills), tax(*bills)) == (order.bill.total, tax(order.bill))
+
+
+def tea_and_mugs():
+    """JPY 2,160 of tea at 8%, and JPY 3,300 of mugs at 10%."""
+    tea = {"sku": "TEA", "quantity": 2, "unit_price": 1080, "tax_rate": "0.08"}
+    mugs = {"sku": "MUG", "quantity": 3, "unit_price": 1100, "tax_rate": "0.10"}
+    return accepted(read_event(an_order(currency="JPY", lines=[tea, mugs])))
+
+
+def test_returned_goods_are_worth_their_own_price_at_their_own_rate():
+    bill = grant(tea_and_mugs(), goods={"TEA": 1, "MUG": 2})
+    assert (bill.total, sum(map(bill.with_tax, bill.bands))) == (3280, 3280)
+    assert set(bill.bands) == {TaxBand(Decimal("0.08"), 1080, 80), TaxBand(Decimal("0.10"), 2200, 200)}
+
+
+@pytest.mark.parametrize(
+    ("asked", "problem"),
+    [
+        ({"goods": {"TEA": 2}}, "more of TEA"),
+        ({"goods": {"VASE": 1}}, "no goods or fee VASE"),
+        ({"amount": Decimal(4381)}, "only 4380 remains"),
+        ({"amount": Decimal("0.5")}, "finer than JPY"),
+        ({"amount": Decimal(5), "currency": "GBP"}, "the order is in JPY"),
+    ],
+)
+def test_a_refund_that_does_not_fit_what_remains_is_refused(asked, problem):
+    grant(order := tea_and_mugs(), goods={"TEA": 1})
+    with pytest.raises(valuation.CannotRefund, match=problem):
+        grant(order, **asked)
 
 
 def test_tax_that_small_refunds_rounded_away_still_fits_in_what_remains():

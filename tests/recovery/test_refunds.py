@@ -8,6 +8,7 @@ from ops.reconcile import reconcile
 from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_order
+from tests.money.samples import a_refund
 from tests.tasks import Task
 from tests.world import assert_cancelled_and_balanced, bring_to
 
@@ -25,6 +26,16 @@ def test_a_refund_above_the_threshold_needs_approval(make_shop):
         shop.operator("requester").resolve(shop.entry(), reference="trust me")
 
     shop.operator("approver").approve(shop.entry())
+    shop.work()
+
+    assert_cancelled_and_balanced(shop)
+
+
+def test_a_cancellation_takes_the_place_of_a_refund_that_has_not_begun(shop):
+    shop.submit(an_order(), a_refund(amount="2.00"))
+    shop.work(until="refund-part")
+    shop.submit(a_cancellation())
+    shop.operator().approve(shop.entry())
     shop.work()
 
     assert_cancelled_and_balanced(shop)
