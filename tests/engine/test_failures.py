@@ -5,6 +5,7 @@ import pytest
 
 from app import timers
 from shared.domain.outcomes import Permanent, Transient
+from shared.engine.actor import Refused
 from shared.engine.step import DeadLetter
 from shared.ports import Message
 from tests.harness import Crash, an_order
@@ -66,6 +67,30 @@ def test_retry_after_is_honoured(shop):
     assert stock.calls["reserve"] == 2
 
 
+def test_a_retry_that_is_delivered_early_waits_for_its_time(shop):
+    (stock := shop.flaky("stock")).failure = Transient("throttled", retry_after=timedelta(minutes=2))
+    shop.submit(an_order())
+    shop.work()
+    shop.clock.advance(minutes=2)
+    retry = shop.take(RESERVE)
+    shop.clock.advance(minutes=-1)  # this worker's clock is behind the broker's
+
+    shop.system.steps.handle(RESERVE, retry)
+    assert stock.calls["reserve"] == 1
+    shop.wait(minutes=1)
+    assert stock.calls["reserve"] == 2
+
+
+def test_retries_end_after_half_an_hour_though_attempts_are_left(shop):
+    (stock := shop.flaky("stock")).failure = Transient("throttled", retry_after=timedelta(minutes=12))
+    shop.submit(an_order())
+    for _ in range(3):
+        shop.work()
+        shop.clock.advance(minutes=12)
+
+    assert (shop.entry().cause, stock.calls["reserve"]) == ("throttled", 3)
+
+
 def test_a_permanent_failure_is_dead_lettered_at_once_with_its_reason(shop):
     shop.submit(an_order(lines=[{"sku": "VASE", "quantity": 1, "unit_price": 1}]))
 
@@ -83,6 +108,14 @@ def test_a_bug_is_permanent_and_its_message_is_not_stored(shop):
     assert shop.entry().kind == "permanent"
     assert shop.entry().reason.startswith("unexpected error: KeyError at harness.py:")
     assert "buyer" not in shop.entry().reason
+
+
+def test_a_bug_while_mail_is_sent_leaves_it_in_doubt(shop):
+    shop.flaky("mail").failure = KeyError("reply")
+    shop.submit(an_order())
+    shop.work()
+
+    assert (shop.entry().task, shop.entry().kind) == (Task.SEND_CONFIRMATION, "in_doubt")
 
 
 def test_a_message_that_always_kills_its_worker_ends_in_the_register(shop):
@@ -155,6 +188,7 @@ def test_the_relay_sends_what_a_broker_outage_left(shop):
     shop.wait(minutes=2)
     assert (shop.state(), shop.system.overview().outbox_rows) == ("accepted", 1)
     assert shop.system.overview().outbox_error == "Service Bus unavailable"
+    assert shop.entries() == []
 
     queues.failure = None
     shop.wait(minutes=1)
@@ -173,3 +207,22 @@ def test_an_event_that_stays_stuck_is_an_entry_until_it_is_sent(shop):
     shop.wait(minutes=1)
 
     assert (shop.entries(), len(list(shop.system.trail.of_order("A-1")))) == ([], 5)
+
+
+@pytest.mark.parametrize(("action", "audited"), [("replay", 5), ("discard", 0)])
+def test_a_stuck_event_is_sent_or_dropped_as_a_person_says(shop, action, audited):
+    (topic := shop.flaky("topic")).failure = Permanent("Event Grid refused", "HTTP 403")
+    shop.submit(an_order())
+    shop.work()
+    shop.clock.advance(minutes=16)
+    timers.relay(shop.system)
+    with pytest.raises(Refused, match="still cannot be sent"):
+        shop.operator().replay(shop.entries()[0])
+
+    topic.failure = None
+    for entry in shop.entries():
+        getattr(shop.operator(), action)(entry)
+    shop.work()
+
+    assert (shop.entries(), shop.system.overview().outbox_rows) == ([], 0)
+    assert len(list(shop.system.trail.of_order("A-1"))) == audited

@@ -6,6 +6,7 @@ from ops.reconcile import reconcile
 from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from tests.harness import a_cancellation, an_event, an_order
+from tests.money.samples import mugs
 from tests.tasks import Task
 from tests.world import COMPLETED, UNDONE, assert_cancelled_and_balanced, bring_to, world
 
@@ -123,6 +124,31 @@ def test_before_billing_the_highest_version_wins(any_shop, names, worked_until):
 
     assert (any_shop.state(), any_shop.available(), any_shop.charged()) == ("completed", 95, 20)
     assert (any_shop.entries(), reconcile(any_shop.system).findings) == ([], [])
+
+
+def test_a_resume_sends_on_nothing_of_an_order_whose_cancellation_awaits_approval(shop):
+    bring_to(shop, Task.SEND_CONFIRMATION)
+    shop.operator().pause(Task.SEND_CONFIRMATION)
+    shop.submit(a_cancellation())
+    shop.work()
+
+    assert shop.operator().resume(Task.SEND_CONFIRMATION) == (True, 0)
+
+
+@pytest.mark.parametrize("ending", ["succeeds", "is declined", "fails"])
+def test_an_amendment_that_overtakes_a_reservation_decides_the_order(shop, ending):
+    shop.submit(an_order(lines=mugs(101 if ending == "is declined" else 2, unit_price=1)))
+    steps = shop.system.steps
+    job = steps.begin(Task.RESERVE_STOCK, shop.take(Task.RESERVE_STOCK))
+    outcome = Permanent("refused") if ending == "fails" else steps.perform(job)
+    shop.submit(EVENTS["amended"])
+    shop.work()
+    assert shop.charged() == 0
+
+    steps.finish(job, outcome)
+    shop.work()
+
+    assert (shop.state(), shop.available(), shop.charged(), shop.entries()) == ("completed", 95, 20, [])
 
 
 def test_an_amendment_after_billing_is_a_decision_and_changes_nothing(shop):

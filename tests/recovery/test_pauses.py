@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from shared.domain.outcomes import Done, Transient
+from shared.engine.actor import Actor
 from tests.harness import an_order
 from tests.tasks import Task
 from tests.world import COMPLETED, world
@@ -58,6 +59,16 @@ def test_the_retry_window_stands_still_during_a_pause(shop):
     shop.wait(minutes=1)
 
     assert (world(shop), shop.ledger.read("A-1").entries) == (COMPLETED, {})
+
+
+def test_the_sweep_sends_on_what_an_interrupted_resume_left(shop):
+    shop.operator().pause(RESERVE)
+    shop.submit(an_order())
+    shop.work()
+    shop.system.pauses.resume(RESERVE, Actor("operator-1", "testing"))
+    shop.wait(minutes=1)
+
+    assert world(shop) == COMPLETED
 
 
 def test_resume_keeps_to_the_tasks_rate(make_shop):
@@ -120,6 +131,14 @@ def test_the_breaker_pauses_and_recovers_on_either_storage(any_shop):
         shop.wait(seconds=5)
 
     assert shop.system.overview().orders == {"completed": 12}
+
+
+def test_while_an_outage_lasts_the_breaker_lets_one_order_through_a_minute(shop):
+    (stock := shop.flaky("stock")).failure = DOWN
+    shop.submit(*orders(12))
+    shop.wait(minutes=3)
+
+    assert stock.calls["reserve"] == 10 + 3
 
 
 def test_the_breaker_never_lifts_a_persons_pause(shop):
