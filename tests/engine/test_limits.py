@@ -11,7 +11,7 @@ from app.settings import SettingError, Settings
 from app.wiring import System
 from ops.attempts import AttemptsAtHome
 from ops.worker import Worker
-from shared.domain.outcomes import Done
+from shared.domain.outcomes import Done, Transient
 from tests.harness import an_order
 from tests.tasks import Task
 
@@ -38,6 +38,17 @@ def test_two_workers_share_one_limit_and_waiting_costs_no_attempt(make_shop):
     assert {(shop.state(it), shop.operation(Task.CHARGE_PAYMENT, it).attempts) for it in ORDERS} == {
         ("completed", 1)
     }
+
+
+def test_waiting_for_a_turn_does_not_use_up_the_half_hour_of_retries(make_shop):
+    shop = make_shop(limits="reserve-stock=1/h")
+    (stock := shop.flaky("stock")).failure = Transient("stock service unavailable")
+    shop.submit(an_order())
+    shop.wait(seconds=30)
+    shop.clock.advance(hours=1, seconds=-30)
+    shop.work()
+
+    assert (stock.calls["reserve"], shop.entries()) == (2, [])
 
 
 def test_turns_that_passed_while_nobody_worked_are_not_all_taken_at_once(make_shop):

@@ -107,6 +107,21 @@ def test_a_stalled_worker_that_wakes_after_another_has_finished(shop, task):
     assert shop.ledger.read("A-1").row == before
 
 
+def test_mail_that_may_have_left_is_not_sent_again_after_a_failed_look_for_it(shop):
+    mail, steps, task = shop.flaky("mail"), shop.system.steps, Task.SEND_CONFIRMATION
+    bring_to(shop, task)
+    steps.perform(steps.begin(task, message := shop.take(task)))  # and its worker dies
+    mail.failure, mail.only = Transient("mail unavailable"), {"has_sent"}
+    shop.clock.advance(minutes=4)
+    steps.handle(task, message)
+    assert mail.calls["has_sent"] == 1
+
+    mail.failure = None
+    shop.wait(minutes=1)
+
+    assert (shop.state(), mail.calls["send"]) == ("completed", 1)
+
+
 @pytest.mark.parametrize("error", [Conflict(), Transient("storage unavailable")], ids=["412", "no reply"])
 def test_a_write_that_lands_and_loses_its_reply_is_recognised_as_ones_own(shop, monkeypatch, error):
     commit = shop.ledger.table.commit

@@ -5,6 +5,7 @@ import pytest
 from ops.reconcile import reconcile
 from tests.harness import a_cancellation, an_order
 from tests.money.samples import (
+    a_payment,
     a_refund,
     a_shipment,
     cancel,
@@ -38,6 +39,15 @@ def test_an_order_is_overdue_until_all_of_it_has_left(make_shop):
     assert (overdue(shop), len(letters(shop, "notify-shipment"))) == (0, 2)
 
 
+def test_a_late_return_is_overdue_by_its_own_clock(shop):
+    fulfil(shop, an_order(), a_shipment())
+    skip(shop, days=3)
+    shop.submit(a_refund(lines=mugs(1)))
+    assert shop.system.overview().overdue == []
+    shop.clock.advance(minutes=16)
+    assert [it.order_id for it in shop.system.overview().overdue] == ["A-1"]
+
+
 def test_a_shipment_of_too_much_or_of_a_cancelled_order_is_a_decision_and_is_not_mailed(shop):
     fulfil(shop, an_order(), an_order("A-2"), a_shipment(lines=mugs(3)))
     cancel(shop, "A-2")
@@ -47,6 +57,33 @@ def test_a_shipment_of_too_much_or_of_a_cancelled_order_is_a_decision_and_is_not
         "shipment of a cancelled order",
     }
     assert letters(shop, "notify-shipment") == []
+
+
+def test_a_shipment_is_not_announced_before_the_order_is_paid_and_instructed(shop):
+    fulfil(shop, an_order(payment={"kind": "awaiting"}), a_shipment())
+    assert letters(shop, "notify-shipment") == []
+    fulfil(shop, a_payment(9))
+    assert len(letters(shop, "notify-shipment")) == 1
+
+
+def test_a_return_that_a_cancellation_overtakes_still_gets_its_invoice_and_its_mail(shop):
+    shop.submit(an_order(), a_refund(lines=mugs(1, restock=True)))
+    shop.work(until="issue-return-invoice")
+    shop.submit(a_cancellation())
+    shop.operator().approve(shop.entry())
+    shop.work()
+    (message,) = letters(shop, "notify-refund")
+    assert [it.get_content_type() for it in message.iter_attachments()] == ["application/pdf"]
+    assert shop.operation("issue-return-invoice").took_effect
+    assert (shop.state(), shop.available(), shop.charged()) == ("cancelled", 100, 0)
+
+
+def test_goods_that_wait_to_be_restocked_do_not_hold_up_the_order(shop):
+    shop.submit(an_order(), a_refund(lines=mugs(1, restock=True)))
+    shop.operator().pause("restock-goods")
+    shop.work(until="send-confirmation")
+    shop.work()
+    assert (shop.state(), shop.available()) == ("completed", 98)
 
 
 def test_a_cancellation_puts_back_only_the_goods_that_were_not_refunded_before(shop):

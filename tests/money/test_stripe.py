@@ -156,14 +156,16 @@ def test_a_refund_that_fails_later_is_told_apart_from_one_that_had_failed_at_onc
         shop.operator().discard(shop.entry())
 
 
-def test_a_cancellation_waits_for_a_pending_refund_from_the_dashboard(shop, account, charged):
+def test_a_cancellation_waits_for_a_pending_refund_from_the_dashboard(
+    shop, stripe_server, account, hook, charged
+):
     account.refund_status = "pending"
     account.refund_in_dashboard(charged)
     cancel(shop)
     assert (shop.state(), letters(shop, "send-correction")) == ("cancelling", [])
     account.settle_refunds()
-    skip(shop, hours=1)
-    assert (shop.state(), refunds(account)) == ("cancelled", [900])
+    hook(*stripe_server.webhook())
+    assert (shop.state(), refunds(account), shop.entries()) == ("cancelled", [900], [])
     assert "£9.00" in letter(shop, "send-correction")
 
 
@@ -310,6 +312,18 @@ def test_an_unpaid_voucher_is_left_for_the_customer_to_pay(shop, account, kind):
     assert shop.state() == "completed"
 
 
+def test_a_voucher_that_was_paid_leaves_nothing_to_receive(shop, account, daicho, konbini):
+    account.pay_at_konbini(konbini)
+    skip(shop, hours=1)
+    totals = daicho.json(shop, "books")["totals"]["JPY"]
+    assert (totals["sales"], totals["to_receive"]) == ("2200", "0")
+
+
+def test_a_report_of_the_gateways_own_payment_is_no_surplus_and_hides_none(shop, charged):
+    fulfil(shop, a_payment(9, charged), a_payment(9, "bank-2"))
+    assert "payment bank-2 brought GBP 9.00" in shop.entry().reason
+
+
 def test_a_voucher_is_waited_for_while_it_can_still_be_paid(shop, account, konbini):
     skip(shop, days=8)
     assert shop.state() == "awaiting_payment"
@@ -381,6 +395,15 @@ def test_cancelling_expires_an_unfinished_checkout_session(shop, account):
     fulfil(shop, an_order(payment={"kind": "awaiting", "id": account.start_payment(900, checkout=True)}))
     cancel(shop)
     assert (shop.state(), [it["status"] for it in account.sessions.values()]) == ("cancelled", ["expired"])
+
+
+def test_an_order_is_refunded_where_it_was_charged_after_the_shop_changes_gateway(shop, account, monkeypatch):
+    with monkeypatch.context() as before_stripe:
+        before_stripe.setattr(shop.system.gateways, "choose", lambda order: "sandbox")
+        fulfil(shop, an_order(payment=CARD))
+    cancel(shop)
+    assert (shop.state(), shop.operation("refund-payment").result) == ("cancelled", "refunded GBP 9.00")
+    assert account.intents == {}
 
 
 def test_two_homes_on_one_account_never_meet(make_stripe_shop, account, daicho, tmp_path):

@@ -119,11 +119,11 @@ def test_refunds_and_what_a_cancellation_gives_back_add_up_to_the_order(order, r
     assert (sum(it.total for it in bills), tax(*bills)) == (order.bill.total, tax(order.bill))
 
 
-def tea_and_mugs():
+def tea_and_mugs(*more_lines):
     """JPY 2,160 of tea at 8%, and JPY 3,300 of mugs at 10%."""
     tea = {"sku": "TEA", "quantity": 2, "unit_price": 1080, "tax_rate": "0.08"}
     mugs = {"sku": "MUG", "quantity": 3, "unit_price": 1100, "tax_rate": "0.10"}
-    return accepted(read_event(an_order(currency="JPY", lines=[tea, mugs])))
+    return accepted(read_event(an_order(currency="JPY", lines=[tea, mugs, *more_lines])))
 
 
 def test_returned_goods_are_worth_their_own_price_at_their_own_rate():
@@ -146,6 +146,21 @@ def test_a_refund_that_does_not_fit_what_remains_is_refused(asked, problem):
     grant(order := tea_and_mugs(), goods={"TEA": 1})
     with pytest.raises(valuation.CannotRefund, match=problem):
         grant(order, **asked)
+
+
+def test_goods_that_no_longer_fit_their_rate_keep_their_worth_and_their_share_of_the_points():
+    order = tea_and_mugs({"sku": "POINTS", "kind": "credit", "quantity": 1, "unit_price": 546})  # a tenth
+    grant(order, amount=Decimal(2000))
+    bill = grant(order, goods={"TEA": 2})
+    assert (bill.total, bill.credit) == (1944, 216)
+    assert_sound(bill)
+    assert_sound(valuation.rest(order))
+
+
+def test_tax_with_no_rate_is_refunded_in_proportion():
+    order = accepted(read_event(an_order()))
+    order.order.bill = Bill("GBP", Decimal(9), True, (TaxBand(None, Decimal(9), Decimal("0.60")),))
+    assert tax(grant(order, amount=Decimal(3))) == Decimal("0.20")
 
 
 def test_tax_that_small_refunds_rounded_away_still_fits_in_what_remains():
