@@ -4,16 +4,16 @@ from contextlib import closing, suppress
 
 import pytest
 
+from consumers.inventory import reservation_key
 from shared.adapters.azure.storage import Storage
 from shared.adapters.clock import SystemClock
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.table import SqliteTable
 from shared.adapters.table_stock import SKUS_PER_CHUNK, TableStock
-from shared.domain.messages import reservation_key
 from shared.domain.outcomes import Permanent
 from tests.providers.samples import race
 
-KEY = reservation_key("A-1", 1)
+KEY = reservation_key("A-1", "v1")
 
 
 class OwnShelves:
@@ -73,7 +73,7 @@ def test_an_unknown_sku_is_permanent_until_it_is_stocked(stock, shelves):
 
 def test_release_gives_back_once(stock, shelves):
     stock.reserve(KEY, {"TEA": 3})
-    stock.reserve(reservation_key("A-2", 1), {"TEA": 1})
+    stock.reserve(reservation_key("A-2", "v1"), {"TEA": 1})
     stock.release(KEY)
     stock.release(KEY)
     assert stock.held(KEY) == {}
@@ -92,7 +92,7 @@ def test_a_released_key_is_refused_for_good(stock, shelves, seen):
 
 def test_like_keys_stay_apart(stock):
     orders = [("A-1", 1), ("A-1", 10), ("a-1", 1), ("注文/1?#|%", 1), ("..", 1)]
-    keys = [reservation_key(*order) for order in orders]
+    keys = [reservation_key(order_id, f"v{version}") for order_id, version in orders]
     for key in keys:
         assert stock.held(key) == {}
         assert stock.reserve(key, {"TEA": 1}) == []
@@ -118,7 +118,7 @@ def test_a_large_order_is_held_and_released_whole(shelves):
 
 
 def test_racing_orders_never_oversell(stock, shelves):
-    results = race(lambda number: stock.reserve(reservation_key(f"A-{number}", 1), {"CUP": 1}))
+    results = race(lambda number: stock.reserve(reservation_key(f"A-{number}", "v1"), {"CUP": 1}))
     assert sorted(results) == [[]] * 2 + [["CUP"]] * 4
     assert shelves.available() == {"TEA": 5, "CUP": 0}
 
@@ -151,7 +151,7 @@ def test_a_restock_happens_once_and_release_gives_back_the_rest(stock, shelves):
 
 def test_a_restock_gives_back_no_more_than_the_key_holds(stock, shelves):
     stock.reserve(KEY, {"TEA": 1})
-    stock.reserve(reservation_key("A-2", 1), {"TEA": 2, "CUP": 1})
+    stock.reserve(reservation_key("A-2", "v1"), {"TEA": 2, "CUP": 1})
     stock.restock(KEY, "R-1", {"TEA": 3, "CUP": 1})
-    stock.restock(reservation_key("A-3", 1), "R-1", {"TEA": 1})
+    stock.restock(reservation_key("A-3", "v1"), "R-1", {"TEA": 1})
     assert (stock.held(KEY), shelves.available()) == ({}, {"TEA": 3, "CUP": 1})

@@ -16,7 +16,7 @@ def test_json_gives_the_figures_for_a_period_in_local_time(daicho, staged, tmp_p
     facts = daicho.json(staged, "report", "--out", out, "--until", "2026-04-01T18:02")
     assert (facts["cases"], facts["impact"]["money"]) == (4, {"GBP": "27.00", "JPY": "9"})
     assert facts["files"] == [str(out)]
-    assert "let until = datetime(2026-04-01T09:02:00Z);" in out.read_text(encoding="utf-8")
+    assert "let until = datetime(2026-04-01T09:02:59.999999Z);" in out.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
