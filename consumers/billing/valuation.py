@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal, localcontext
+from itertools import takewhile
 
 from consumers.billing import refunds
 from consumers.billing.refunds import Request
@@ -50,12 +51,13 @@ def _sold(details: Order) -> Counter[str]:
 
 
 def value(order: OrderView, fact: Fact) -> Bill:
-    """Requests that came earlier go first, so the answer does not depend on which worker is quickest."""
+    """Refunds already made go first, and then the earlier requests, whichever worker is quickest."""
     grants, taken, goods = refunds.grants(order), list[Bill](), Counter[str]()
     for instance, grant in grants.items():
         taken.append(grant.bill)
         goods.update(order.facts[instance].data(Request).goods)
-    for earlier in order.facts_of(refunds.REFUND)[: fact.number - 1]:
+    in_turn = sorted(order.facts_of(refunds.REFUND), key=lambda it: not it.data(Request).made_outside)
+    for earlier in takewhile(lambda it: it.number != fact.number, in_turn):
         if earlier.instance not in grants and not order.is_done(refunds.REFUND_PART_NAME, earlier.instance):
             with suppress(CannotRefund):
                 taken.append(_value(order, request := earlier.data(Request), taken, goods))
@@ -106,11 +108,12 @@ def _of_lines(
             Phrase("lines: more of {skus} than was ordered and remains", skus=first_ten(excess))
         )
     # Format 1 kept a discount with no rate in a band of its own, so the lines can exceed the bill.
-    bill, whole = order.bill, sum(_worth(details, ordered, ordered).values(), ZERO)
-    weights = _worth(details, goods, ordered)
+    whole, before, after = (
+        sum(_worth(details, units, ordered).values(), ZERO)
+        for units in (ordered, returned, returned + Counter(goods))
+    )
     # Rounded as running totals, so that refunds of all the lines come to exactly what was paid.
-    before = sum(_worth(details, returned, ordered).values(), ZERO)
-    after = before + sum(weights.values(), ZERO)
+    bill, weights = order.bill, _worth(details, goods, ordered)
     total, credit = (
         rounded(after * part / whole, bill.currency) - rounded(before * part / whole, bill.currency)
         if whole

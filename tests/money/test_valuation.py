@@ -119,6 +119,16 @@ def test_refunds_and_what_a_cancellation_gives_back_add_up_to_the_order(order, r
     assert (sum(it.total for it in bills), tax(*bills)) == (order.bill.total, tax(order.bill))
 
 
+def test_a_running_total_that_falls_on_half_a_yen_loses_nothing():
+    lines = [
+        {"sku": "D", "quantity": 4, "unit_price": "135.07", "tax_rate": "0.10"},
+        {"sku": "D", "quantity": 2, "unit_price": "0.41", "tax_rate": "0.10"},
+        {"sku": "A", "quantity": 2, "unit_price": "77.25", "tax_rate": "0"},
+    ]
+    order = accepted(read_event(an_order(currency="JPY", prices_include_tax=False, lines=lines)))
+    assert sum(grant(order, goods={sku: 1}).total for sku in "DDDADDDA") == 541 + 54 + 155
+
+
 def tea_and_mugs(*more_lines):
     """JPY 2,160 of tea at 8%, and JPY 3,300 of mugs at 10%."""
     tea = {"sku": "TEA", "quantity": 2, "unit_price": 1080, "tax_rate": "0.08"}

@@ -253,6 +253,19 @@ def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_
     assert give_back.refunded(shop.ledger.read("A-1")) == 2
 
 
+def test_a_refund_in_the_dashboard_goes_before_a_request_that_leaves_no_room_for_it(make_shop):
+    shop = make_shop(refund_approval_above={"GBP": 5})
+    shop.submit(an_order(), an_event("RefundRequested", {"order_id": "A-1", "refund_id": "R", "amount": "6"}))
+    shop.work()
+    (payment,) = shop.payments()
+    refunded = replace(payment, refunds=(RefundRecord("re_1", Decimal(8), RefundStatus.SUCCEEDED),))
+
+    shop.ledger.change("A-1", partial(notices.take_note, payment=refunded))
+    shop.work()
+
+    assert give_back.refunded(shop.ledger.read("A-1")) == 8
+
+
 def test_a_restore_does_not_use_the_id_of_a_lost_event_again(make_shop):
     disaster = Disaster(make_shop, TABLES)
     disaster.send(an_order(email=None))
