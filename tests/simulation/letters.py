@@ -73,7 +73,7 @@ class Letters:
             (request.in_dashboard or self._has_reached(model, operation))
             and (Decimal(said["amount"]), said["goods"]) == (model.worth(request), request.goods)
             and said["by_hand"] == (operation in model.by_hand)
-            and attached
+            and (attached or not model.worth(request))  # free goods have no return invoice
         )
 
     def _correction(self, model, said, attached):
