@@ -70,7 +70,7 @@ class Ending:
             require(
                 instance in made or refund.in_dashboard or is_waived, SILENT, f"{refund.id} was never made"
             )
-            if instance in made:
+            if instance in made and model.worth(refund):
                 is_credited = f"issue-return-invoice:{instance}" in credited
                 require(is_credited, SILENT, f"{refund.id} has no return invoice")
         returned = sum((Counter(it.goods) for it in made.values()), Counter())
