@@ -18,11 +18,21 @@ _TESTS = (
     "report/test_files.py::test_users_text_stays_text",
     "test_docs.py::test_the_asyncapi_document_passes",
     # They wait out timeouts, or work through many orders.
+    "admin/test_backup.py",
+    "admin/test_moved_on.py",
     "azure/test_storage.py",
+    "console/test_language.py",
+    "console/test_pages.py",
     "engine/test_round_trips.py::test_status_reads",
+    "formats/test_format_1_whole.py",
+    "governance/test_documents.py",
+    "infra/test_outage.py",
+    "providers/test_end_to_end.py",
+    "providers/test_smtp.py",
     "recovery/test_cancelling.py::test_every_order_of_arrival",
     "recovery/test_pauses.py::test_an_hours_outage",
     "recovery/test_replay.py::test_10000_entries",
+    "report/test_cases.py",
     "simulation/test_simulation.py",
 )
 
