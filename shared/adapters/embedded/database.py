@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -35,7 +35,10 @@ class Database:
                 self._connection = sqlite3.connect(
                     path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
                 )
-                self._connection.executescript(_PRAGMAS)
+                with ExitStack() as on_failure:
+                    on_failure.callback(self._connection.close)
+                    self._connection.executescript(_PRAGMAS)
+                    on_failure.pop_all()
         except sqlite3.Error as error:
             raise _unavailable(error) from error
 
