@@ -16,6 +16,8 @@ from shared.ports import Delivery
 
 _WAIT_SECONDS = 0.1
 
+_Claim = tuple[Delivery, Job]
+
 
 def is_at_home(system: System) -> bool:
     """Whether one SQLite file holds the ledger, the queues and the topic. The providers may be anywhere."""
@@ -44,6 +46,7 @@ class AttemptsAtHome:
         self._system = system
         self._at_once = system.settings.concurrency
         self._pool = ThreadPoolExecutor(self._at_once * len(system.flow.tasks))
+        self._in_turn = ThreadPoolExecutor(1)
         self._running: Counter[str] = Counter()
         self._ended: SimpleQueue[tuple[Delivery, Job, Outcome | BaseException]] = SimpleQueue()
 
@@ -66,15 +69,24 @@ class AttemptsAtHome:
                             claimed.append((delivery, begun))
                         else:
                             settle(delivery, begun)
-        for delivery, job in claimed:
-            self._running[delivery.queue] += 1
-            self._pool.submit(self._perform, delivery, job)
+        self._start(claimed)
         return True
 
     def finish(self) -> None:
         """Let the attempts that are under way end, and start no more."""
         while self.turn(()):
             pass
+
+    def _start(self, claimed: Sequence[_Claim]) -> None:
+        on_stock = []
+        for delivery, job in claimed:
+            self._running[delivery.queue] += 1
+            if _shares_a_table(self._system, delivery.queue):
+                on_stock.append((delivery, job))
+            else:
+                self._pool.submit(self._perform, [(delivery, job)], nullcontext())
+        if on_stock:
+            self._in_turn.submit(self._perform, on_stock, self._system.adapters.database)
 
     def _collect(self, *, wait: bool) -> Sequence[tuple[Delivery, Job, Outcome | BaseException]]:
         ended = []
@@ -85,14 +97,15 @@ class AttemptsAtHome:
         self._running.subtract(delivery.queue for delivery, _, _ in ended)
         return ended
 
-    def _perform(self, delivery: Delivery, job: Job) -> None:
-        adapters = self._system.adapters
+    def _perform(self, claimed: Sequence[_Claim], transaction: AbstractContextManager[None]) -> None:
+        endings: list[Outcome | BaseException]
         try:
-            with adapters.database if _shares_a_table(self._system, delivery.queue) else nullcontext():
-                ending: Outcome | BaseException = self._system.steps.perform(job)
+            with transaction:
+                endings = [self._system.steps.perform(job) for _, job in claimed]
         except BaseException as error:  # it is raised again on the worker's own thread
-            ending = error
-        self._ended.put((delivery, job, ending))
+            endings = [error] * len(claimed)
+        for (delivery, job), ending in zip(claimed, endings, strict=True):
+            self._ended.put((delivery, job, ending))
 
 
 class RemoteAttempts:
@@ -121,5 +134,5 @@ class RemoteAttempts:
 
 
 def _shares_a_table(system: System, task: str) -> bool:
-    """Attempts on Daicho's own stock would only collide with each other, so they take turns."""
+    """Attempts on Daicho's own stock take turns, so that the last unit goes to the earliest order."""
     return system.flow.tasks[task].owner == RESERVE.owner and system.adapters.own_stock is not None

@@ -171,3 +171,14 @@ def test_a_home_that_has_used_stripe_is_not_worked_in_the_sandbox(daicho, stripe
 
     assert "DAICHO_STRIPE_KEY" in daicho("approve", "A-1", "--reason", "testing", status=2)
     assert [entry["cause"] for entry in daicho.json("dlq", "list")] == ["needs approval"]
+
+
+def test_the_last_units_go_to_the_earliest_orders_of_the_file(daicho):
+    rows = "".join(f"A-{n},SKU-{n // 2},1,1,GBP\n" for n in range(200))
+    orders = daicho.write("orders.csv", "order_id,sku,quantity,unit_price,currency\n" + rows)
+    stock = daicho.write("stock.csv", "sku,quantity\n" + "".join(f"SKU-{n},1\n" for n in range(100)))
+
+    daicho("run", orders, "--stock", stock)
+
+    completed = {it["id"] for it in daicho.json("orders", "--state", "completed")}
+    assert completed == {f"A-{n}" for n in range(0, 200, 2)}
