@@ -107,7 +107,8 @@ def test_a_full_disk_is_named_and_loses_nothing(daicho, small_disk):
         small_disk(size)
         # It stops if the ledger cannot be written, and keeps retrying if only the invoices cannot.
         with daicho.start(*day.run) as process:
-            complaint = next(line for line in process.stderr if "Stopped" in line or "Retrying" in line)
+            news = (line for line in process.stderr if "worker lost" not in line)  # that is the last kill
+            complaint = next(line for line in news if "Stopped" in line or "Retrying" in line)
             process.kill()
         assert "disk" in complaint or "No space" in complaint
 
