@@ -12,13 +12,16 @@ APPROVAL = "approval"
 _TURNED_DOWN_KEPT = 20
 
 
-def request(stored: StoredOrder, asked: CancelRequest) -> None:
-    """Remember the request, even ahead of its order. It is acted on as soon as that is safe."""
+def request(stored: StoredOrder, asked: CancelRequest, doubt: str | None = None) -> None:
+    """Remember the request, even ahead of its order. It is acted on as soon as that is safe.
+
+    With a `doubt`, which says why a person must decide, it waits for approval however far the order has got.
+    """
     stored.row.cancellation = asked
     stored.receive(Received(at=stored.now, origin=asked.origin, requester=asked.requester))
-    if _needs_approval(stored):
+    if doubt or _needs_approval(stored):
         asked.waits = True
-        reason = Phrase(
+        reason = doubt or Phrase(
             "{requester} asked to cancel after the documents were attempted: goods may have left",
             requester=asked.requester,
         )
