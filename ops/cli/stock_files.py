@@ -1,6 +1,6 @@
 """Applies a stock file so that sending it again, whole or in part, refills no shelf."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 from msgspec import json
@@ -15,6 +15,7 @@ from shared.ports import MAX_WRITES, Row, Write
 from shared.ports.stock import OwnStock
 
 _PREFIX = "stock-row|"
+_BEFORE_ANY_COUNT = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class _LastRow(Record, kw_only=True):
@@ -55,7 +56,9 @@ def _last_in(system: System, row: Row, at: datetime) -> _LastRow:
 
 
 def _first_seen(system: System, counted: dict[str, int], now: datetime) -> datetime:
-    return system.control.first_seen(f"stock-{digest(json.encode(counted, order='sorted'))}", now)
+    """A file whose date cannot be read has been seen before, so it counts only SKUs that nothing else has."""
+    name = f"stock-{digest(json.encode(counted, order='sorted'))}"
+    return system.control.first_seen(name, now) or _BEFORE_ANY_COUNT
 
 
 def _remember(system: System, counted: dict[str, int], at: datetime) -> None:

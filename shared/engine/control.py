@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 
-from shared.bad_rows import Report, readable, to_the_log
+from shared.bad_rows import UNREADABLE, Report, readable, to_the_log
 from shared.domain.ids import key_part
 from shared.domain.outcomes import Permanent
 from shared.engine.store import keys
@@ -95,9 +95,14 @@ class Control:
         spare = [Write(key + _SPARE, dump(record))] if key in _KEPT_TWICE else []
         self.table.commit(SYSTEM, [Write(key, dump(record), condition), *spare])
 
-    def first_seen(self, name: str, now: datetime) -> datetime:
-        """The time at which any process first asked about this name."""
-        return self.first(f"seen|{name}", Mark(at=now)).at
+    def first_seen(self, name: str, now: datetime) -> datetime | None:
+        """The time at which any process first asked about this name. None if its row cannot be read."""
+        try:
+            return self.first(f"seen|{name}", Mark(at=now)).at
+        except Permanent as failure:
+            if failure.cause != UNREADABLE:
+                raise
+            return None
 
     def record(self, note: Note, effect: Sequence[Write] = ()) -> None:
         """Journal an action that concerns no one order, in one transaction with its effect."""

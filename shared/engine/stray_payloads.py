@@ -22,7 +22,8 @@ _GRACE = timedelta(hours=12)
 def remove_stray_payloads(ledger: Ledger, control: Control, files: Files) -> None:
     now = ledger.clock.now()
     for name, _ in list(files.sizes(paths.REJECTED)):
-        if _is_stray(ledger, name) and now - control.first_seen(name.partition("/")[2], now) >= _GRACE:
+        stray_since = _is_stray(ledger, name) and control.first_seen(name.partition("/")[2], now)
+        if stray_since and now - stray_since >= _GRACE:
             files.delete(name)
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,7 @@ from ops.worker import Worker
 from shared.domain.outcomes import TABLE_LIMIT, Permanent, Transient
 from shared.engine.control import DEPLOYMENT, Cursor, Deployment
 from shared.engine.store.formats import FORMAT
+from shared.engine.stray_payloads import remove_stray_payloads
 from shared.ports import Write
 from tests.console.client import Console
 from tests.harness import Harness, an_event, an_order
@@ -273,6 +275,37 @@ def test_a_stock_file_goes_past_the_damaged_memory_of_a_row_and_refills_no_shelf
     stock.write_text("sku,quantity\nMUG,5\nTEA,7\n")
     daicho(shop, "run", "--stock", stock, status=3)
     assert (shop.available("MUG"), shop.available("TEA"), is_named(shop, row, None)) == (3, 7, True)
+
+
+def test_a_stock_file_goes_past_its_damaged_date_and_refills_no_shelf(shop, daicho, tmp_path):
+    (old := tmp_path / "old.csv").write_text("sku,quantity\nMUG,50\n")
+    (new := tmp_path / "new.csv").write_text("sku,quantity\nMUG,5\n")
+    shop.clock.advance(seconds=1)
+    daicho(shop, "run", "--stock", old)
+    row = spoil(shop, "control", "seen|")
+    shop.clock.advance(seconds=1)
+    daicho(shop, "run", "--stock", new)
+    shop.submit(an_order())
+    shop.clock.advance(seconds=1)
+
+    daicho(shop, "run", "--stock", old, status=3)
+
+    assert (shop.state(), shop.available("MUG"), is_named(shop, row, None)) == ("completed", 3, True)
+    daicho(shop, "stock", "set", old)
+    assert shop.available("MUG") == 50
+
+
+def test_the_timers_go_past_the_damaged_date_of_a_stray_payload(shop):
+    shop.adapters.files.create(f"rejected/00-{'a' * 12}.{'b' * 12}.json", b"{}")
+    remove_strays = partial(
+        remove_stray_payloads, shop.system.ledger, shop.system.control, shop.adapters.files
+    )
+    remove_strays()
+    row = spoil(shop, "control", "seen|")
+
+    remove_strays()
+
+    assert is_named(shop, row, None)
 
 
 def test_a_count_that_meets_a_damaged_shelf_is_kept(shop):
