@@ -35,22 +35,22 @@ class Formats:
         """Never rounds: an amount finer than the currency keeps its digits."""
         return _money(amount, self.currency, self.language)
 
-    def date(self, moment: datetime) -> str:
-        return self.day(self._local(moment).date())
+    def date(self, when: dt.date) -> str:
+        return self.day(self.local(when).date() if isinstance(when, datetime) else when)
 
     def day(self, day: dt.date) -> str:
         return _day(day, self.language)
 
     def deadline(self, moment: datetime) -> str:
         """With the time and its zone, since the reader may be in another."""
-        local = self._local(moment)
+        local = self.local(moment)
         offset = local.utcoffset() or timedelta()
         zone = timezone(offset).tzname(None)
         if self.language == "ja":
             return f"{self.date(local)} {local:%H:%M}（{'日本時間' if offset == _JAPAN else zone}）"
         return f"{self.date(local)}, {local:%H:%M} ({zone})"
 
-    def _local(self, moment: datetime) -> datetime:
+    def local(self, moment: datetime) -> datetime:
         return moment.astimezone(self.zone) if self.zone else moment
 
 

@@ -1,7 +1,7 @@
 """What the invoice or receipt, the return invoice and the void notice say."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 
 from consumers.documents.paper import Paper
 from consumers.formats import Formats
@@ -39,7 +39,7 @@ def render_return_invoice(
     order: Order | None,
     shop: Shop,
     *,
-    issued_at: datetime,
+    issued_on: date,
     returned_at: datetime,
     number: int = 1,
     goods: Mapping[str, int] | None = None,
@@ -47,14 +47,14 @@ def render_return_invoice(
 ) -> bytes:
     """Credits `bill`, for the units in `goods`: none for an amount alone, and None for the whole order.
 
-    `issued_at` is the original invoice's time. `order` is None once its details are erased.
+    `issued_on` is the original invoice's date. `order` is None once its details are erased.
     """
     own_number = f"{order_id}-R{number}"
     formats = Formats.of(shop, bill.currency, order.placed_at if order else None)
     paper = Paper("return_invoice", own_number, shop, formats)
-    dates = {"returned_on": returned_at, "originally_issued_on": issued_at}
+    dates = {"returned_on": returned_at, "originally_issued_on": issued_on}
     if order:
-        dates["originally_ordered_on"] = order.placed_at or issued_at
+        dates["originally_ordered_on"] = order.placed_at or issued_on
     paper.head(
         "qualified_return" if _is_qualified(bill, order, shop) else None,
         {"return_number": own_number, "original_number": order_id},

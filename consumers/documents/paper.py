@@ -1,7 +1,7 @@
 """The sections that the documents share, in the reader's language."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from functools import reduce
 
@@ -26,8 +26,8 @@ class Paper:
         self._words = words_in(formats.language)
         self._document = Document(self._words[title], number)
 
-    def head(self, subtitle: str | None, numbers: Mapping[str, str], dates: Mapping[str, datetime]) -> None:
-        facts = {**numbers, **{label: self._formats.date(moment) for label, moment in dates.items()}}
+    def head(self, subtitle: str | None, numbers: Mapping[str, str], dates: Mapping[str, date]) -> None:
+        facts = {**numbers, **{label: self._formats.date(when) for label, when in dates.items()}}
         self._document.head(
             self._words[subtitle] if subtitle else "",
             [(self._words[label], fact) for label, fact in facts.items()],
@@ -97,7 +97,7 @@ class Paper:
             self._document.remarks(self._words["note"], self._shop.note.splitlines())
 
     def finish(self, at: datetime) -> bytes:
-        return self._document.finish(self._shop.issuer or "", self._formats.language, at)
+        return self._document.finish(self._shop.issuer or "", self._formats.language, self._formats.local(at))
 
     def _items(self, skus: list[str], lines: Sequence[Line | None], **numbers: list[str]) -> None:
         columns = {"sku": skus}

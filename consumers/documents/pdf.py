@@ -4,7 +4,7 @@ import io
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
 from typing import Any, Final
 
@@ -15,6 +15,7 @@ from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfgen.canvas import Canvas
 
 from consumers.documents import fonts
+from consumers.documents.stamp import stamp
 from consumers.documents.text import Colour, Style
 
 Text = tuple[str, Style, float, float]
@@ -56,7 +57,7 @@ def write(pages: Sequence[Page], *, title: str, author: str, language: str, at: 
             canvas.setAuthor(author)
             canvas.setSubject("")
             canvas.setCreator("Daicho")
-            canvas.setDateFormatter(lambda *_: at.astimezone(UTC).strftime("D:%Y%m%d%H%M%SZ"))
+            canvas.setDateFormatter(lambda *_: stamp(at))
             for page in pages:
                 _paint(canvas, page, font.stand_ins)
             canvas.save()

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timezone, tzinfo
+from datetime import UTC, date, datetime, timezone, tzinfo
 
 from consumers.billing import payments, refunds, valuation
 from consumers.billing.gateway import CHARGE_NAME
+from consumers.documents.stamp import stamped_at
 from consumers.evidence import Evidence
 from shared.domain import paths
 from shared.domain.outcomes import Done, Outcome, Skipped
@@ -34,6 +35,11 @@ def zone_of(order: OrderView, shop: Shop) -> tzinfo:
 
 def _dating(order: OrderView, shop: Shop) -> Shop:
     return replace(shop, zone=zone_of(order, shop))
+
+
+def _issued_on(order: OrderView, invoice: bytes, shop: Shop) -> date:
+    """The invoice knows best: it may have been dated in another time zone, or before a restore."""
+    return (stamped_at(invoice) or order.started(ISSUE).astimezone(zone_of(order, shop))).date()
 
 
 def issue(job: Job, files: Files, shop: Shop) -> Outcome:
@@ -70,7 +76,7 @@ def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:
         grant.bill,
         order.details,
         _dating(order, shop),
-        issued_at=order.started(ISSUE),
+        issued_on=_issued_on(order, files.read(paths.invoice(order.id)) or b"", shop),
         returned_at=job.started_at,
         number=grant.number,
         goods=job.fact.data(refunds.Request).goods,
@@ -88,7 +94,7 @@ def void(job: Job, files: Files, shop: Shop) -> Outcome:
     files.create(paths.shipping_instruction(order.id), paths.PLACEHOLDER)
     files.create(paths.invoice(order.id), paths.PLACEHOLDER)
     files.create(paths.shipping_void(order.id), shipping.render_void(order.id, now))
-    if not files.read(paths.invoice(order.id)):
+    if not (original := files.read(paths.invoice(order.id))):
         notice = invoice.render_void_notice(order.id, order.bill.currency, shop, now)
         files.create(paths.return_invoice(order.id), notice)
         return Done(NEVER_INVOICED)
@@ -97,7 +103,7 @@ def void(job: Job, files: Files, shop: Shop) -> Outcome:
         valuation.rest(order),
         order.details,
         shop,
-        issued_at=order.started(ISSUE),
+        issued_on=_issued_on(order, original, shop),
         returned_at=now,
         number=len(refunds.granted(order)) + 1,
         goods=valuation.rest_of_the_lines(order),

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from consumers.billing import payments, refunds, valuation
 from consumers.documents.tasks import ISSUE, ISSUE_RETURN, VOID, zone_of
+from ops.books.dates import date_on
 from shared.domain import paths
 from shared.domain.money import ZERO, Bill, rounded
 from shared.domain.shop import Shop
@@ -39,32 +40,27 @@ class Document:
 
 
 def documents_of(order: OrderView, shop: Shop, files: Files) -> Iterator[Document]:
-    def exists(task: Task, file: str, instance: str = "") -> bool:
+    def written(task: Task, file: str, bill: Bill, number: int = 0, instance: str = "") -> list[Document]:
         """An attempt that failed, or that a cancellation overtook, may still have written its document."""
         operation = order.operation(task, instance)
-        return bool(
-            operation and operation.started_at and (order.is_done(task, instance) or files.read(file))
-        )
+        if not (operation and operation.started_at):
+            return []
+        by_hand = order.by_hand(task, instance)
+        pdf = None if by_hand else files.read(file)
+        if not (pdf or order.is_done(task, instance)):
+            return []
+        day = (pdf and date_on(pdf)) or operation.started_at.astimezone(zone_of(order, shop)).date()
+        owed = rounded(ZERO if number or order.reason else payments.outstanding(order), bill.currency)
+        kind, taxed = order.terms.payment_kind, valuation.with_tax(bill)
+        return [Document(day, order.id, number, kind, taxed, owed, None if by_hand else file)]
 
-    def document(task: Task, file: str, bill: Bill, number: int = 0, instance: str = "") -> Document:
-        owed = ZERO if number or order.reason else payments.outstanding(order)
-        return Document(
-            order.started(task, instance).astimezone(zone_of(order, shop)).date(),
-            order.id,
-            number,
-            order.terms.payment_kind,
-            valuation.with_tax(bill),
-            rounded(owed, bill.currency),
-            None if order.by_hand(task, instance) else file,
-        )
-
-    if not exists(ISSUE, file := paths.invoice(order.id)):
+    if not (invoice := written(ISSUE, paths.invoice(order.id), order.bill)):
         return
-    yield document(ISSUE, file, order.bill)
+    yield from invoice
     grants = refunds.grants(order)
     for instance, grant in grants.items():
-        file = paths.partial_return_invoice(order.id, grant.number)
-        if grant.bill.bands and exists(ISSUE_RETURN, file, instance):
-            yield document(ISSUE_RETURN, file, grant.bill, grant.number, instance)
-    if exists(VOID, file := paths.return_invoice(order.id)):
-        yield document(VOID, file, valuation.rest(order), len(grants) + 1)
+        if grant.bill.bands:
+            file = paths.partial_return_invoice(order.id, grant.number)
+            yield from written(ISSUE_RETURN, file, grant.bill, grant.number, instance)
+    if order.attempted(VOID):
+        yield from written(VOID, paths.return_invoice(order.id), valuation.rest(order), len(grants) + 1)

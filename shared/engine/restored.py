@@ -3,8 +3,11 @@
 from shared.domain.outcomes import Action, Kind
 from shared.domain.text import Cause, Phrase
 from shared.engine import cancellation
-from shared.engine.store.rows import INTAKE, Operation, Restored, Status
+from shared.engine.store import keys
+from shared.engine.store.formats import dump
+from shared.engine.store.rows import INTAKE, Operation, Restored, Started, Status
 from shared.engine.store.stored_order import StoredOrder
+from shared.ports import Write
 
 MOVED_ON = Cause("moved on since the export")
 LOST = Cause("lost in a restore")
@@ -39,6 +42,8 @@ def release(stored: StoredOrder, *, by_hand: bool = False) -> None:
     restored = stored.row.restored
     assert restored is not None
     restored.held_because, restored.in_doubt_until = None, stored.now
+    key = keys.under(keys.RESTORED, stored.id)
+    stored.extra[key] = Write(key, dump(Started(order_id=stored.id)))
     if by_hand:
         rest = [it for it in stored.flow.tasks if stored.flow.moves_forward(it) and it not in restored.passed]
         restored.done, restored.passed = restored.done | dict.fromkeys(rest, False), (*restored.passed, *rest)

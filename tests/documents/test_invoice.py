@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -204,7 +204,9 @@ def test_a_partial_return_invoice_credits_only_its_own_bill(goods, is_cancellati
     order = None if is_erased else two_tax_rates()
     about = {"number": 2, "goods": goods, "is_cancellation": is_cancellation}
     text = text_of(
-        render_return_invoice("A-1", bill, order, REGISTERED, issued_at=NOW, returned_at=LATER, **about)
+        render_return_invoice(
+            "A-1", bill, order, REGISTERED, issued_on=date(2026, 4, 1), returned_at=LATER, **about
+        )
     )
     for field in ("適格返還請求書", "A-1-R2", words, "合計 ￥305", "8%対象 ※ ￥305 ￥22"):
         assert field in text
@@ -215,7 +217,9 @@ def test_a_partial_return_invoice_credits_only_its_own_bill(goods, is_cancellati
 def test_a_return_invoice_names_both_dates_the_items_and_the_tax():
     order = two_tax_rates()
     text = text_of(
-        render_return_invoice("A-1", order.bill, order, REGISTERED, issued_at=NOW, returned_at=LATER)
+        render_return_invoice(
+            "A-1", order.bill, order, REGISTERED, issued_on=date(2026, 4, 1), returned_at=LATER
+        )
     )
     for field in (
         "適格返還請求書",
@@ -230,7 +234,9 @@ def test_a_return_invoice_names_both_dates_the_items_and_the_tax():
 
 def test_a_return_invoice_needs_only_the_bill():
     bill = two_tax_rates().bill
-    text = text_of(render_return_invoice("A-1", bill, None, REGISTERED, issued_at=NOW, returned_at=LATER))
+    text = text_of(
+        render_return_invoice("A-1", bill, None, REGISTERED, issued_on=date(2026, 4, 1), returned_at=LATER)
+    )
     for field in ("ご注文 A-1 の全品目", "2026年4月1日", "10%対象 ￥1,500 ￥136", "合計 ￥2,415"):
         assert field in text
 

@@ -13,6 +13,7 @@ from ops.books import books
 from shared.domain.outcomes import Permanent, Transient
 from shared.engine.actor import Actor
 from shared.ports import Write
+from tests.admin.disaster import LEDGER, Disaster
 from tests.harness import Crash, Flaky, Harness, an_order
 from tests.money.samples import a_refund, a_shipment, cancel, fulfil, in_yen, mugs, pdf_text
 from tests.toolbox import ROOT
@@ -53,6 +54,62 @@ def test_a_document_counts_in_the_month_of_the_date_that_it_bears_even_after_era
     assert totals(daicho, shop, "2026-11") == {"GBP": ("9.00", "0.00")}
     assert totals(daicho, shop, "2026-12") == {"JPY": ("2200", "0")}
     assert totals(daicho, shop, "2027-01") == {"JPY": ("0", "2200")}
+
+
+@pytest.mark.parametrize("stamp", ["with its offset", "in UTC, as earlier releases wrote it"])
+@pytest.mark.parametrize(
+    ("zone", "hour", "day", "printed"),
+    [
+        ("Asia/Tokyo", 16, date(2026, 5, 1), "1 May 2026"),
+        ("America/St_Johns", 25, date(2026, 4, 30), "30 April 2026"),
+        ("UTC", 23, date(2026, 4, 30), "30 April 2026"),
+    ],
+)
+def test_the_readers_time_zone_moves_no_document(make_shop, monkeypatch, stamp, zone, hour, day, printed):
+    shop = make_shop(timezone=zone)
+    if "UTC" in stamp:
+        monkeypatch.setattr(
+            "consumers.documents.pdf.stamp", lambda at: f"D:{at.astimezone(UTC):%Y%m%d%H%M%S}Z"
+        )
+    go_to(shop, 2026, 4, 30)
+    shop.clock.advance(hours=hour)
+    fulfil(shop, an_order(placed_at="2026-04-29T12:00Z"), in_yen("J-1"))
+    assert printed in pdf_text(shop, "invoice-A-1.pdf")
+    for readers_zone in ("Pacific/Auckland", "Pacific/Honolulu"):
+        with closing(Harness(shop.system.settings.home, timezone=readers_zone)) as laptop:
+            months = [books(laptop.system, date(2026, month, 1)) for month in (4, 5)]
+        assert [(it.first_day.month, row.date) for it in months for row in it.documents] == [
+            (day.month, day)
+        ] * 2
+
+
+def test_a_return_invoice_quotes_the_date_on_an_invoice_from_another_time_zone(make_shop):
+    shop = make_shop(timezone="Asia/Tokyo")
+    go_to(shop, 2026, 4, 30, 16)
+    fulfil(shop, in_yen())
+    with closing(Harness(shop.system.settings.home, timezone="UTC")) as laptop:
+        go_to(laptop, 2026, 6, 10)
+        fulfil(laptop, a_refund(amount=200))
+    assert "2026年5月1日" in pdf_text(shop, "invoice-A-1.return-1.pdf")
+
+
+def test_an_invoice_that_a_restore_found_stays_in_its_month(make_shop):
+    disaster = Disaster(make_shop, LEDGER)
+    disaster.send(an_order())
+    disaster.export()
+    disaster.shop.work()
+    go_to(disaster.shop, 2026, 5, 10)
+    disaster.recover(disaster.sent)
+    disaster.let_go()
+    found = [books(disaster.shop.system, date(2026, month, 1)).documents for month in (4, 5)]
+    assert [[it.date for it in documents] for documents in found] == [[APRIL], []]
+
+
+@pytest.mark.parametrize("content", [b"", b"%PDF-1.4 damaged"])
+def test_a_file_that_tells_no_date_is_dated_by_the_ledger(shop, content):
+    fulfil(shop, an_order())
+    shop.adapters.files.replace("invoices/invoice-A-1.pdf", content)
+    assert [it.date for it in books(shop.system, APRIL).documents] == [APRIL]
 
 
 @pytest.mark.parametrize(("fails_on", "expected"), [("invoice", {}), ("shipping", {"GBP": ("9.00", "9.00")})])

@@ -10,6 +10,8 @@ SHARDS = 32
 
 ORDER = "order|"
 STARTED = "started|"
+RESTORED = "started|restored|"
+"""Orders that may have written files at times which the ledger has lost."""
 BACKFILL = "backfill|"
 RECEIVED = "received|"
 JOURNAL = "journal|"

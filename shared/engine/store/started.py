@@ -25,10 +25,13 @@ class Backfill(Record, kw_only=True):
 
 
 def orders_started_in(ledger: Ledger, month: date) -> Iterator[str]:
-    """With a day to spare at each end, since the month may be that of any time zone."""
+    """With a day to spare at each end, since the month may be that of any time zone.
+
+    Orders that moved on before a restore may be of any month, so they are always among them.
+    """
     following = (month + 31 * _DAY).replace(day=1)
     periods = (f"{month - _DAY:%Y%m%d}", f"{month:%Y%m}", f"{following:%Y%m%d}")
-    prefixes = tuple(keys.STARTED + period for period in periods)
+    prefixes = (*(keys.STARTED + period for period in periods), keys.RESTORED)
     for partition in ledger.partitions:
         ids = {order_id for key, order_id in _backfill(ledger, partition) if key.startswith(prefixes)}
         rows = (row for prefix in prefixes for row in ledger.table.query(partition, prefix))
