@@ -11,7 +11,7 @@ from consumers.intake.receipt import Admission
 from ops import worker
 from ops.cli.exports import Exports, lacks_an_address, show_left_out, show_unaddressed
 from ops.cli.progress import Progress
-from ops.cli.screen import Screen, count
+from ops.cli.screen import Screen, count, some
 from ops.reading import Batch, LeftOut
 from ops.reading.batch import Reading
 from shared.domain.events import Event, InvalidInput
@@ -41,6 +41,8 @@ class Submitted:
     entries: set[str] = field(default_factory=set)
     readings: list[Reading] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    stopped: dict[str, str] = field(default_factory=dict)
+    """The entry of each order that a file shows as on hold or refunded, by the order's id."""
     unaddressed: list[str] = field(default_factory=list)
 
     @classmethod
@@ -49,9 +51,10 @@ class Submitted:
             progress.screen.warn(note)
         submitted = cls(readings=[batch.reading for batch in batches if batch.reading])
         exports, total = Exports(batches), sum(map(len, batches))
+        exports.remember(system)
         # Two submissions, so that the ledger holds the files' orders before it is asked about those left out.
         receipts = chain(
-            worker.submit(system, map(submitted._noting_address, exports.inputs())),
+            worker.submit(system, map(submitted._noting_address, exports.inputs(system))),
             worker.submit(system, exports.consequences(system)),
         )
         for done, receipt in enumerate(receipts, 1):
@@ -61,6 +64,8 @@ class Submitted:
             elif receipt.order_id and not receipt.repeat:
                 submitted.orders.add(receipt.order_id)
             progress.submitting(done, max(done, total))
+        submitted.stopped = exports.stop_doubtful(system)
+        submitted.entries.update(submitted.stopped.values())
         submitted.left_out = list(exports.left_out.values())
         return submitted
 
@@ -79,4 +84,7 @@ class Submitted:
         counts = (count(self.admissions[it], noun) for it, noun in _NOUNS.items() if self.admissions[it])
         screen.fact("Received", ", ".join(counts) or "nothing")
         show_left_out(screen, self.left_out)
+        if self.stopped:
+            orders = count(len(self.stopped), "order")
+            screen.fact("To decide", f"{orders}, on hold or refunded: {some(list(self.stopped))}", "yellow")
         show_unaddressed(screen, [it for it in dict.fromkeys(self.unaddressed) if it in self.orders])

@@ -11,6 +11,7 @@ from ops.reading.shipment_rows import table_shipments
 from ops.reading.source import load, storable_name
 from ops.reading.statuses import LeftOut
 from ops.reading.stock_rows import table_stock
+from shared.domain.ids import digest
 
 __all__ = ["Batch", "LeftOut", "ReadOptions", "UnreadableFile", "read_orders", "read_shipments", "read_stock"]
 
@@ -34,6 +35,7 @@ def _events(
     else:
         batch = from_table(storable_name(path), content, options)
     batch.notes += notes
+    batch.fingerprint = digest(content)
     return batch
 
 

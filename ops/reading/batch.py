@@ -37,6 +37,8 @@ class Batch:
         self.reading = reading
         self.left_out = left_out
         """The orders that the file shows are not to be fulfilled. They are not among the events."""
+        self.fingerprint = ""
+        """Of the file's content."""
 
     def __len__(self) -> int:
         return self._size

@@ -7,6 +7,7 @@ from tests.reading.exports import EXPORTS, edited
 SHOPIFY = EXPORTS / "shopify.csv"
 CANCELLED = {"Financial Status": "refunded", "Cancelled at": "2026-03-18 09:00:00 -0400"}
 SHIPPED = {"Fulfillment Status": "fulfilled", "Lineitem fulfillment status": "fulfilled"}
+ON_HOLD = {"Fulfillment Status": "on_hold"}
 OPEN = {
     "Financial Status": "paid",
     "Fulfillment Status": "unfulfilled",
@@ -22,6 +23,12 @@ def two_days(folder):
         edited(folder, "shopify.csv", {}, {}, OPEN, OPEN, {}, save_as="yesterday.csv"),
         edited(folder, "shopify.csv", {}, {}, CANCELLED, SHIPPED, OPEN, save_as="today.csv"),
     )
+
+
+def order_2101(daicho, name, cells=None):
+    """Both of its rows, with these cells. Shopify gives an order's status on the first only."""
+    lines = {heading: cell for heading, cell in (cells or {}).items() if heading.startswith("Lineitem")}
+    return edited(daicho.folder, "shopify.csv", cells or {}, lines, save_as=name)
 
 
 def states(daicho):
@@ -85,8 +92,59 @@ def test_exports_sent_together_ship_nothing_that_either_shows_as_over(daicho):
     assert sorted(states(daicho)) == ["#2101", "#2104"]
 
 
+@pytest.mark.parametrize(
+    ("status", "cells"),
+    [("cancelled", CANCELLED), ("shipped", SHIPPED), ("refunded", {"Financial Status": "refunded"})],
+)
+def test_an_older_export_revives_no_order_that_a_newer_one_showed_as_over(daicho, status, cells):
+    daicho("run", order_2101(daicho, "newer.csv", cells), "--assume-stock")
+
+    assert f"1 order, {status} in a file sent before: #2101" in daicho("run", order_2101(daicho, "older.csv"))
+    assert (states(daicho), daicho.json("dlq", "list")) == ({}, [])
+
+
+def test_a_part_shipment_needs_nobody_once_a_file_has_shown_the_rest_shipped(daicho):
+    daicho("submit", order_2101(daicho, "newer.csv", SHIPPED))
+    daicho("submit", order_2101(daicho, "older.csv", {"Fulfillment Status": "partial"}))
+
+    assert daicho.json("dlq", "list") == []
+
+
+@pytest.mark.parametrize("cells", [ON_HOLD, {"Financial Status": "refunded"}], ids=["on hold", "refunded"])
+def test_a_known_order_that_is_held_or_refunded_stops_until_a_person_lets_it_go(daicho, cells):
+    daicho("submit", order_2101(daicho, "older.csv"), "--assume-stock")
+    newer = order_2101(daicho, "newer.csv", cells)
+
+    assert "1 order, on hold or refunded: #2101" in daicho("run", newer, status=3)
+    (entry,) = daicho.json("dlq", "list")
+    assert (entry["order_id"], list(daicho.home.glob("shipping/*"))) == ("#2101", [])
+
+    daicho("dlq", "discard", entry["id"], "--reason", "The shop says to ship it", "--yes")
+    daicho("run", newer)
+    assert states(daicho) == {"#2101": "completed"}
+
+
+def test_a_held_order_is_cancelled_by_the_next_export(daicho):
+    files = order_2101(daicho, "1.csv"), order_2101(daicho, "2.csv", ON_HOLD)
+    daicho("run", *files, "--assume-stock", status=3)
+    assert states(daicho) == {"#2101": "accepted"}
+
+    daicho("run", order_2101(daicho, "3.csv", CANCELLED), status=3)
+
+    assert [it["cause"] for it in daicho.json("dlq", "list")] == ["refund by hand"]
+    assert list(daicho.home.glob("shipping/*")) == []
+
+
+def test_a_hold_that_a_later_export_has_lifted_needs_nobody_however_often_it_is_sent(daicho):
+    held = order_2101(daicho, "1.csv", ON_HOLD)
+    daicho("run", held, order_2101(daicho, "2.csv"), "--assume-stock")
+    daicho("run", held)
+
+    assert (states(daicho), daicho.json("dlq", "list")) == ({"#2101": "completed"}, [])
+
+
 def test_a_refund_or_a_part_shipment_that_the_ledger_lacks_needs_a_person(daicho):
-    daicho("submit", SHOPIFY)
+    daicho("submit", order_2101(daicho, "older.csv"))
     partly = OPEN | {"Fulfillment Status": "partial"}
 
     daicho(

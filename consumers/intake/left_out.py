@@ -1,0 +1,81 @@
+"""What the ledger makes of an order that a file shows is not to be fulfilled."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+from consumers import shipments
+from shared.contention import until_no_conflict
+from shared.domain.ids import digest, key_part
+from shared.domain.outcomes import Reason
+from shared.domain.text import Phrase
+from shared.engine import cancellation
+from shared.engine.control import Mark
+from shared.engine.store import keys
+from shared.engine.store.formats import dump
+from shared.engine.store.rows import CancelRequest, Origin
+from shared.engine.store.stored_order import StoredOrder
+from shared.ports import MAX_WRITES, Clock, Table, Write
+
+ON_HOLD = "on hold"
+PARTLY_SHIPPED = "partly shipped"
+REFUNDED = "refunded"
+SHIPPED = "shipped"
+CANCELLED = "cancelled"
+
+FINAL = (PARTLY_SHIPPED, REFUNDED, SHIPPED, CANCELLED)
+"""An order never returns from these, so they hold whichever file is the newer. Each outranks those before."""
+
+_PREFIX = "final|"
+_FROM_A_FILE = "status in a file"
+_DOUBTS = {
+    ON_HOLD: Phrase("a file shows this order as on hold. Approve to cancel it, or discard to let it go on"),
+    REFUNDED: Phrase(
+        "the shop has refunded this order since it came in. "
+        "If its goods have not left, approve to cancel it. Discard to let it stand"
+    ),
+}
+
+
+class FinalStatuses:
+    """Those that files have shown, kept in the control table so that an older file cannot revive an order.
+
+    A row's key says all, so writers cannot conflict and a damaged row still counts.
+    """
+
+    def __init__(self, table: Table, clock: Clock) -> None:
+        self._table, self._clock = table, clock
+
+    def add(self, statuses: Mapping[str, str]) -> None:
+        body = dump(Mark(at=self._clock.now()))
+        by_partition: dict[str, list[Write]] = defaultdict(list)
+        for order_id, status in statuses.items():
+            by_partition[keys.shard(key_part(order_id))].append(Write(_key(order_id, status), body))
+        for partition, writes in by_partition.items():
+            for at in range(0, len(writes), MAX_WRITES):
+                commit = partial(self._table.commit, partition, writes[at : at + MAX_WRITES])
+                until_no_conflict(self._clock, commit)
+
+    def of(self, order_id: str) -> str | None:
+        rows = self._table.query(keys.shard(key_part(order_id)), keys.under(_PREFIX, order_id))
+        stored = {row.key for row in rows}
+        return next((it for it in reversed(FINAL) if _key(order_id, it) in stored), None)
+
+
+def _key(order_id: str, status: str) -> str:
+    return keys.under(_PREFIX, order_id) + key_part(status)
+
+
+def ask_whether_to_cancel(stored: StoredOrder, status: str) -> str | None:
+    """Stop an order that is on hold or refunded until a person answers. Returns the id of the entry."""
+    if not stored.is_accepted or stored.reason or (status == ON_HOLD and shipments.shipped(stored) == "yes"):
+        return None
+    origin = Origin(digest(status, stored.id, length=20), _FROM_A_FILE, stored.id, "daicho")
+    known = stored.row.cancellation
+    if origin.event_id in stored.row.turned_down or (known and known.origin.event_type != _FROM_A_FILE):
+        return None
+    if not known or (known.waits and known.origin != origin):
+        asked = CancelRequest(at=stored.now, origin=origin, requester=origin.source, reason=Reason.REQUESTED)
+        cancellation.request(stored, asked, _DOUBTS[status])
+    entry = stored.entry_for(cancellation.APPROVAL)
+    return entry.id if entry and not entry.closed else None
