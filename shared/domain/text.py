@@ -6,7 +6,10 @@ make it a value of another.
 
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, NewType, Self
+
+from msgspec import json
 
 Cause = NewType("Cause", str)
 """A few fixed words that group like failures. Calling it marks them for the translation catalogues."""
@@ -113,10 +116,16 @@ def from_stored(stored: Any) -> Any:
             return stored
 
 
+@lru_cache(maxsize=256)
+def _from_json(stored: bytes) -> Any:
+    """In an incident, thousands of rows give the same reason."""
+    return from_stored(json.decode(stored))
+
+
 def decode_phrase(kind: type, stored: Any) -> Phrase:
     """msgspec's hook."""
     try:
-        phrase = Verbatim(stored) if isinstance(stored, str) else from_stored(stored)
+        phrase = Verbatim(stored) if isinstance(stored, str) else _from_json(json.encode(stored))
     except ArithmeticError:
         raise TypeError("expected an amount of money") from None
     if kind is not Phrase or not isinstance(phrase, Phrase):

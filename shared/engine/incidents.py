@@ -15,6 +15,7 @@ from shared.engine.store.rows import Entry, Status, Unfinished
 PAUSED = "paused"
 """The cause of work that only a person's pause holds up."""
 
+_DUE = (Status.PENDING, Status.PARKED)
 _GONE_WRONG = {
     EXPIRED,
     UNMATCHED_CANCELLATION,
@@ -45,6 +46,9 @@ class Stake(NamedTuple):
     customer: str | None
     total: Money | None
 
+    def completed_from(self, other: "Stake") -> "Stake":
+        return Stake(self.customer or other.customer, self.total or other.total)
+
 
 @dataclass(slots=True)
 class Affected:
@@ -53,22 +57,18 @@ class Affected:
     orders: dict[str, Stake] = field(default_factory=dict)
 
     def count(self, held: Entry | Unfinished) -> None:
-        if held.order_id:
+        if order_id := held.order_id:
             total = Money(held.currency, held.total) if held.currency and held.total is not None else None
-            self._count(held.order_id, Stake(held.customer, total))
-
-    def _count(self, order_id: str, stake: Stake) -> None:
-        known = self.orders.setdefault(order_id, stake)
-        if known is not stake:
-            self.orders[order_id] = Stake(stake.customer or known.customer, stake.total or known.total)
+            stake, known = Stake(held.customer, total), self.orders.get(order_id)
+            self.orders[order_id] = stake.completed_from(known) if known else stake
 
     @classmethod
     def by_any_of(cls, parts: Iterable["Affected"]) -> "Affected":
-        whole = cls()
-        for part in parts:
-            for order_id, stake in part.orders.items():
-                whole._count(order_id, stake)
-        return whole
+        whole: dict[str, Stake] = {}
+        for orders in (part.orders for part in parts):
+            in_both = {it: orders[it].completed_from(whole[it]) for it in whole.keys() & orders.keys()}
+            whole |= orders | in_both
+        return cls(whole)
 
     @property
     def customers(self) -> set[str]:
@@ -147,8 +147,9 @@ class Incident:
 
 def is_held_up(work: Unfinished, pause: Pause | None) -> bool:
     """Dead work is left to its entry, and work that waits for an approval or a payment is routine."""
-    is_due = work.task and work.status in (Status.PENDING, Status.PARKED) and not work.awaits_approval
-    return bool(is_due and cause_of(work.failure, pause))
+    return work.status in _DUE and bool(
+        work.task and not work.awaits_approval and cause_of(work.failure, pause)
+    )
 
 
 def incidents(
@@ -167,7 +168,7 @@ def incidents(
         incident(group.task, group.cause, group.first_at, group.example.reason).groups.append(group)
     for work in unfinished:
         pause = paused.get(work.task or "")
-        if work.task and (cause := cause_of(work.failure, pause)) and is_held_up(work, pause):
+        if work.task and is_held_up(work, pause) and (cause := cause_of(work.failure, pause)):
             since = work.first_failed_at or (pause.since if pause else work.since)
             it = incident(work.task, cause, since, work.failure)
             (it.parked if pause else it.retrying).count(work)

@@ -135,10 +135,9 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
                     groups[key] = Group(*key, entry, entry.first_failed_at, entry.last_failed_at)
                 groups[key].add(entry)
             case OpenWork(items=items):
-                view.unfinished += (
-                    _with_total(ledger, it) if is_held_up(it, paused.get(it.task or "")) else it
-                    for it in items
-                )
+                for it in items:
+                    needs_total = it.total is None and is_held_up(it, paused.get(it.task or ""))
+                    view.unfinished.append(_with_total(ledger, it) if needs_total else it)
                 if items[0].state and items[0].state not in FINISHED:  # the tallies count those
                     counts[items[0].state] += 1
             case OutboxItem() as item if item.unsent_since <= view.at or not item.handed_on:
@@ -158,10 +157,9 @@ def overview(ledger: Ledger, control: Control, pauses: Pauses) -> Overview:
 
 def _with_total(ledger: Ledger, work: Unfinished) -> Unfinished:
     """An index row of format 1 has neither total nor customer, so its order is read."""
-    if work.total is None:
-        with ledger.isolating(work.order_id):
-            order = ledger.read(work.order_id)
-            return replace(
-                work, customer=order.row.customer, total=order.bill.total, currency=order.bill.currency
-            )
+    with ledger.isolating(work.order_id):
+        order = ledger.read(work.order_id)
+        return replace(
+            work, customer=order.row.customer, total=order.bill.total, currency=order.bill.currency
+        )
     return work
