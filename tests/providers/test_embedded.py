@@ -1,6 +1,6 @@
-"""What the sandbox gateway and the mail folder do beyond their contracts."""
+"""What the embedded adapters do beyond their contracts."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from decimal import Decimal
 
 import pytest
@@ -10,8 +10,8 @@ from shared.adapters.embedded.files import FolderFiles
 from shared.adapters.embedded.mail import FolderMail
 from shared.adapters.embedded.payments import PARTITION, SandboxPayments
 from shared.adapters.embedded.table import SqliteTable
-from shared.domain.outcomes import Reason
-from shared.ports import Write
+from shared.domain.outcomes import Reason, Transient
+from shared.ports import ABSENT, Write
 from shared.ports.payments import Charge, PaymentStatus
 from tests.providers.samples import LEDGER, a_capture, a_letter, books, pay, race
 
@@ -25,6 +25,20 @@ def table(tmp_path):
 @pytest.fixture
 def mail(tmp_path):
     return FolderMail(FolderFiles(tmp_path))
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_fault_halfway_through_a_commit_stores_nothing_even_if_it_is_caught(tmp_path, is_nested):
+    with closing(Database(tmp_path / "daicho.db")) as database:
+        table = SqliteTable(database, "rows")
+        database.write(
+            "CREATE TRIGGER fault BEFORE INSERT ON rows WHEN new.key = 'c'"
+            " BEGIN SELECT raise(ABORT, 'full'); END"
+        )
+        outer = database if is_nested else nullcontext()
+        with suppress(Transient), outer, pytest.raises(Transient):
+            table.commit("p", [Write("a", "1", ABSENT), Write("b", "2"), Write("c", "3")])
+        assert list(table.everything()) == []
 
 
 def test_an_order_without_payment_is_charged_and_the_books_outlive_the_gateway(table):

@@ -20,6 +20,8 @@ _PRAGMAS = """
     PRAGMA temp_store = MEMORY;
 """
 
+Statement = tuple[str, Sequence[Any]]
+
 
 class Database:
     """`with database:` is a transaction. They nest, and only the outermost waits for the disk."""
@@ -56,6 +58,25 @@ class Database:
                 return self._live().execute(sql, parameters).rowcount
             except sqlite3.DatabaseError as error:
                 raise _unavailable(error) from error
+
+    def write_then(self, first: Statement, sql: str, rows: Sequence[Sequence[Any]]) -> bool:
+        """If `first` changes a row, run `sql` for each of `rows`, atomically. Says whether it did.
+
+        Only a fault of the database can part the two, and that ends any outer transaction too. So this needs
+        no savepoint, which would copy each page that it touches.
+        """
+        with self._lock, nullcontext() if self._depth or not rows else self:
+            if not self.write(*first):
+                return False
+            try:
+                if rows:
+                    self._connection.executemany(sql, rows)
+            except BaseException as error:
+                self._connection.rollback()
+                if isinstance(error, sqlite3.DatabaseError):
+                    raise _unavailable(error) from error
+                raise
+            return True
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which holds old copies of erased rows."""

@@ -1,6 +1,6 @@
 """Queues and a topic in SQLite, with Service Bus's locks, schedules, duplicate detection and dead letters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -25,6 +25,9 @@ _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS recent_ids (
         queue TEXT, id TEXT, sent REAL NOT NULL, PRIMARY KEY (queue, id)) WITHOUT ROWID""",
 )
+_ENQUEUE = "INSERT INTO messages (queue, id, body, traceparent, due, visible) VALUES (?, ?, ?, ?, ?, ?)"
+_NOTE_IF_NEW = """INSERT INTO recent_ids VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET sent = excluded.sent WHERE sent < ?"""
 
 
 class SqliteQueues:
@@ -43,13 +46,18 @@ class SqliteQueues:
         check_message(message)
         now = self._now()
         due = max(message.due.timestamp(), now) if message.due else now
-        with self._db:
-            if self._is_new(queue, message.id, now):
-                self._db.write(
-                    "INSERT INTO messages (queue, id, body, traceparent, due, visible)"
-                    " VALUES (?, ?, ?, ?, ?, ?)",
-                    (queue, message.id, message.body, message.traceparent, due, due),
-                )
+        row = (queue, message.id, message.body, message.traceparent, due, due)
+        window = QUEUE_DUPLICATE_WINDOW.total_seconds()
+        if now >= self._tidy_at:
+            self._db.write("DELETE FROM recent_ids WHERE sent < ?", (now - window,))
+            self._tidy_at = now + window
+        self._db.write_then((_NOTE_IF_NEW, (queue, message.id, now, now - window)), _ENQUEUE, [row])
+
+    def append(self, queue: str, message: Message) -> None:
+        """Like `send`, but due at once and without duplicate detection."""
+        check_message(message)
+        now = self._now()
+        self._db.write(_ENQUEUE, (queue, message.id, message.body, message.traceparent, now, now))
 
     def receive(
         self, queue: str, limit: int, *, dead: bool = False
@@ -81,10 +89,11 @@ class SqliteQueues:
         )
         return int(count)
 
-    def ready(self, queues: Iterable[str]) -> list[str]:
+    def ready(self, queues: Collection[str]) -> list[str]:
         """Those that have a message to deliver now. Unlike `receive`, it waits for no writer."""
-        sql = "SELECT 1 FROM messages WHERE queue = ? AND dead = 0 AND visible <= ? LIMIT 1"
-        return [queue for queue in queues if self._db.read(sql, (queue, self._now()))]
+        sql = f"""SELECT column1 FROM (VALUES (NULL){", (?)" * len(queues)}) WHERE EXISTS (
+            SELECT 1 FROM messages WHERE queue = column1 AND dead = 0 AND visible <= ?)"""
+        return [queue for (queue,) in self._db.read(sql, (*queues, self._now()))]
 
     def holders(self) -> list[str]:
         """The processes that have messages locked."""
@@ -95,15 +104,6 @@ class SqliteQueues:
     def unlock(self, holder: str) -> None:
         """Give up the locks of a process that has died."""
         self._db.write("UPDATE messages SET visible = due, holder = NULL WHERE holder = ?", (holder,))
-
-    def _is_new(self, queue: str, message_id: str, now: float) -> bool:
-        window = QUEUE_DUPLICATE_WINDOW.total_seconds()
-        if now >= self._tidy_at:
-            self._db.write("DELETE FROM recent_ids WHERE sent < ?", (now - window,))
-            self._tidy_at = now + window
-        sql = """INSERT INTO recent_ids VALUES (?, ?, ?)
-            ON CONFLICT DO UPDATE SET sent = excluded.sent WHERE sent < ?"""
-        return bool(self._db.write(sql, (queue, message_id, now, now - window)))
 
     def _settle(self, delivery: "SqliteDelivery", change: str, *values: str) -> None:
         still_locked = "number = ? AND deliveries = ? AND holder IS NOT NULL AND visible > ?"
@@ -136,11 +136,11 @@ class SqliteDelivery:
 
 
 class SqliteTopic:
-    """A topic whose one subscriber is the audit consumer."""
+    """A topic whose one subscriber is the audit consumer. Like Event Grid, it delivers a repeat again."""
 
     def __init__(self, queues: SqliteQueues) -> None:
         self._queues = queues
 
     def publish(self, events: Sequence[OutboundEvent]) -> None:
         for event in events:
-            self._queues.send(AUDIT_QUEUE, Message(event.id, msgspec.json.encode(event)))
+            self._queues.append(AUDIT_QUEUE, Message(event.id, msgspec.json.encode(event)))

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
-from shared.adapters.embedded.database import Database
+from shared.adapters.embedded.database import Database, Statement
 from shared.adapters.table_limits import check_transaction
 from shared.ports import ABSENT, Conflict, Row, Write
 
@@ -17,6 +17,7 @@ class SqliteTable:
         self._db = database
         self._name = name
         self._select = f"SELECT partition, key, body, etag FROM {name}"
+        self._put = f"INSERT OR REPLACE INTO {name} VALUES (?, ?, ?, ?)"
         self._etags = map(f"{secrets.token_hex(6)}-{{:x}}".format, itertools.count())
         database.write(
             f"CREATE TABLE IF NOT EXISTS {name} (partition TEXT, key TEXT, etag TEXT NOT NULL,"
@@ -50,20 +51,30 @@ class SqliteTable:
 
     def commit(self, partition: str, writes: Sequence[Write]) -> list[str]:
         check_transaction(partition, writes)
-        with self._db if len(writes) > 1 else nullcontext():  # one statement is atomic by itself
-            return [self._apply(partition, *write) for write in writes]
+        etag = next(self._etags)
+        # A plain put cannot conflict. If all writes but the first are such, none ever has to be undone.
+        guarded, puts = list(writes[:1]), []
+        for write in writes[1:]:
+            if write.body is None or write.condition is not None:
+                guarded.append(write)
+            else:
+                puts.append((partition, write.key, etag, write.body))
+        with self._db if len(guarded) > 1 else nullcontext():
+            for write in guarded:
+                statement = self._statement(partition, etag, *write)
+                if not self._db.write_then(statement, self._put, puts if write is guarded[-1] else ()):
+                    raise Conflict(write.key)
+        return ["" if write.body is None else etag for write in writes]
 
-    def _apply(self, partition: str, key: str, body: str | None, condition: str | None) -> str:
-        etag = "" if body is None else next(self._etags)
+    def _statement(
+        self, partition: str, etag: str, key: str, body: str | None, condition: str | None
+    ) -> Statement:
         if body is None:
             sql = f"DELETE FROM {self._name} WHERE partition = ? AND key = ? AND etag = coalesce(?, etag)"
-            changed = self._db.write(sql, (partition, key, condition))
-        elif condition is None or condition == ABSENT:
-            sql = f"INSERT OR {'IGNORE' if condition else 'REPLACE'} INTO {self._name} VALUES (?, ?, ?, ?)"
-            changed = self._db.write(sql, (partition, key, etag, body))
-        else:
-            sql = f"UPDATE {self._name} SET etag = ?, body = ? WHERE partition = ? AND key = ? AND etag = ?"
-            changed = self._db.write(sql, (etag, body, partition, key, condition))
-        if not changed:
-            raise Conflict(key)
-        return etag
+            return sql, (partition, key, condition)
+        if condition is None:
+            return self._put, (partition, key, etag, body)
+        if condition == ABSENT:
+            return f"INSERT OR IGNORE INTO {self._name} VALUES (?, ?, ?, ?)", (partition, key, etag, body)
+        sql = f"UPDATE {self._name} SET etag = ?, body = ? WHERE partition = ? AND key = ? AND etag = ?"
+        return sql, (etag, body, partition, key, condition)
