@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from app.settings import Settings, variable
+from app.settings import BROKERS, Settings, variable
 from shared import bad_rows
 from shared.adapters.clock import SystemClock
 from shared.adapters.embedded.database import Database
 from shared.adapters.embedded.files import FolderFiles
-from shared.adapters.embedded.queues import SqliteQueues, SqliteTopic
+from shared.adapters.embedded.queues import AUDIT_QUEUE, SqliteQueues, SqliteTopic
 from shared.adapters.embedded.table import SqliteTable
 from shared.adapters.table_stock import TableStock
 from shared.domain.outcomes import WRONG_SETTING, Permanent
@@ -73,6 +73,20 @@ class Adapters:
         if not self.settings.storage:
             self.database.scrub()
         self.home_files.discard_drafts()
+
+    @property
+    def is_at_home(self) -> bool:
+        """Whether one SQLite file holds the ledger, the queues and the topic. Providers may be anywhere."""
+        return not self.settings.given("storage", *BROKERS)
+
+    def ready(self, queues: Collection[str]) -> list[str]:
+        """Those that may have a message due. Service Bus tells only by delivering it."""
+        return list(queues) if self.settings.service_bus else self.home_queues.ready(queues)
+
+    def has_events_at_home(self) -> bool:
+        """Whether the embedded topic has any for the audit trail. With both brokers, it is never opened."""
+        has_both_brokers = self.settings.service_bus and self.settings.event_grid
+        return not has_both_brokers and bool(self.home_queues.ready([AUDIT_QUEUE]))
 
     def table(self, name: str) -> Table:
         return self._storage.table(name) if self.settings.storage else SqliteTable(self.database, name)

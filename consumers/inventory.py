@@ -136,6 +136,8 @@ def check(order: OrderView, evidence: Evidence) -> Problems:
             yield Invariant.BALANCED, Phrase("the stock that it holds differs from its lines")
 
 
+_OWN_STOCK = "own_stock"  # attempts take turns on it, so that the last unit goes to the earliest order
+
 RESERVE = Task(
     "reserve-stock",
     reserve,
@@ -144,6 +146,7 @@ RESERVE = Task(
     so_far=("reserved", "在庫引当"),
     owner="inventory",
     rate=200,
+    takes_turns_on=_OWN_STOCK,
     check=check,
     system="stock",
 )
@@ -154,6 +157,7 @@ RELEASE = Task(
     words=("stock release", "在庫引当解除"),
     owner="inventory",
     rate=200,
+    takes_turns_on=_OWN_STOCK,
 )
 RESTOCK = Task(
     "restock-goods",
@@ -162,4 +166,5 @@ RESTOCK = Task(
     words=("restocking returns", "返品の在庫戻し"),
     owner="inventory",
     rate=200,
+    takes_turns_on=_OWN_STOCK,
 )

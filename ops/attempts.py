@@ -1,31 +1,28 @@
-"""Keeps attempts running side by side on threads, so that a slow provider holds up only its own task."""
+"""How a local worker runs attempts: on the home's own database, or on a ledger or queues elsewhere."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import Empty, SimpleQueue
 
-from app.settings import BROKERS
 from app.wiring import System
-from consumers.inventory import RESERVE
 from shared.domain.outcomes import Failure, Outcome, Transient
 from shared.engine.job import Job
 from shared.engine.step import DeadLetter, Verdict
+from shared.engine.store.recent import RecentOrders
 from shared.ports import Delivery
 
 _WAIT_SECONDS = 0.1
 
 _Claim = tuple[Delivery, Job]
-
-
-def is_at_home(system: System) -> bool:
-    """Whether one SQLite file holds the ledger, the queues and the topic. The providers may be anywhere."""
-    return not system.settings.given("storage", *BROKERS)
+_Ended = tuple[Delivery, Job, Outcome | BaseException]
 
 
 def together(system: System) -> AbstractContextManager[None]:
-    return system.ledger.outbox.within(system.adapters.database) if is_at_home(system) else nullcontext()
+    """One transaction, if the ledger, the queues and the topic can share one."""
+    adapters = system.adapters
+    return system.ledger.outbox.within(adapters.database) if adapters.is_at_home else nullcontext()
 
 
 def settle(delivery: Delivery, verdict: Verdict) -> None:
@@ -39,7 +36,8 @@ def settle(delivery: Delivery, verdict: Verdict) -> None:
 class AttemptsAtHome:
     """One transaction commits the attempts that have ended, and claims as many as there are threads for.
 
-    So every claim is durable just before its effect starts, and yet many share a wait for the disk.
+    So every claim is durable just before its effect starts, and yet many share a wait for the disk. Each
+    task has its own threads, so a slow provider holds up no other task.
     """
 
     def __init__(self, system: System) -> None:
@@ -48,27 +46,23 @@ class AttemptsAtHome:
         self._pool = ThreadPoolExecutor(self._at_once * len(system.flow.tasks))
         self._in_turn = ThreadPoolExecutor(1)
         self._running: Counter[str] = Counter()
-        self._ended: SimpleQueue[tuple[Delivery, Job, Outcome | BaseException]] = SimpleQueue()
+        self._ended: SimpleQueue[_Ended] = SimpleQueue()
+        self._recent = RecentOrders(4 * self._at_once)
 
-    def turn(self, ready: Iterable[str]) -> bool:
-        """`ready` are the tasks with messages that are due. False if there was nothing to do or wait for."""
-        steps, queues = self._system.steps, self._system.adapters.queues
-        ready = [task for task in ready if self._running[task] < self._at_once]
+    def turn(self, tasks: Collection[str]) -> bool:
+        """Start attempts at these tasks. False if there was nothing to do or wait for."""
+        ready = self._startable(tasks)
         if not ready and not self._running.total():
             return False
-        ended, claimed = self._collect(wait=not ready), []
+        ended = self._collect(wait=not ready)
         with together(self._system):
             for delivery, job, ending in ended:
                 if not isinstance(ending, Outcome | Failure):
                     raise ending
-                settle(delivery, steps.finish(job, ending))
-            for task in ready:
-                with queues.receive(task, self._at_once - self._running[task]) as deliveries:
-                    for delivery in deliveries:
-                        if isinstance(begun := steps.begin(task, delivery.message), Job):
-                            claimed.append((delivery, begun))
-                        else:
-                            settle(delivery, begun)
+                settle(delivery, self._system.steps.finish(job, ending, self._recent))
+            if ended:  # they have freed threads, and sent their orders' next messages
+                ready = self._startable(tasks)
+            claimed = [claim for task in ready for claim in self._claim(task)]
         self._start(claimed)
         return True
 
@@ -77,18 +71,29 @@ class AttemptsAtHome:
         while self.turn(()):
             pass
 
+    def _startable(self, tasks: Collection[str]) -> list[str]:
+        return self._system.adapters.ready([task for task in tasks if self._running[task] < self._at_once])
+
+    def _claim(self, task: str) -> Iterator[_Claim]:
+        with self._system.adapters.queues.receive(task, self._at_once - self._running[task]) as deliveries:
+            for delivery in deliveries:
+                if isinstance(begun := self._system.steps.begin(task, delivery.message, self._recent), Job):
+                    yield delivery, begun
+                else:
+                    settle(delivery, begun)
+
     def _start(self, claimed: Sequence[_Claim]) -> None:
-        on_stock = []
+        in_turn = []
         for delivery, job in claimed:
             self._running[delivery.queue] += 1
-            if _shares_a_table(self._system, delivery.queue):
-                on_stock.append((delivery, job))
+            if _takes_turns(self._system, delivery.queue):
+                in_turn.append((delivery, job))
             else:
                 self._pool.submit(self._perform, [(delivery, job)], nullcontext())
-        if on_stock:
-            self._in_turn.submit(self._perform, on_stock, self._system.adapters.database)
+        if in_turn:
+            self._in_turn.submit(self._perform, in_turn, self._system.adapters.database)
 
-    def _collect(self, *, wait: bool) -> Sequence[tuple[Delivery, Job, Outcome | BaseException]]:
+    def _collect(self, *, wait: bool) -> Sequence[_Ended]:
         ended = []
         with suppress(Empty):
             ended.append(self._ended.get(wait, _WAIT_SECONDS))
@@ -114,15 +119,15 @@ class RemoteAttempts:
     def __init__(self, system: System) -> None:
         self._system = system
 
-    def turn(self, ready: Iterable[str]) -> bool:
-        return bool(sum(map(self._handle, ready)))
+    def turn(self, tasks: Collection[str]) -> bool:
+        return bool(sum(map(self._handle, self._system.adapters.ready(tasks))))
 
     def finish(self) -> None:
         """Nothing outlasts its turn."""
 
     def _handle(self, task: str) -> int:
         system, at_once = self._system, self._system.settings.concurrency
-        threads = 1 if _shares_a_table(system, task) else at_once
+        threads = 1 if _takes_turns(system, task) else at_once
         with (
             system.adapters.queues.receive(task, 2 * at_once) as deliveries,
             ThreadPoolExecutor(threads) as pool,
@@ -133,6 +138,6 @@ class RemoteAttempts:
         return len(deliveries)
 
 
-def _shares_a_table(system: System, task: str) -> bool:
-    """Attempts on Daicho's own stock take turns, so that the last unit goes to the earliest order."""
-    return system.flow.tasks[task].owner == RESERVE.owner and system.adapters.own_stock is not None
+def _takes_turns(system: System, task: str) -> bool:
+    adapter = system.flow.tasks[task].takes_turns_on
+    return adapter is not None and getattr(system.adapters, adapter) is not None

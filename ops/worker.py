@@ -9,7 +9,7 @@ from app import timers
 from app.settings import BROKERS
 from app.wiring import System
 from consumers.intake.receipt import Receipt
-from ops.attempts import AttemptsAtHome, RemoteAttempts, is_at_home, settle, together
+from ops.attempts import AttemptsAtHome, RemoteAttempts, settle, together
 from shared.adapters.embedded.queues import AUDIT_QUEUE
 from shared.domain.events import Event, InvalidInput
 from shared.domain.outcomes import Failure
@@ -20,6 +20,8 @@ from shared.telemetry import log
 
 BATCH = 64
 
+_AUDIT_BATCH = 1024
+_AUDIT_GAP = timedelta(seconds=0.25)
 _IDLE_SECONDS = 0.1
 _IDLE_SWEEP = timedelta(seconds=5)
 
@@ -48,9 +50,9 @@ class Worker:
     def __init__(self, system: System) -> None:
         system.begin_work()
         self._system = system
-        self._attempts = AttemptsAtHome(system) if is_at_home(system) else RemoteAttempts(system)
+        self._attempts = AttemptsAtHome(system) if system.adapters.is_at_home else RemoteAttempts(system)
         self._due: dict[Callable[[System], None], datetime] = {}
-        self._swept_at = self._roll_call_at = system.clock.now()
+        self._audit_at = self._swept_at = self._roll_call_at = system.clock.now()
 
     def drain(
         self, watch: Callable[[Overview], None] = lambda view: None, patience: timedelta | None = None
@@ -64,7 +66,8 @@ class Worker:
             self._attempts.finish()  # so that stopping with Ctrl-C leaves no mail in doubt
             raise
         timers.collect(system)
-        timers.heartbeat(system)
+        with together(system):
+            timers.heartbeat(system)
         return system.overview()
 
     def _work_until_still(self, watch: Callable[[Overview], None], patience: timedelta | None) -> None:
@@ -103,28 +106,25 @@ class Worker:
 
     def _keep_going(self) -> bool:
         """Like `turn`, but attempts stay under way."""
+        now = self._system.clock.now()
         for timer, interval in timers.TIMERS.items():
-            if (now := self._system.clock.now()) >= self._due.get(timer, now):
+            if now >= self._due.get(timer, now):
                 self._due[timer] = now + interval
                 self._run_timer(timer)
-        settings, adapters = self._system.settings, self._system.adapters
         self._take_over_from_the_dead()
-        tasks = self._system.flow.tasks
-        ready = (
-            []
-            if settings.service_bus and settings.event_grid
-            else adapters.home_queues.ready((*tasks, AUDIT_QUEUE))
-        )
-        is_busy = self._attempts.turn(task for task in tasks if settings.service_bus or task in ready)
-        return bool(self._audit() if AUDIT_QUEUE in ready else 0) or is_busy
+        is_busy = self._attempts.turn(self._system.flow.tasks)
+        if (not is_busy or now >= self._audit_at) and self._system.adapters.has_events_at_home():
+            # A busy worker lets events gather, so that many share a commit.
+            if self._audit() < _AUDIT_BATCH:
+                self._audit_at = now + _AUDIT_GAP
+            return True
+        return is_busy
 
     def _run_timer(self, timer: Callable[[System], None]) -> None:
         try:
             timer(self._system)
         except Failure as failure:
-            if timer is not timers.watch_payments:  # a gateway's outage must not stop the other work
-                raise
-            log.warning("Could not look for disputes and refunds: %s", failure)
+            log.warning("The timer %s failed: %s", timer.__name__, failure)
 
     def _idle(self) -> None:
         clock = self._system.clock
@@ -144,7 +144,7 @@ class Worker:
 
     def _audit(self) -> int:
         system = self._system
-        with together(system), system.adapters.home_queues.receive(AUDIT_QUEUE, 8 * BATCH) as deliveries:
+        with together(system), system.adapters.home_queues.receive(AUDIT_QUEUE, _AUDIT_BATCH) as deliveries:
             for delivery in deliveries:
                 system.audit.record(delivery.message.body)
                 settle(delivery, Complete())

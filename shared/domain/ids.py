@@ -3,6 +3,7 @@
 import hashlib
 import re
 from datetime import datetime
+from functools import lru_cache
 from urllib.parse import quote
 
 MAX_ID_LENGTH = 128
@@ -17,6 +18,7 @@ def digest(*parts: str | bytes, length: int = 32) -> str:
     return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:length]
 
 
+@lru_cache(maxsize=4096)
 def key_part(text: str) -> str:
     """Spell `text` in ASCII that a table key, a message id or an idempotency key can hold."""
     if _PLAIN_KEY.fullmatch(text):

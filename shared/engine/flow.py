@@ -74,6 +74,8 @@ class Task:
     retry: RetryPolicy = field(default_factory=RetryPolicy)
     repeat_is_safe: bool = True
     """If not, an attempt that does not report back is in doubt, and waits for a person."""
+    takes_turns_on: str | None = None
+    """An adapter over Daicho's own tables. While it is in use, a local worker runs attempts in turn."""
     skippable: bool = False
     """Whether a person may let the order go on without it."""
     folders: Sequence[str] = ()

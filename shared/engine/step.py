@@ -36,6 +36,7 @@ from shared.engine.quarantine import Quarantined, quarantine
 from shared.engine.store import keys
 from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
+from shared.engine.store.recent import RecentOrders
 from shared.engine.store.rows import Lease, Operation, Started, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.throttle import Throttle
@@ -82,7 +83,7 @@ class Steps:
         job = self.begin(task, message)
         return self.finish(job, self.perform(job)) if isinstance(job, Job) else job
 
-    def begin(self, task: str, message: Message) -> Job | Verdict:
+    def begin(self, task: str, message: Message, recent: RecentOrders | None = None) -> Job | Verdict:
         request = self._read(task, message)
         if isinstance(request, DeadLetter):
             return request
@@ -90,14 +91,16 @@ class Steps:
         take_turn = cache(self._throttle.take_turn) if task in self._throttle.gaps else None
 
         def claim(stored: StoredOrder) -> Lease | datetime | Verdict | None:
-            operation = _operation(stored, request)
-            if operation and operation.status is Status.PENDING and operation.dispatch == request.dispatch:
+            if _expects(stored, request):
                 stored.extra |= {key: Write(key, None) for key in proven}
             proven.clear()  # if this commit conflicts, it may be that the rows are gone
             return self._claim(stored, request, pause, take_turn)
 
+        # A copy that is out of date is found out only by a write, and other messages may cause none.
+        known = recent.take(request.order_id) if recent else None
+        known = known if known and _expects(known, request) else None
         with self._ledger.isolating(request.order_id):
-            result, stored = self._ledger.change(request.order_id, claim)
+            result, stored = self._ledger.change(request.order_id, claim, known)
             if not isinstance(result, Lease):
                 return self._answer(request, message, result)
             operation = _operation(stored, request)
@@ -116,7 +119,7 @@ class Steps:
             is_safe = self._ledger.flow.tasks[job.operation.task].repeat_is_safe
             return (Permanent if is_safe else InDoubt)(UNEXPECTED, place_of(bug))
 
-    def finish(self, job: Job, ending: Outcome | Failure) -> Verdict:
+    def finish(self, job: Job, ending: Outcome | Failure, recent: RecentOrders | None = None) -> Verdict:
         def commit(stored: StoredOrder) -> Verdict:
             operation = job.operation_in(stored)
             if operation is None:  # the lease was lost, and whoever has it now decides
@@ -134,7 +137,9 @@ class Steps:
         order_id, task, probe = job.order.id, job.operation.task, job.operation.probe
         verdict: Verdict = Complete()
         with self._ledger.isolating(order_id):
-            verdict = self._ledger.change(order_id, commit, job.stored).result
+            verdict, stored = self._ledger.change(order_id, commit, job.stored)
+            if recent:
+                recent.keep(stored)
         self._breaker.observe(task, order_id, ending, probe=probe)
         return verdict
 
@@ -255,6 +260,11 @@ def owner_of_unusable(task: str, message: Message) -> str:
 def _operation(stored: StoredOrder, request: TaskMessage) -> Operation | None:
     # A message of format 1 has no instance, and its version stood for one.
     return stored.operations.get(request.operation) or stored.operation(request.task, f"v{request.version}")
+
+
+def _expects(stored: StoredOrder, request: TaskMessage) -> bool:
+    operation = _operation(stored, request)
+    return bool(operation and operation.status is Status.PENDING and operation.dispatch == request.dispatch)
 
 
 def _is_current(operation: Operation, request: TaskMessage) -> bool:
