@@ -113,9 +113,8 @@ class System:
 
         adapters, conventions = self.adapters, self.settings.conventions
         own_stock = None if self.lacks("stock_url") else adapters.own_stock
-        return Intake(
-            self.ledger, self.control, adapters.files, own_stock, conventions, self.gateways.for_new_orders()
-        )
+        gateway = self.gateways.for_new_orders()
+        return Intake(self.ledger, self.control, self.pauses, adapters.files, own_stock, conventions, gateway)
 
     @cached_property
     def audit(self) -> Audit:

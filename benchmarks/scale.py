@@ -75,7 +75,7 @@ def measure(folder: Path, how_many: int) -> dict[str, Cost]:
     costs = {"run": daicho(home, "run", orders, "--assume-stock")}
     costs["status"] = sorted(daicho(home, "status") for _ in range(15))[7]
     costs |= {name: daicho(home, *words) for name, words in commands(home).items()}
-    costs["restore"] = daicho(folder / f"{how_many}-restored", "restore", home.with_suffix(".zip"), "--yes")
+    costs["restore"] = daicho(folder / f"{how_many}-restored", "restore", home.with_suffix(".zip"), "--move")
     return costs
 
 

@@ -29,6 +29,7 @@ from shared.domain.outcomes import (
 from shared.domain.text import Cause, Money, Phrase, phrase_of
 from shared.engine.flow import Task
 from shared.engine.job import Job
+from shared.engine.restored import may_have_run
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus, RefundStatus
 
@@ -61,6 +62,9 @@ def _grant(job: Job, order: OrderView) -> Grant:
         raise Decision(REFUND_REFUSED, detail).settled_by(Action.DISCARD) from None
     if not job.is_approved and not job.fact.data(Request).made_outside:
         _require_approval(order, refunds.granted_amount(order) + bill.total, otherwise=Action.DISCARD)
+        if may_have_run(order, job.operation) and refunds.tag(job.fact) not in refunds.found(order):
+            detail = Phrase("{id} may have been refused or repaid before the restore", id=job.fact.id)
+            raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, Action.DISCARD)
     return Grant(refunds.next_number(order, job.fact), bill)
 
 

@@ -41,11 +41,15 @@ def tag_of(refund_id: str) -> str:
     return f"refund-{digest(refund_id, length=20)}"
 
 
+def found(order: OrderView) -> dict[str, int]:
+    """The refunds that a restore found at the gateway: the numbers of their return invoices, by tag."""
+    return order.row.restored.refunds if order.row.restored else {}
+
+
 def next_number(order: OrderView, fact: Fact) -> int:
     """Of its return invoice. A refund that a restore found at the gateway keeps the number that it had."""
-    found = order.row.restored.refunds if order.row.restored else {}
-    taken = (*found.values(), *(grant.number for grant in grants(order).values()))
-    return found.get(tag(fact)) or max(taken, default=0) + 1
+    taken = (*found(order).values(), *(grant.number for grant in grants(order).values()))
+    return found(order).get(tag(fact)) or max(taken, default=0) + 1
 
 
 def grants(order: OrderView) -> dict[str, Grant]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from datetime import datetime
+from functools import partial
 
 from consumers.intake import admission, facts
 from consumers.intake.receipt import Admission, Receipt, origin_of, refuse
@@ -18,8 +19,9 @@ from shared.domain.text import Phrase, phrase_of
 from shared.engine.actor import Refused
 from shared.engine.control import UNTRACED_UNTIL, Control, Mark
 from shared.engine.isolation import owner_of_trouble
+from shared.engine.pauses import NOTICED_WITHIN, Pauses
 from shared.engine.quarantine import Quarantined, payloads
-from shared.engine.restored import hold_untraced
+from shared.engine.restored import doubt_until, hold_untraced
 from shared.engine.store import keys
 from shared.engine.store.formats import UNREADABLE
 from shared.engine.store.ledger import Ledger
@@ -46,6 +48,7 @@ class Intake:
         self,
         ledger: Ledger,
         control: Control,
+        pauses: Pauses,
         files: Files,
         own_stock: OwnStock | None,
         conventions: Conventions,
@@ -54,12 +57,14 @@ class Intake:
         """`gateway` is the one that takes new orders' money, if there is any."""
         self._ledger = ledger
         self._control = control
+        self._pauses = pauses
         self._files = files
         self._own_stock = own_stock
         self._conventions = conventions
         self._has_gateway = gateway is not None
         # An order that came while there was only the sandbox is charged by whichever gateway bills it.
         self._real_gateway = None if gateway == SANDBOX else gateway
+        self._untraced: tuple[datetime | None, Mark | None] = None, None
 
     def accept(self, item: Event | InvalidInput) -> Receipt:
         item = self.check(item)
@@ -85,20 +90,31 @@ class Intake:
                 )
             case _:
                 decide = partial(facts.admit_report, report=data, envelope=envelope)
-        if isinstance(data, Order) and self._may_be_untraced(data, envelope):
-            decide = partial(self._hold_if_unknown, decide)
+        if self._may_have_come_before(item):
+            decide = partial(self._with_doubt, item, decide)
         return self._change(data.order_id, item, decide)
 
-    @cached_property
-    def _untraced(self) -> Mark | None:
-        return self._control.hint(UNTRACED_UNTIL, Mark)
+    def _restored_at(self) -> datetime | None:
+        """Read again every few seconds, because a restore may run while this process does."""
+        now, (stale_at, mark) = self._ledger.clock.now(), self._untraced
+        if not stale_at or stale_at <= now:
+            mark = self._control.hint(UNTRACED_UNTIL, Mark)
+            self._untraced = now + NOTICED_WITHIN, mark
+        return mark.at if mark else None
 
-    def _may_be_untraced(self, order: Order, envelope: Envelope) -> bool:
-        placed_at = order.placed_at or envelope.time
-        return bool(placed_at and self._untraced and placed_at <= self._untraced.at)
+    def _may_have_come_before(self, event: Event) -> bool:
+        """To a ledger that was lost. The shop sends everything again while the restore's pause lasts."""
+        if not (restored_at := self._restored_at()):
+            return False
+        placed_at = event.data.placed_at if isinstance(event.data, Order) else None
+        paused_since = (it.since for it in map(self._pauses.cached, self._ledger.flow.tasks) if it)
+        return any(it and it <= restored_at for it in (placed_at, event.envelope.time, *paused_since))
 
-    def _hold_if_unknown(self, decide: Callable[[StoredOrder], Receipt], stored: StoredOrder) -> Receipt:
-        if not stored.is_accepted and not stored.row.restored:
+    def _with_doubt(
+        self, event: Event, decide: Callable[[StoredOrder], Receipt], stored: StoredOrder
+    ) -> Receipt:
+        doubt_until(stored, event.envelope.time)
+        if isinstance(event.data, Order) and not stored.is_accepted and not stored.row.restored:
             hold_untraced(stored, erased=self._files.read(paths.erased_order(stored.id)) is not None)
         return decide(stored)
 

@@ -39,7 +39,7 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, 
 
 
 def folders_of(flow: Flow) -> tuple[str, ...]:
-    return (*flow.folders, paths.REJECTED, MAIL)
+    return (*flow.folders, paths.REJECTED, paths.ERASED, MAIL)
 
 
 class BadArchive(Exception):
@@ -189,8 +189,7 @@ class Archive:
         count, previous = 0, ("", "")
         for partition, key, body in self.rows(table):
             check_transaction(partition, [Write(key, body)])
-            with suppress(DecodeError):  # a row that was damaged at the export spoils only its own order
-                _check_version(body, formats.FORMAT)
+            _check_version(body, formats.FORMAT)
             if (partition, key) <= previous:
                 raise ValueError(f"the rows of {table} are out of order")
             count, previous = count + 1, (partition, key)

@@ -27,7 +27,7 @@ from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus, RefundRecord
 
 _RESERVED, _RELEASED = Phrase("its stock was reserved"), Phrase("its stock was released")
-_NO_TRACE = Phrase("no trace of this unfinished order, but others have moved on")
+_NO_TRACE = Phrase("no trace of this unfinished order, which may have gone on or been cancelled")
 
 
 def signs(order: OrderView, world: World) -> list[Phrase]:
@@ -118,8 +118,8 @@ def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_
     found, is_erased = signs(stored, world), is_erased_since(stored, world)
     if not found and world_has_moved and stored.open_operations:
         found = [_NO_TRACE]
-    may_be_mailed = world_has_moved and stored.is_accepted and stored.order.detail_parts and not stored.reason
-    if found or stored.open_operations or may_be_mailed:
+    may_have_more = world_has_moved and stored.is_accepted  # even a finished order ships, or is refunded
+    if found or stored.open_operations or may_have_more:
         restored = stored.row.restored = replace(
             stored.row.restored or Restored(at=stored.now), at=stored.now
         )
@@ -127,7 +127,7 @@ def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_
         restored.erased |= is_erased
         if found:
             _hold(stored, restored, world, found)
-    if not found and (stored.is_held or (world_has_moved and stored.is_accepted and not stored.reason)):
+    if not found and (stored.is_held or may_have_more):
         stored.row.sequence += UNHEARD_EVENTS  # a shipment's event, for one, leaves no other trace
     for operation in stored.operations.values():
         task = stored.flow.tasks.get(operation.task)
@@ -135,6 +135,8 @@ def catch_up(stored: StoredOrder, world: World, exported_at: datetime, *, world_
             operation.unsure |= world_has_moved or operation.status is not Status.PARKED
         if operation.status in (Status.PENDING, Status.RUNNING):
             stored.park(operation, exported_at)  # its message is gone, and `resume` sends another
+    for entry in stored.open_entries:
+        stored.warn_if_restored(entry)
     if is_erased:
         if stored.is_accepted and stored.order.detail_parts:
             stored.store_details(None)

@@ -36,15 +36,14 @@ _PAID_BEFORE_ITS_ORDER = timedelta(days=8)
 """As long as a card's authorisation lasts."""
 
 
-class Restoring(Record, kw_only=True):
-    """In the control table from a restore's first write to its last."""
+class Restoring(Record, kw_only=True, forbid_unknown_fields=False):
+    """In the control table from a restore's first write to its last. Any release can finish that restore."""
 
     exported_at: datetime
     paused: tuple[str, ...]
     """By the restore itself."""
-    audit_was_lost: bool = False
     world_has_moved: bool | None = None
-    """Stored, because a second run would take the first one's work for the world's."""
+    """Since the export. Stored, because a second run would take the first one's work for the world's."""
 
 
 @dataclass(slots=True)
@@ -58,6 +57,8 @@ class Summary:
     lost: list[str] = field(default_factory=list)
     """Orders that wait there for the shop to send them again."""
     paused: list[str] = field(default_factory=list)
+    is_move: bool = False
+    """The operator said that nothing ran after the export, and nothing shows otherwise."""
 
 
 def check_target(system: System, archive: Archive, *, replace: bool) -> None:
@@ -81,26 +82,33 @@ def check_target(system: System, archive: Archive, *, replace: bool) -> None:
         )
 
 
-def restore(system: System, archive: Archive, by: Actor, *, replace: bool = False) -> Summary:
-    """If it dies at any point, running it again finishes it."""
+def restore(
+    system: System, archive: Archive, by: Actor, *, replace: bool = False, move: bool = False
+) -> Summary:
+    """If it dies at any point, running it again finishes it.
+
+    A move and a loss of all the evidence look alike, so only the operator can say that this is a `move`.
+    """
     check_target(system, archive, replace=replace)
     exported_at, control = archive.manifest.exported_at, system.control
     progress = _begin(system, archive, by)
     _add_records(system, archive)
     world = World(system, exported_at, _first_order_at(archive) - _PAID_BEFORE_ITS_ORDER)
     found = survey(system, archive, world)
-    if progress.world_has_moved is None:
-        progress.world_has_moved = found.world_has_moved
+    if progress.world_has_moved is None or not move:
+        progress.world_has_moved = found.world_has_moved or not move
         control.put(RESTORING, progress)
-    if progress.world_has_moved and progress.audit_was_lost:
+    if progress.world_has_moved and found.may_lack_orders:
         control.put(UNTRACED_UNTIL, Mark(at=system.clock.now()))
+        system.pauses.let_workers_notice()
     _add_files(system, archive, found)
     _restore_stock(system, archive, found)
     summary = _restore_orders(
         system, archive, world, found.lost, by, world_has_moved=progress.world_has_moved
     )
-    for task in progress.paused:
-        system.operator(by).resume(task)
+    if summary.is_move:  # after a loss, resuming says that the shop has sent everything again
+        for task in progress.paused:
+            system.operator(by).resume(task)
     control.record(
         by.note("restore", system.clock.now(), detail=Phrase("finished, {source}", source=_source(archive))),
         [Write(RESTORING, None)],
@@ -113,10 +121,7 @@ def _begin(system: System, archive: Archive, by: Actor) -> Restoring:
     exported_at, begun = archive.manifest.exported_at, system.control.hint(RESTORING, Restoring)
     paused = tuple(dict.fromkeys((*(begun.paused if begun else ()), *running(system))))
     has_moved = begun.world_has_moved if begun and begun.exported_at == exported_at else None
-    was_lost = begun.audit_was_lost if begun else not any(system.adapters.table("audit").everything())
-    progress = Restoring(
-        exported_at=exported_at, paused=paused, audit_was_lost=was_lost, world_has_moved=has_moved
-    )
+    progress = Restoring(exported_at=exported_at, paused=paused, world_has_moved=has_moved)
     note = by.note("restore", system.clock.now(), detail=Phrase("began, {source}", source=_source(archive)))
     system.control.record(note, [Write(RESTORING, dump(progress))])
     for task in paused:
@@ -181,7 +186,7 @@ def _restore_stock(system: System, archive: Archive, found: Survey) -> None:
 def _restore_orders(
     system: System, archive: Archive, world: World, lost: set[str], by: Actor, *, world_has_moved: bool
 ) -> Summary:
-    summary = Summary(archive.manifest.exported_at)
+    summary = Summary(archive.manifest.exported_at, is_move=not world_has_moved)
 
     def catch_up_and_sign(stored: StoredOrder) -> None:
         catch_up(stored, world, summary.exported_at, world_has_moved=world_has_moved)

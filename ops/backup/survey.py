@@ -19,6 +19,9 @@ from shared.engine.view import OrderView
 @dataclass(slots=True)
 class Survey:
     world_has_moved: bool = False
+    """Something shows that work went on after the export. False proves nothing."""
+    may_lack_orders: bool = False
+    """The target's ledger is empty or lacks an order, so it may have lost some that left no trace."""
     lost: set[str] = field(default_factory=set)
     """Orders that only other systems know."""
     entries: set[str] = field(default_factory=set)
@@ -39,9 +42,11 @@ def partitions(system: System, archive: Archive) -> Iterator[Partition]:
 
 
 def survey(system: System, archive: Archive, world: World) -> Survey:
-    found, marks = Survey(), {}
+    found, marks, is_empty = Survey(), {}, True
     for choice in (it for partition in partitions(system, archive) for it in partition.choices):
         order = choice.order
+        is_empty &= not choice.own
+        found.may_lack_orders |= not choice.own
         is_erased = not choice.is_kept and is_erased_since(order, world)
         found.entries.update(order.entries)
         found.payloads.update(() if is_erased else _payloads(choice, world))
@@ -57,6 +62,7 @@ def survey(system: System, archive: Archive, world: World) -> Survey:
             found.reservations.update(_unknown_to_the_stock(order, world))
     found.lost = world.find_lost(marks, with_format_1=archive.identity is None)
     found.world_has_moved |= bool(found.lost)
+    found.may_lack_orders |= is_empty or bool(found.lost)
     return found
 
 

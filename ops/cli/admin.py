@@ -103,6 +103,9 @@ def restore(
     replace: Annotated[
         bool, typer.Option("--replace", help="Mend a ledger. Needs every task paused, and --reason.")
     ] = False,
+    move: Annotated[
+        bool, typer.Option("--move", help="Nothing has run since the export, so its orders carry on.")
+    ] = False,
     reason: OptionalReason = None,
     ticket: Ticket = None,
     yes: Yes = False,
@@ -122,7 +125,7 @@ def restore(
             if replace:
                 then = screen.time(archive.manifest.exported_at)
                 confirm(f"Replace what is missing or damaged with its copy of {then}?", yes)
-            restored = restore(system, archive, by, replace=replace)
+            restored = restore(system, archive, by, replace=replace, move=move)
     except BadArchive as error:
         raise UsageError(str(error)) from None
     if as_json:

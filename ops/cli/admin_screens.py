@@ -73,16 +73,14 @@ def show_restored(screen: Screen, restored: Summary) -> None:
         screen.fact("Moved on", f"{some(restored.moved_on)}: may be further along than the export", "yellow")
     if restored.lost:
         screen.fact("Lost", f"{some(restored.lost)}: came after the export", "red")
-    if restored.moved_on or restored.lost:
-        screen.fact("Waiting", "Have the shop send all since the export again. Then settle:")
-        screen.fact("", screen.command("dlq", "list"), "cyan")
-    if restored.restored and not restored.kept:
-        screen.fact(
-            "Erasures", "If the files were lost too, repeat those since the export, from their receipts."
-        )
-    screen.fact("Next", screen.command("reconcile"), "cyan")
+    if not restored.is_move:
+        screen.fact("First", "Restart Daicho, and have the shop send everything since the export again.")
+        screen.fact("Erasures", "If the files were lost, repeat those since the export, from their receipts.")
     if restored.paused:
-        screen.fact("Then", screen.command("resume", "--all", "--reason", "..."), "cyan")
+        screen.fact("Resume", screen.command("resume", "--all", "--reason", "..."), "cyan")
+    if not restored.is_move or restored.moved_on or restored.lost:
+        screen.fact("Settle", screen.command("dlq", "list"), "cyan")
+    screen.fact("Check", screen.command("reconcile"), "cyan")
 
 
 def show_checks(screen: Screen, checks: Sequence[Check]) -> None:

@@ -21,7 +21,7 @@ DEPLOYMENT = "deployment"
 IDENTITY = "identity"
 WORKED_WITH = "worked-with"
 UNTRACED_UNTIL = "untraced-until"
-"""When a restore made up for a lost audit trail. An order from before then may have left no trace."""
+"""When a restore made up for a lost ledger. An order from before then may have left no trace."""
 
 _KEPT_TWICE = (DEPLOYMENT, IDENTITY, WORKED_WITH)
 """No order can be charged without these, so each has a spare row in case it is damaged."""

@@ -16,7 +16,7 @@ from shared.ports import ABSENT, Clock, Row, Write
 BREAKER = "breaker"
 
 _PAUSE = "pause|"
-_CACHE = timedelta(seconds=3)
+NOTICED_WITHIN = timedelta(seconds=3)
 
 
 class Pause(Record, kw_only=True):
@@ -49,7 +49,7 @@ class Pauses:
     def all(self) -> dict[str, Pause]:
         now = self._clock.now()
         pauses = (self._pause_in(row) for row in self._control.table.query(SYSTEM, _PAUSE))
-        self._cache = cache = (now + _CACHE, {pause.task: pause for pause in pauses})
+        self._cache = cache = (now + NOTICED_WITHIN, {pause.task: pause for pause in pauses})
         return cache[1]
 
     def cached(self, task: str) -> Pause | None:
@@ -58,7 +58,7 @@ class Pauses:
 
     def let_workers_notice(self) -> None:
         """After this, no new attempt starts at a task that was paused before it."""
-        self._clock.sleep(_CACHE.total_seconds())
+        self._clock.sleep(NOTICED_WITHIN.total_seconds())
 
     def pause(self, task: str, by: Actor) -> bool:
         """Takes over the breaker's pause. False if a person had paused the task already."""

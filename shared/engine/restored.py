@@ -1,5 +1,7 @@
 """An order that may have moved on since the export that it came from. No task runs until a person says so."""
 
+from datetime import datetime
+
 from shared.domain.outcomes import Action, Kind
 from shared.domain.text import Cause, Phrase
 from shared.engine import cancellation
@@ -7,6 +9,7 @@ from shared.engine.store import keys
 from shared.engine.store.formats import dump
 from shared.engine.store.rows import INTAKE, Operation, Restored, Started, Status
 from shared.engine.store.stored_order import StoredOrder
+from shared.engine.view import OrderView
 from shared.ports import Write
 
 MOVED_ON = Cause("moved on since the export")
@@ -20,10 +23,16 @@ _FOUND = Phrase("found done by a restore")
 
 
 def hold_untraced(stored: StoredOrder, *, erased: bool) -> None:
-    """For an order that comes after a restore, and that the lost ledger may have had and cancelled."""
-    reason = Phrase("it dates from before the restore, and left no trace: it may have been cancelled")
+    """For an unknown order that comes after a restore, and that the lost ledger may have had."""
+    reason = Phrase("it may date from before the restore, and have been shipped or cancelled without a trace")
     stored.row.restored = Restored(at=stored.now, held_because=reason, erased=erased)
     stored.row.sequence += UNHEARD_EVENTS
+
+
+def doubt_until(stored: StoredOrder, published_at: datetime | None) -> None:
+    """For an event that may have come before, although the shop has given it a new time."""
+    if published_at and (restored := stored.row.restored) and restored.in_doubt_until:
+        restored.in_doubt_until = max(restored.in_doubt_until, published_at)
 
 
 def ask_if_held(stored: StoredOrder) -> None:
@@ -41,7 +50,8 @@ def release(stored: StoredOrder, *, by_hand: bool = False) -> None:
     """Record what the restore found as done, and let the rest run, unless that was done `by_hand`."""
     restored = stored.row.restored
     assert restored is not None
-    restored.held_because, restored.in_doubt_until = None, stored.now
+    restored.held_because = None
+    restored.in_doubt_until = max(restored.in_doubt_until or stored.now, stored.now)
     key = keys.under(keys.RESTORED, stored.id)
     stored.extra[key] = Write(key, dump(Started(order_id=stored.id)))
     if by_hand:
@@ -59,12 +69,10 @@ def release(stored: StoredOrder, *, by_hand: bool = False) -> None:
             stored.unpark(operation, stored.now)
 
 
-def may_have_run(stored: StoredOrder, operation: Operation) -> bool:
+def may_have_run(order: OrderView, operation: Operation) -> bool:
     """Whether the ledger that was lost may have made an attempt that this one does not know."""
-    until, published_at = (
-        stored.row.restored and stored.row.restored.in_doubt_until,
-        operation.origin.published_at,
-    )
+    until = order.row.restored and order.row.restored.in_doubt_until
+    published_at = operation.origin.published_at
     return bool(until and (published_at is None or published_at <= until))
 
 

@@ -7,11 +7,12 @@ from ops.backup.archive import Archive, Writer
 from ops.backup.export import export_to
 from ops.backup.restore import restore
 from ops.reconcile import reconcile
+from shared.adapters.embedded.files import FolderFiles
 from shared.adapters.embedded.table import SqliteTable
 from shared.engine.actor import Actor
 from shared.engine.restored import MOVED_ON
 from shared.ports import Write
-from tests.harness import Crash
+from tests.harness import Crash, an_event, an_order
 
 BY = Actor("operator-1", "testing")
 
@@ -19,17 +20,37 @@ NOTHING, ROWS, LEDGER, TABLES, STORAGE = "nothing", "rows", "ledger", "tables", 
 """What is lost: each order's rows are damaged; the ledger's table; every table; the files too."""
 
 
+TO = {"name": "Hanako Yamada", "address": "1 Sample Road"}
+
+
+def mugs(quantity, order_id="A-1", **fields):
+    line = {"sku": "MUG", "quantity": quantity, "unit_price": "4.50"}
+    return an_order(order_id, lines=[line], ship_to=TO, **fields)
+
+
+def a_refund(refund_id, amount):
+    return an_event("RefundRequested", {"order_id": "A-1", "refund_id": refund_id, "amount": amount})
+
+
+def a_shipment(order_id="A-1"):
+    return an_event("OrderShipped", {"order_id": order_id, "shipment_id": "S-1"})
+
+
 def dying_after(monkeypatch):
-    """Returns a list whose one number counts commits down. The commit that reaches 0 crashes."""
-    commit, left = SqliteTable.commit, [0]
+    """Returns a list whose one number counts commits and new files down. The one that reaches 0 crashes."""
+    left = [0]
 
-    def dying(table, partition, writes):
-        left[0] -= 1
-        if left[0] == 0:
-            raise Crash
-        return commit(table, partition, writes)
+    def dying(write):
+        def counted(*arguments):
+            left[0] -= 1
+            if left[0] == 0:
+                raise Crash
+            return write(*arguments)
 
-    monkeypatch.setattr(SqliteTable, "commit", dying)
+        return counted
+
+    monkeypatch.setattr(SqliteTable, "commit", dying(SqliteTable.commit))
+    monkeypatch.setattr(FolderFiles, "create", dying(FolderFiles.create))
     return left
 
 
@@ -74,8 +95,8 @@ class Disaster:
         for task in self.shop.system.flow.tasks:
             self.shop.operator().pause(task)
 
-    def restore(self):
-        return restore(self.shop.system, Archive(ZipFile(self._zip)), BY, replace=True)
+    def restore(self, **how):
+        return restore(self.shop.system, Archive(ZipFile(self._zip)), BY, replace=True, **how)
 
     def resume(self):
         for task in self.shop.system.flow.tasks:

@@ -56,10 +56,10 @@ def assert_whole(shop):
 def test_a_home_goes_to_azurite_and_back(archive, make_shop, azure_storage, empty, daicho, tmp_path):
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
     azure = make_shop(stock={}, storage=azure_storage)
-    assert daicho.json(azure, "restore", archive)["restored"] == 4
+    assert daicho.json(azure, "restore", archive, "--move")["restored"] == 4
     assert_whole(azure)
     daicho(azure, "export", back := tmp_path / "back.zip")
-    daicho(empty, "restore", back)
+    daicho(empty, "restore", back, "--move")
     assert_whole(empty)
     assert [it.what for it in empty.system.control.journal()].count("restore") == 4
 
@@ -81,7 +81,7 @@ def test_a_home_is_exported_as_it_was_while_work_goes_on(archive, shop, empty, m
     monkeypatch.setattr(Writer, "add_table", after_more_work)
     export(shop.system, archive)
     with reading(archive) as opened:
-        restore(empty.system, opened, BY)
+        restore(empty.system, opened, BY, move=True)
     assert (shop.state("WAITS"), empty.state("WAITS")) == ("completed", "stock_reserved")
     assert_whole(empty)
 
@@ -101,7 +101,7 @@ def test_on_azure_an_order_is_never_torn(make_shop, azure_storage, empty, monkey
     monkeypatch.setattr(AzureTable, "query", torn)
     export(azure.system, path)
     with reading(path) as opened:
-        restore(empty.system, opened, BY)
+        restore(empty.system, opened, BY, move=True)
     assert (
         json.loads(empty.ledger.read("A-1").read_details())["version"]
         == empty.ledger.read("A-1").order.version
@@ -164,7 +164,7 @@ def test_an_unfinished_order_of_100_versions_is_restored(make_shop, empty, tmp_p
         shop.submit(an_order(version=version, lines=[{"sku": "MUG", "quantity": version, "unit_price": "1"}]))
     export(shop.system, path := tmp_path / "daicho.zip")
     with reading(path) as opened:
-        restore(empty.system, opened, BY)
+        restore(empty.system, opened, BY, move=True)
     empty.wait(seconds=5)
     assert (empty.state(), empty.charged(), empty.available()) == ("completed", 100, 100)
 
@@ -234,7 +234,7 @@ def test_a_bad_archive_changes_nothing(archive, daicho, tmp_path, damage, says):
 
 def test_replacing_needs_a_pause_a_reason_and_a_yes(archive, make_shop, daicho):
     target = make_shop(stock={"PEN": 1})
-    replace = ("restore", archive, "--replace")
+    replace = ("restore", archive, "--replace", "--move")
     assert "add --replace" in daicho(target, "restore", archive, status=1)
     assert "every task paused" in daicho(target, *replace, "--reason", "loss", "--yes", status=1)
     daicho(target, *PAUSE)
@@ -254,7 +254,7 @@ def test_the_target_keeps_its_own_pauses_deployment_and_journal(archive, shop, e
     shop.system.control.put(DEPLOYMENT, Deployment(settings=("stripe_key",)))
     daicho(shop, "export", archive)
     empty.operator(reason="the target's").pause(Task.VOID_DOCUMENTS)
-    daicho(empty, "restore", archive)
+    daicho(empty, "restore", archive, "--move")
     assert list(empty.system.pauses.all()) == [Task.VOID_DOCUMENTS]
     assert empty.system.control.get(DEPLOYMENT, Deployment) is None
     assert {"the target's", "testing"} <= {it.reason for it in empty.system.control.journal()}
@@ -263,12 +263,12 @@ def test_the_target_keeps_its_own_pauses_deployment_and_journal(archive, shop, e
 def test_a_restore_that_dies_at_any_point_can_be_run_again(archive, make_shop, monkeypatch):
     left = dying_after(monkeypatch)
     with reading(archive) as opened:
-        restore(make_shop(stock={}).system, opened, BY)
+        restore(make_shop(stock={}).system, opened, BY, move=True)
         for commits in range(1, -left[0], 3):
             target = make_shop(stock={})
             left[0] = commits
             with pytest.raises(Crash):
-                restore(target.system, opened, BY)
-            restore(target.system, opened, BY)
+                restore(target.system, opened, BY, move=True)
+            restore(target.system, opened, BY, move=True)
             assert_whole(target)
     assert commits > 20

@@ -1,38 +1,33 @@
 """Restoring after orders went on. No money moves, nothing ships and nobody returns because of it."""
 
-import itertools
 import re
 from decimal import Decimal
 
 import pytest
 
 from ops import privacy
-from shared.domain.outcomes import Kind
+from shared.domain.outcomes import Kind, Reason
 from shared.engine.restored import LOST, MOVED_ON
 from shared.ports import Write
-from tests.admin.disaster import BY, LEDGER, NOTHING, ROWS, STORAGE, TABLES, Disaster, dying_after
-from tests.harness import Crash, a_cancellation, an_event, an_order
+from tests.admin.disaster import (
+    BY,
+    LEDGER,
+    NOTHING,
+    ROWS,
+    STORAGE,
+    TABLES,
+    Disaster,
+    a_refund,
+    a_shipment,
+    mugs,
+)
+from tests.harness import a_cancellation, an_event
 from tests.tasks import Task
-
-TO = {"name": "Hanako Yamada", "address": "1 Sample Road"}
-
-
-def mugs(quantity, order_id="A-1", **fields):
-    line = {"sku": "MUG", "quantity": quantity, "unit_price": "4.50"}
-    return an_order(order_id, lines=[line], ship_to=TO, **fields)
 
 
 def a_count(disaster, quantity):
     at = disaster.shop.clock.now().isoformat()
     return an_event("StockCounted", {"sku": "MUG", "quantity": quantity, "version": 1}, time=at)
-
-
-def a_refund(refund_id, amount):
-    return an_event("RefundRequested", {"order_id": "A-1", "refund_id": refund_id, "amount": amount})
-
-
-def a_shipment(order_id="A-1"):
-    return an_event("OrderShipped", {"order_id": order_id, "shipment_id": "S-1"})
 
 
 def losing(*losses):
@@ -83,7 +78,7 @@ def test_a_restock_does_not_revive_an_order_that_was_out_of_stock(disaster, plac
 
 @losing(STORAGE)
 @pytest.mark.parametrize(("action", "state"), [("discard", "cancelled"), ("resolve", "completed")])
-def test_an_order_without_a_trace_waits_if_any_other_has_moved_on(disaster, action, state):
+def test_an_order_without_a_trace_is_settled_without_running(disaster, action, state):
     disaster.send(mugs(300))
     disaster.export()
     disaster.send(mugs(1, "LATER"))
@@ -164,6 +159,10 @@ def test_refunds_that_come_again_in_another_order_keep_their_return_invoices(dis
     disaster.recover(reversed(disaster.sent))
     disaster.shop.submit(a_refund("R-3", "3.00"))
     disaster.let_go()
+    for entry in disaster.shop.entries():
+        assert "R-3 may have been refused or repaid" in entry.reason
+        disaster.shop.operator().approve(entry)
+    disaster.shop.work()
     order = disaster.shop.ledger.read("A-1")
     numbers = {
         it.id: order.operation("refund-part", it.instance).checkpoint["number"] for it in order.facts.values()
@@ -328,28 +327,25 @@ def test_a_lost_order_is_in_the_register_until_it_comes(disaster, daicho):
     assert (disaster.shop.state(), disaster.causes(), disaster.findings()) == ("completed", [], [])
 
 
-@pytest.mark.parametrize("loss", [ROWS, TABLES])
-def test_a_restore_that_dies_at_any_commit_holds_the_same_orders(make_shop, monkeypatch, loss):
-    left = dying_after(monkeypatch)
-    for commits in itertools.count(1):
-        disaster = Disaster(make_shop, loss)
-        disaster.send(mugs(2))
-        disaster.export()
-        disaster.send(mugs(2, "LATER"))
-        disaster.shop.work(until=Task.ISSUE_DOCUMENTS)
-        disaster.strike()
-        left[0] = commits
-        try:
-            disaster.restore()
-            break
-        except Crash:
-            summary = disaster.restore()
-        assert (summary.moved_on, summary.lost) == (["A-1"], ["LATER"])
-        disaster.shop.submit(*disaster.sent)
-        disaster.resume()
-        disaster.let_go()
-        assert (disaster.shop.charged(), disaster.shop.available(), disaster.findings()) == (18, 96, [])
-    assert commits > 6
+@losing(LEDGER)
+def test_discarding_an_order_that_was_found_cancelled_asks_for_no_second_cancellation(disaster):
+    disaster.send(mugs(200))
+    disaster.export()
+    disaster.shop.work()
+    disaster.recover()
+    disaster.shop.operator().discard(disaster.shop.entry())
+    disaster.shop.work()
+    order = disaster.shop.ledger.read("A-1")
+    assert (order.state, order.reason, order.row.cancellation) == ("cancelled", Reason.OUT_OF_STOCK, None)
+
+
+@losing(LEDGER)
+def test_resuming_sends_no_held_order_on(disaster):
+    disaster.send(mugs(2))
+    disaster.export()
+    disaster.strike()
+    disaster.restore()
+    assert disaster.shop.operator().resume(Task.RESERVE_STOCK) == (True, 0)
 
 
 @losing(TABLES)

@@ -151,7 +151,7 @@ def old(request, source, tmp_path, daicho):
     with closing(Harness(tmp_path, stock={}, storage=storage)) as shop:
         shop.clock.sleep((STORED_AT - shop.clock.now()).total_seconds())
         if source == "export":
-            daicho(shop, "restore", STORED / "export.zip")
+            daicho(shop, "restore", STORED / "export.zip", "--move")
         else:
             for name, content in stored_files().items():
                 keeper(shop, name).create(name, content)

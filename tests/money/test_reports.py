@@ -73,7 +73,7 @@ def test_a_backup_keeps_them_and_the_books(make_shop, daicho, tmp_path):
     fulfil(shop, *events)
     books = daicho.json(shop, "books")
     daicho(shop, "export", backup := tmp_path / "backup.zip")
-    daicho(restored, "restore", backup, "--yes")
+    daicho(restored, "restore", backup, "--move")
     assert {restored.submit(it).admission for it in events} == {"duplicate"}
     assert (daicho.json(restored, "books"), restored.files("invoices")) == (books, shop.files("invoices"))
     assert books["totals"]["GBP"]["refunds"] == "4.50"

@@ -412,7 +412,7 @@ def test_two_homes_on_one_account_never_meet(make_stripe_shop, account, daicho, 
     daicho(ours, "export", backup := tmp_path / "backup.zip")
     fulfil(theirs, an_order("1001", payment=CARD))
     (their_intent,) = account.intents
-    daicho(restored, "restore", backup, "--yes")
+    daicho(restored, "restore", backup, "--move")
     cancel(restored, "1001")
     assert (restored.state("1001"), account.refunds) == ("cancelled", [])
     ours.work()

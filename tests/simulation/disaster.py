@@ -29,7 +29,7 @@ class Disaster:
         self._scheduler = world.scheduler
         self._zip = BytesIO()
         self._loss = None
-        self._is_released = self._found_traces = False
+        self._is_released = False
         if "restore" in world.features:
             self._scheduler.after(self._scheduler.span(1, 20 * MINUTE), self._export)
 
@@ -40,8 +40,6 @@ class Disaster:
         self._lose(self._loss)
         self._watch()
         self._as_a_person(self._restore)
-        if self._loss == "tables" and not self._found_traces:
-            return  # nothing tells this from a move to another account, after which orders carry on
         self._workers.restart()
         for order_id in self._models:
             self._shop.send_again(order_id)
@@ -78,7 +76,6 @@ class Disaster:
             system.operator(_BY).pause(task)
         summary = restore(system, Archive(ZipFile(self._zip)), _BY, replace=True)
         self._scheduler.log("restore", "moved on:", summary.moved_on, "lost:", summary.lost)
-        self._found_traces = bool({*summary.moved_on, *summary.lost} - {self._world.damaged})
 
     def _resume(self, system):
         for task in system.flow.tasks:
@@ -94,7 +91,7 @@ class Disaster:
         """Whoever releases an order without evidence of how it ended decides it afresh."""
         is_voided = self._world.files.read(paths.shipping_void(entry.owner))
         is_unproven = self._loss == "tables" and self._models[entry.owner].reason and not is_voided
-        return not is_unproven and "no trace" not in entry.reason
+        return not is_unproven and "trace" not in entry.reason
 
     def _watch(self):
         """The models follow one ledger's history, so they cannot judge what comes after its loss."""

@@ -14,6 +14,7 @@ from shared.domain.ids import digest, key_part
 from shared.domain.messages import OrderStatus, OutboundEvent, TaskMessage
 from shared.domain.outcomes import Action, Kind
 from shared.domain.policy import Policy
+from shared.domain.text import Phrase
 from shared.engine.actor import Actor
 from shared.engine.flow import Flow
 from shared.engine.incidents import is_routine
@@ -23,6 +24,7 @@ from shared.engine.store.formats import Record, dump, load
 from shared.engine.store.indexes import index_rows
 from shared.engine.store.rows import (
     DUPLICATES,
+    INTAKE,
     Closing,
     Entry,
     Fact,
@@ -42,6 +44,7 @@ from shared.telemetry import WITH_TOTAL, Properties, Signal
 
 _STAMPS_KEPT = 6
 _MAX_REASON = 2_000
+_MAY_BE_SETTLED = Phrase("Someone may have done this before the restore: if so, give their reference")
 
 
 class StoredOrder(OrderView):
@@ -247,6 +250,7 @@ class StoredOrder(OrderView):
         entry.customer, entry.actions = self.row.customer, actions
         if order := self.row.order:
             entry.total, entry.currency = order.bill.total, order.bill.currency
+        self.warn_if_restored(entry)
         self.entries[entry.id] = entry
         self.signal(
             Signal.DEAD_LETTER,
@@ -259,6 +263,13 @@ class StoredOrder(OrderView):
             routine=is_routine(kind, cause),
         )
         return entry
+
+    def warn_if_restored(self, entry: Entry) -> None:
+        """What a person did by hand, such as a refund, left no trace but in the ledger that was lost."""
+        is_by_hand = entry.kind is Kind.DECISION and Action.RESOLVE in entry.actions and entry.task != INTAKE
+        is_in_doubt = self.row.restored and self.row.restored.in_doubt_until
+        if is_by_hand and is_in_doubt and _MAY_BE_SETTLED not in entry.reason:
+            entry.reason = Phrase("{reason}. {warning}", reason=entry.reason, warning=_MAY_BE_SETTLED)
 
     def close_entry(self, subject: str, how: str, actor: str | None = None) -> None:
         if (entry := self.entry_for(subject)) and not entry.closed:
