@@ -1,16 +1,14 @@
 """A file's content: text, or the bytes of a workbook."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
-from ops.reading.decoding import decodings
+from ops.reading.decoding import LEGACY, decode
 from ops.reading.options import ReadOptions, UnreadableFile
 from shared.domain.foreign import DATA_CONTRACT, DATA_CONTRACT_REMEDY
 
 MAX_FILE_BYTES = 200 * 1024 * 1024
 
-_LEGACY = {"cp932": "Shift_JIS", "cp1252": "Windows-1252"}
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
@@ -38,12 +36,13 @@ def load(path: Path, options: ReadOptions) -> tuple[str | bytes, list[str]]:
         )
     if data.startswith(DATA_CONTRACT):
         raise UnreadableFile(f"{path.name}: {DATA_CONTRACT_REMEDY}.")
-    text, encoding = _decode(path.name, data, options)
+    named = options.encoding
+    text, guessed = (_decode_as(path.name, data, named), None) if named else decode(path.name, data)
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     if not text or text.isspace():
         raise UnreadableFile(f"{path.name} is empty. Export it again.")
-    if encoding in _LEGACY and not options.encoding:
-        return text, [f"{path.name} was read as {_LEGACY[encoding]}. If it is not, name its --encoding."]
+    if guessed in LEGACY:
+        return text, [f"{path.name} was read as {LEGACY[guessed]}. If it is not, name its --encoding."]
     return text, []
 
 
@@ -61,20 +60,10 @@ def _bytes(path: Path) -> bytes:
     return data
 
 
-def _decode(name: str, data: bytes, options: ReadOptions) -> tuple[str, str]:
-    if encoding := options.encoding:
-        try:
-            return data.decode(encoding), encoding
-        except LookupError:
-            raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
-        except UnicodeError:
-            raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
-    # Valid UTF-8 is never put to the library, which judges by looks and can prefer its garbled twin.
-    with suppress(UnicodeDecodeError):
-        return data.decode(), "utf_8"
-    if (match := decodings(data).best()) is not None:
-        return str(match), match.encoding
-    raise UnreadableFile(
-        f"{name} is not text in UTF-8, UTF-16, Shift_JIS or Windows-1252. "
-        "Save it as CSV UTF-8 or xlsx, or name its --encoding."
-    )
+def _decode_as(name: str, data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise UnreadableFile(f"--encoding {encoding} is not known. Try utf-8, cp932 or cp1252.") from None
+    except UnicodeError:
+        raise UnreadableFile(f"{name} is not {encoding} text. Name another --encoding.") from None
