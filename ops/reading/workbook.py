@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from io import BytesIO
 from math import isfinite
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
@@ -24,12 +25,23 @@ from ops.reading.table import Table, find_heading, make_table
 from ops.reading.xlsx_parts import prepared
 from shared.domain.fields import tidy
 
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ParseError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
+
 
 def read_workbook(name: str, data: bytes, layout: Layout, options: ReadOptions) -> Table:
     try:
         with CalamineWorkbook.from_filelike(BytesIO(prepared(name, data))) as book:
             return _table(name, book, layout, options)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+    except _DAMAGE:
         raise UnreadableFile(f"{name} is damaged, or is no workbook. Save it again as xlsx.") from None
 
 

@@ -17,6 +17,26 @@ def test_typed_cells(tmp_path):
     assert f"{order.placed_at:%F %R}" == "2026-03-04 09:00"
 
 
+@pytest.mark.parametrize(
+    ("number", "number_format", "shown"),
+    [
+        (7, "000", "007"),
+        (12345, "000", "12345"),
+        (600001, r"000\-0000", "060-0001"),
+        (600001, r"[<=999]000;[<=9999]000\-00;000\-0000", "060-0001"),
+        (7, "0.00", "7"),
+    ],
+)
+def test_a_number_keeps_the_leading_zeros_that_its_cell_shows(tmp_path, number, number_format, shown):
+    def pad(sheet):
+        sheet["B2"].number_format = sheet["E2"].number_format = number_format
+        sheet["C2"].number_format = "00"
+
+    rows = [[*HEAD.split(","), "postcode"], ["A", number, 2, 4.5, number]]
+    order = the_order(workbook(tmp_path, rows, edit=pad))
+    assert (order.goods, order.ship_to.postcode) == ({shown: 2}, shown)
+
+
 def test_rows_are_numbered_as_the_sheet_shows_them(tmp_path):
     path = workbook(tmp_path, [[], [], [None, *HEADINGS], [], [None, "A", "MUG", 0, 2]])
     assert the_rejection(path).reason == "orders.xlsx, row 5, quantity: must be at least 1"
