@@ -135,6 +135,18 @@ def test_a_held_order_is_cancelled_by_the_next_export(daicho):
     assert list(daicho.home.glob("shipping/*")) == []
 
 
+def test_a_hold_after_the_shipping_instruction_can_be_approved_as_a_cancellation(daicho):
+    daicho("run", order_2101(daicho, "1.csv"), "--assume-stock")
+    daicho("run", order_2101(daicho, "2.csv", ON_HOLD), status=3)
+    (entry,) = daicho.json("dlq", "list")
+    assert "on hold" in entry["reason"]
+
+    daicho("approve", entry["id"], "--reason", "The goods have not left", "--yes", status=3)
+    daicho("run", status=3)
+
+    assert [it["cause"] for it in daicho.json("dlq", "list")] == ["refund by hand"]
+
+
 def test_a_hold_that_a_later_export_has_lifted_needs_nobody_however_often_it_is_sent(daicho):
     held = order_2101(daicho, "1.csv", ON_HOLD)
     daicho("run", held, order_2101(daicho, "2.csv"), "--assume-stock")
