@@ -2,11 +2,11 @@
 
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
-from typing import Any, Final
+from typing import Any
 
 from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
@@ -21,8 +21,7 @@ from consumers.documents.text import Colour, Style
 Text = tuple[str, Style, float, float]
 
 _LEFT = 50
-_FILL: Final = 0
-_FILL_AND_STROKE: Final = 2
+_FILL, _FILL_AND_STROKE = 0, 2
 _BOLD_STROKE = 0.03
 """Of the size of the text. Bold is drawn by stroking the outlines, so that a document embeds one font."""
 
@@ -59,14 +58,14 @@ def write(pages: Sequence[Page], *, title: str, author: str, language: str, at: 
             canvas.setCreator("Daicho")
             canvas.setDateFormatter(lambda *_: stamp(at))
             for page in pages:
-                _paint(canvas, page, font.stand_ins)
+                _paint(canvas, page, font)
             canvas.save()
         finally:
             font.embedded.unregister()
     return file.getvalue()
 
 
-def _paint(canvas: Canvas, page: Page, stand_ins: dict[int, int]) -> None:
+def _paint(canvas: Canvas, page: Page, font: fonts.Font) -> None:
     for colour, boxes in groupby(page.boxes, key=lambda box: box[0]):
         canvas.setFillColorRGB(*colour)
         for _, x, y, length, height in boxes:
@@ -75,27 +74,29 @@ def _paint(canvas: Canvas, page: Page, stand_ins: dict[int, int]) -> None:
         canvas.drawImage(image, _LEFT + x, A4[1] - y - height, length, height, None, True, "ne")
     canvas.setLineJoin(1)
     for style, texts in groupby(page.texts, key=lambda text: text[1]):
-        canvas.setFont(fonts.NAME, style.size)
         canvas.setFillColorRGB(*style.colour)
         if style.bold:
             canvas.setStrokeColorRGB(*style.colour)
             canvas.setLineWidth(style.size * _BOLD_STROKE)
-        for text, _, x, y in texts:
-            _draw(canvas, text, style, _LEFT + x, A4[1] - y, stand_ins)
+        canvas.addLiteral("\n".join(_text_object(canvas, font, style, texts)))
     canvas.showPage()
 
 
-def _draw(canvas: Canvas, text: str, style: Style, x: float, y: float, stand_ins: dict[int, int]) -> None:
-    drawn = text.translate(stand_ins) if stand_ins else text
-    if drawn != text:
-        # Viewers copy and search this text in place of the stand-ins.
-        canvas.addLiteral(f"/Span <</ActualText <FEFF{text.encode('utf-16-be').hex()}>>> BDC")
-    writer = canvas.beginText(x, y)
-    if style.bold:
-        writer.setTextRenderMode(_FILL_AND_STROKE)
-    writer.textLine(drawn)
-    if style.bold:
-        writer.setTextRenderMode(_FILL)
-    canvas.drawText(writer)
-    if drawn != text:
-        canvas.addLiteral("EMC")
+def _text_object(canvas: Canvas, font: fonts.Font, style: Style, texts: Iterable[Text]) -> Iterator[str]:
+    """PDF's own operators. ReportLab's text objects take longer over a long table than all else."""
+    document, subset_in_use = canvas._doc, None  # type: ignore[attr-defined]
+    yield f"BT {_FILL_AND_STROKE if style.bold else _FILL} Tr"
+    for text, _, x, y in texts:
+        drawn = text.translate(font.stand_ins) if font.stand_ins else text
+        if drawn != text:
+            # Viewers copy and search this text in place of the stand-ins.
+            yield f"/Span <</ActualText <FEFF{text.encode('utf-16-be').hex()}>>> BDC"
+        yield f"1 0 0 1 {_LEFT + x:.3f} {A4[1] - y:.3f} Tm"
+        for subset, codes in font.embedded.splitString(drawn, document):
+            if subset != subset_in_use:
+                subset_in_use = subset
+                yield f"{font.embedded.getSubsetInternalName(subset, document)} {style.size} Tf"
+            yield f"<{codes.hex()}> Tj"
+        if drawn != text:
+            yield "EMC"
+    yield "ET"
