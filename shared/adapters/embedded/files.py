@@ -58,11 +58,10 @@ class FolderFiles:
         path = self._root / name
         draft = self._drafts / secrets.token_hex(16)
         with _as_transient():
-            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            for folder in (self._drafts, path.parent):
+                self._make(folder)
             for folder in (self._drafts, self._root / name.partition("/")[0]):
-                folder.mkdir(0o700, exist_ok=True)
                 keep_private(folder)
-            path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
                     file.write(content)
@@ -72,6 +71,14 @@ class FolderFiles:
                 _sync(path.parent)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def _make(self, folder: Path) -> None:
+        if folder == self._root:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        elif not folder.is_dir():
+            self._make(folder.parent)
+            folder.mkdir(0o700, exist_ok=True)
+            _sync(folder.parent)
 
 
 def is_exposed(path: Path) -> bool:
