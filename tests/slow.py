@@ -19,6 +19,7 @@ _TESTS = (
     "test_docs.py::test_the_asyncapi_document_passes",
     # They wait out timeouts, or work through many orders.
     "admin/test_backup.py",
+    "admin/test_interrupted.py",
     "admin/test_moved_on.py",
     "azure/test_storage.py",
     "console/test_language.py",

@@ -25,8 +25,8 @@ def trips(shop):
     del shop.adapters.own_stock
     shop.system = System(shop.settings, shop.adapters)
     spies |= {port: shop.flaky(port) for port in ("queues", "topic", "files")}
-    # One is read once a process, and the other is cached for a few seconds, so no order pays for them.
-    _ = shop.system.intake, shop.system.pauses.all()
+    # These are read once a process, or cached for a few seconds, so no order pays for them.
+    _ = shop.system.intake._restored_at(), shop.system.pauses.all()
 
     def since_last_asked():
         counts = Counter({name: spy.calls.total() for name, spy in spies.items()})
