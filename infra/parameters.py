@@ -8,6 +8,7 @@ from uuid import UUID
 from pydantic import SecretStr
 
 from app.settings import SettingError, Settings, variable
+from infra import package
 from infra.generate import TASKS
 from infra.tools import DeployError
 
@@ -75,4 +76,17 @@ def _check_settings(settings: object, secrets: object) -> None:
     if settings.get("DAICHO_SMTP_USER") and "DAICHO_SMTP_PASSWORD" not in secrets:
         raise ValueError("DAICHO_SMTP_USER needs DAICHO_SMTP_PASSWORD listed under secrets")
     values = settings | dict.fromkeys([*SET_BY_TEMPLATE, *secrets], "known-later")
-    Settings.of({FIELDS[name]: str(it) for name, it in values.items()}).require_production()
+    as_the_app_reads_them = Settings.of({FIELDS[name]: str(it) for name, it in values.items()})
+    as_the_app_reads_them.require_production()
+    _check_packaged(as_the_app_reads_them)
+
+
+def _check_packaged(settings: Settings) -> None:
+    """The app has no files but those of its package, and runs in that folder."""
+    files = set(package.files())
+    if settings.logo and settings.logo not in files:
+        raise ValueError("DAICHO_LOGO must name a file that is deployed. Copy it to, say, app/logo.png")
+    if settings.templates and settings.templates not in {file.parent for file in files}:
+        raise ValueError(
+            "DAICHO_TEMPLATES must name a folder that is deployed. Copy it to, say, app/templates"
+        )

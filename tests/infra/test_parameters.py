@@ -32,6 +32,9 @@ def test_a_file_is_read_however_an_editor_or_powershell_saved_it(tmp_path, sampl
             {"alwaysReady": ["http", "reserve_stock"]},
             "alwaysReady must be .* out of http, .*reserve-stock",
         ),
+        ({"DAICHO_LOGO": "README.md"}, {}, "DAICHO_LOGO must name a file that is deployed"),
+        ({"DAICHO_TEMPLATES": "docs"}, {}, "DAICHO_TEMPLATES must name a folder that is deployed"),
+        ({"DAICHO_TEMPLATES": str(ROOT / "app")}, {}, "DAICHO_TEMPLATES must name a folder that is deployed"),
         ({}, {"alertEmails": []}, "alertEmails must be a list of real addresses"),
         ({}, {"operatorGroupId": "00000000-0000-0000-0000-000000000000"}, "operatorGroupId must be"),
         ({}, {"operatorGroupId": "Shop operators"}, "operatorGroupId must be a group's object id"),
@@ -50,6 +53,14 @@ def test_what_would_break_the_app_is_refused_by_name(tmp_path, monkeypatch, samp
 def test_a_shop_that_is_paid_elsewhere_needs_no_gateway(tmp_path, sample):
     (tmp_path / "p.json").write_text(json.dumps(sample | {"secrets": ["DAICHO_SMTP_PASSWORD"]}))
     assert parameters.read(tmp_path / "p.json")["secrets"] == ["DAICHO_SMTP_PASSWORD"]
+
+
+def test_templates_inside_the_package_are_taken(tmp_path, sample):
+    values = sample | {
+        "settings": sample["settings"] | {"DAICHO_TEMPLATES": "./consumers/notification/templates/"}
+    }
+    (tmp_path / "p.json").write_text(json.dumps(values))
+    assert parameters.read(tmp_path / "p.json") == values
 
 
 def test_the_sample_is_refused_until_it_is_filled_in():
