@@ -34,6 +34,8 @@ def ahead(order: OrderView, tasks: Iterable[str], pauses: Mapping[str, Pause]) -
 
 def _hold(order: OrderView, operation: Operation, pause: Pause | None) -> Hold:
     task = operation.task
+    if order.is_held:
+        return Hold(Phrase("{task}: held by a restore, until a person lets the order go on.", task=task))
     if order.awaits_approval and order.flow.moves_forward(task):
         return _for_approval(task)
     if operation.status is Status.WAITING:

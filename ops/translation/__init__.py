@@ -53,6 +53,10 @@ class Translator:
                 return self.task(value)
             case "cause", str():
                 return self.cause(value)
+            case "error", str() if value in vocabulary.PARSER_ERRORS:
+                return self(value)
+            case "expected", str():  # pydantic's list of what a field may be
+                return value.replace("' or '", f"'{self(' or ')}'")
             case "action" | "cancel_reason" | "closing" | "fact" | "state" | "waiting_for", str():
                 return self._term(name.replace("_", " "), value)
         return value

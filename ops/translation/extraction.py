@@ -72,5 +72,5 @@ def _listed() -> Iterator[tuple[Key, str]]:
     for name, english in wording.ENGLISH.items():
         yield Key(english, name), "consumers/documents/wording.py"
     terms = (Key(it, context) for context, names in vocabulary.TERMS.items() for it in names.values())
-    for key in (*terms, *map(Key, vocabulary.COMPOSED_CAUSES)):
+    for key in (*terms, *map(Key, (*vocabulary.COMPOSED_CAUSES, *vocabulary.PARSER_ERRORS))):
         yield key, "ops/translation/vocabulary.py"

@@ -103,3 +103,37 @@ COMPOSED_CAUSES = (
         for stage in ("connection", "credentials", "sender", "recipient", "letter")
     ),
 )
+
+# What Python's JSON parser and pydantic say of a faulty input. A reason holds it as its value `error`.
+PARSER_ERRORS = (
+    "Expecting value",
+    "Expecting property name enclosed in double quotes",
+    "Expecting ':' delimiter",
+    "Expecting ',' delimiter",
+    "Illegal trailing comma before end of object",
+    "Illegal trailing comma before end of array",
+    "Unterminated string starting",
+    "Invalid control character",
+    "Invalid \\escape",
+    "Invalid \\uXXXX escape",
+    "Extra data",
+    "Unexpected UTF-8 BOM (decode using utf-8-sig)",
+    "input is too short",
+    "unexpected extra characters at the end of the input",
+    "invalid date separator, expected `-`",
+    "invalid time separator, expected `:`",
+    "invalid datetime separator, expected `T`, `t`, `_` or space",
+    "second fraction digits missing after `.`",
+    "day value is outside expected range",
+    "year 0 is out of range",
+    "invalid timezone sign",
+    "invalid timezone hour",
+    "invalid timezone minute",
+    "timezone offset must be less than 24 hours",
+    "dates after 9999 are not supported as unix timestamps",
+    "dates before 0000 are not supported as unix timestamps",
+    *(f"invalid character in {it}" for it in ("year", "month", "day", "hour", "minute", "second")),
+    *(f"{it} value is outside expected range of 0-59" for it in ("minute", "second", "timezone minute")),
+    "month value is outside expected range of 1-12",
+    "hour value is outside expected range of 0-23",
+)

@@ -6,9 +6,10 @@ from consumers.billing.gateway import payment_id_of
 from shared.domain.outcomes import Transient
 from shared.engine.actor import Actor
 from shared.engine.directory import LIFETIME
+from tests.admin.disaster import LEDGER, Disaster
 from tests.console.client import Console, text
 from tests.console.incident import NAME, STOCK, later, let_time_flow, numbered, place, unpaid
-from tests.harness import Flaky, a_cancellation, an_event
+from tests.harness import Flaky, a_cancellation, an_event, an_order
 
 MUGS = [{"sku": "MUG", "quantity": 3, "unit_price": "1000", "description": "Engraved: Marker"}]
 
@@ -85,6 +86,15 @@ def test_an_erased_order_is_no_longer_found_by_its_mail_address(shop, console):
     shop.system.eraser.erase("A-1", Actor("operator-1", "asked"), "erase")
     assert (listed(console, q="gone@example.com"), listed(console, q="a1")) == ([], ["A-1"])
     assert "Paid" in page_of(console)
+
+
+def test_an_order_that_a_restore_holds_is_not_said_to_be_under_way(make_shop):
+    disaster = Disaster(make_shop, LEDGER)
+    disaster.send(an_order())
+    disaster.export()
+    disaster.shop.work()
+    disaster.recover()
+    assert "held by a restore" in page_of(Console(disaster.shop))
 
 
 def test_the_page_says_that_neither_the_sandbox_nor_the_mail_folder_is_real(shop, console):

@@ -176,3 +176,18 @@ def test_a_faulty_row_is_named_in_japanese(shop, tmp_path):
     assert entry.reason == "orders.csv, row 2, quantity: must be a number, such as 2"
     assert japanese(entry.reason) == "orders.csv の 2 行目、quantity：2 のような数値にしてください"
     assert japanese.cause(entry.cause) == "項目 quantity の不備"
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        (b'{"order_id": "A-1" "lines": []}', "（1 行目 20 文字目：カンマがありません）"),
+        (b'{"order_id": "A-1', "文字列が閉じられていません"),
+        (dump_json(an_order(placed_at="2026/03/01 09:00")), "（年月日は - で区切ってください）"),
+        (dump_json(an_order(placed_at="2026-02-30T09:00")), "（その月にない日付です）"),
+        (dump_json(an_order(lines=[{"sku": "A", "quantity": 1, "unit_price": 1, "kind": "x"}])), "'または'"),
+    ],
+)
+def test_what_a_parser_says_is_in_japanese_too(body, says):
+    (refused,) = read_body(body)
+    assert says in japanese(stored_and_read(refused.reason))
