@@ -52,7 +52,7 @@ def paid(
         by = signature(system, actor, reason, ticket)
         payment = after_order.record_payment(system, by, order_id, amount=amount, payment_id=payment_id)
         recovery.see_through(system, [order_id])
-        raise typer.Exit(show_payment(screen, system.ledger.read(order_id), payment))
+        raise typer.Exit(show_payment(screen, system, order_id, payment))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -109,7 +109,7 @@ def refund(
             confirm(f"Refund {in_words(foreseen.money)} of order {order_id}?", yes)
         recorded = ask()
         recovery.see_through(system, [order_id])
-        raise typer.Exit(show_refund(screen, system.ledger.read(order_id), recorded))
+        raise typer.Exit(show_refund(screen, system, order_id, recorded))
 
 
 def _line(text: str, *, restock: bool) -> RefundedLine:

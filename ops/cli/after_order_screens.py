@@ -9,6 +9,7 @@ from consumers.documents.tasks import ISSUE_RETURN
 from consumers.inventory import RESTOCK
 from consumers.notification.tasks import NOTIFY_REFUND, NOTIFY_SHIPMENT
 from ops.after_order import Recorded
+from ops.cli.bulk import show_holds
 from ops.cli.context import DONE, NEEDS_A_PERSON
 from ops.cli.screen import Screen, count, money, some
 from ops.cli.submitted import Submitted
@@ -16,7 +17,6 @@ from shared.domain.text import Money
 from shared.engine import register
 from shared.engine.remedies import advice
 from shared.engine.store.rows import Entry, Operation, Status
-from shared.engine.view import OrderView
 
 _ENTRIES_SHOWN = 5
 _STEPS_OF_A_REFUND = {
@@ -31,7 +31,8 @@ def in_words(amount: Money) -> str:
     return money({amount.currency: amount.amount})
 
 
-def show_payment(screen: Screen, order: OrderView, payment: Recorded) -> int:
+def show_payment(screen: Screen, system: System, order_id: str, payment: Recorded) -> int:
+    order = system.ledger.read(order_id)
     if payment.is_new:
         screen.fact("Recorded", f"{in_words(payment.money)} for order {order.id}", "green")
     else:
@@ -39,10 +40,12 @@ def show_payment(screen: Screen, order: OrderView, payment: Recorded) -> int:
     if not order.reason and (left := payments.outstanding(order)):
         screen.fact("Outstanding", money({payment.currency: left}), "yellow")
     screen.say(f"Order {order.id} is {order.state}.")
+    show_holds(screen, system, [order_id])
     return _show_entries(screen, order.open_entries)
 
 
-def show_refund(screen: Screen, order: OrderView, refund: Recorded) -> int:
+def show_refund(screen: Screen, system: System, order_id: str, refund: Recorded) -> int:
+    order = system.ledger.read(order_id)
     if refund.is_new:
         screen.fact("Refund", f"{in_words(refund.money)} of order {order.id}, as {refund.id}", "green")
     else:
@@ -56,6 +59,7 @@ def show_refund(screen: Screen, order: OrderView, refund: Recorded) -> int:
         if not order.operation(give_back.REFUND_PART, fact.instance):
             screen.fact("Money", "it goes back once the invoice has been issued")
         screen.fact("Remains", money({refund.currency: valuation.rest(order).total}))
+    show_holds(screen, system, [order_id])
     return _show_entries(screen, order.open_entries)
 
 
@@ -86,7 +90,7 @@ def _how_it_stands(operation: Operation) -> str:
     if operation.status is Status.DEAD:
         return "needs a person"
     if operation.is_open:
-        return f"waits for the {operation.waiting_for}" if operation.waiting_for else "still running"
+        return f"waits for the {operation.waiting_for}" if operation.waiting_for else "not yet"
     return operation.result or operation.status
 
 

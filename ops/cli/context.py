@@ -100,15 +100,15 @@ def check_task(system: System, task: str | None) -> None:
         raise UsageError(f"There is no task {task}. The tasks are {', '.join(tasks)}.")
 
 
-def parse_time(system: System, text: str | None, *, end_of_day: bool = False) -> datetime | None:
-    """An ISO 8601 date or time, or a time ago such as `2h`. `end_of_day` takes in all of a day or minute."""
+def parse_time(system: System, text: str | None, *, inclusive: bool = False) -> datetime | None:
+    """An ISO 8601 date or time, or a time ago such as `2h`. `inclusive` takes in all of a day or minute."""
     if text is None:
         return None
     with suppress(ValueError):
         return system.clock.now() - parse_duration(text)
     with suppress(ValueError):
-        text = f"{date.fromisoformat(text)}T{time.max if end_of_day else time.min}"
-    if end_of_day:
+        text = f"{date.fromisoformat(text)}T{time.max if inclusive else time.min}"
+    if inclusive:
         text = re.sub(r"([T ][0-9]{2}:[0-9]{2})(?![0-9:])", r"\1:59", text)
         text = re.sub(r"([T ][0-9]{2}:[0-9]{2}:[0-9]{2})(?![.,])", r"\1.999999", text)
     try:

@@ -23,6 +23,7 @@ from ops.cli.context import (
 from shared.domain.outcomes import Action, Kind
 from shared.engine import register
 from shared.engine.register import Filter
+from shared.engine.store.rows import Entry
 
 app = typer.Typer(help="The register of failures: list, show, replay, discard.", no_args_is_help=True)
 
@@ -46,7 +47,7 @@ def _filter(
     until: str | None,
 ) -> Filter:
     check_task(system, task)
-    start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
+    start, end = parse_time(system, since), parse_time(system, until, inclusive=True)
     return Filter(task, kind, cause or None, order_id=order, since=start, until=end)
 
 
@@ -89,12 +90,21 @@ def show(
     home: Home = None,
 ) -> None:
     """One entry: why it is there, its history, what has happened so far, its payload, and what to do."""
-    from ops import recovery
     from ops.cli.dlq_screens import show_entry
 
     with opened(home) as (system, screen):
         by = signature(system, actor, reason, ticket) if unmask else None
-        show_entry(screen, system, recovery.one_named(system, any_id), by, as_json=as_json)
+        show_entry(screen, system, _entry(system, any_id), by, as_json=as_json)
+
+
+def _entry(system: System, any_id: str) -> Entry:
+    """An order with no open entry stands for the last that it had."""
+    from ops import recovery
+
+    order = system.ledger.read(any_id)
+    if order.entries and not order.open_entries:
+        return max(order.entries.values(), key=lambda it: it.last_failed_at)
+    return recovery.one_named(system, any_id)
 
 
 def _bulk_command(action: Action, help_text: str) -> None:

@@ -50,7 +50,7 @@ def report(
     if out and out.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{out} must end in .html or .md. For a PDF, print the HTML from a browser.")
     with opened(home) as (system, screen):
-        start, end = parse_time(system, since), parse_time(system, until, end_of_day=True)
+        start, end = parse_time(system, since), parse_time(system, until, inclusive=True)
         if any(it and it.year in (MINYEAR, MAXYEAR) for it in (start, end)):
             raise UsageError("That year is out of range. For no limit, leave out --since or --until.")
         if start and end and start > end:

@@ -68,11 +68,11 @@ def orders(
 
 
 def _remark(order: dict[str, Any]) -> str:
-    from ops.cli.look_screens import after_the_order
+    from ops.cli.look_screens import after_the_order, why_cancelled
 
     if order["open_entries"]:
         return f"needs a person: {', '.join(order['open_entries'])}"
-    return ", ".join(filter(None, (order["reason"], after_the_order(order))))
+    return ", ".join(filter(None, (why_cancelled(order), after_the_order(order))))
 
 
 @app.command(rich_help_panel=_PANEL)

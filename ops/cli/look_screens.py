@@ -8,6 +8,7 @@ from typing import Any
 from ops.cli.screen import Screen, count, money
 from ops.reconcile import Reconciliation
 from ops.timeline import Moment
+from ops.translation.vocabulary import TERMS
 
 _COLOURS = {"failure": "red", "action": "cyan", "cancellation": "yellow", "entry_closed": "green"}
 _IN_THE_TITLE = {"task", "status", "result", "action", "actor", "how"}
@@ -32,8 +33,8 @@ def show_trace(screen: Screen, order: dict[str, Any], moments: Sequence[Moment])
         screen.fact("Total", f"{order['currency']} {order['total']:,} (version {order['version']})")
     if progress := after_the_order(order):
         screen.fact("Since", progress)
-    if order["reason"]:
-        screen.fact("Cancelled", order["reason"], "yellow")
+    if why := why_cancelled(order):
+        screen.fact("Cancelled", why, "yellow")
     if known := [value for value in order["customer"].values() if value]:
         screen.fact("Customer", ", ".join(known))
     for entry_id in order["open_entries"]:
@@ -41,6 +42,10 @@ def show_trace(screen: Screen, order: dict[str, Any], moments: Sequence[Moment])
     screen.say()
     for moment in moments:
         _show_moment(screen, moment)
+
+
+def why_cancelled(order: dict[str, Any]) -> str | None:
+    return TERMS["cancel reason"].get(order["reason"])
 
 
 def after_the_order(order: dict[str, Any]) -> str:

@@ -21,7 +21,7 @@ def requested(system: System) -> Filter:
     given, translator = arguments(), g.translator
 
     def time(name: str) -> datetime | None:
-        return parse_time(system, given.get(name), end_of_day=name == "until")
+        return parse_time(system, given.get(name), inclusive=name == "until")
 
     try:
         return Filter(

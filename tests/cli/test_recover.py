@@ -125,3 +125,9 @@ def test_a_restore_replaces_a_ledger_with_a_damaged_order_row(daicho):
 
     assert daicho.json("trace", "1001")["state"] == "completed"
     assert daicho.json("reconcile")["findings"] == []
+
+
+def test_an_orders_id_shows_its_entry_even_once_that_is_closed(stuck):
+    stuck("dlq", "discard", "A", *WHY)
+    shown = stuck.json("dlq", "show", "A")
+    assert (shown["cause"], shown["status"]) == ("unknown SKU", "closed")

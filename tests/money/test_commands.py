@@ -99,3 +99,11 @@ def test_shipped_mails_once_and_names_what_it_could_not_use(shop, daicho, tmp_pa
 
     file.write_text("order_id,sku,quantity\nA-1,MUG,many\n")
     assert "quantity" in daicho(shop, "shipped", file, status=3)
+
+
+def test_a_refund_that_a_pause_holds_says_so(shop, daicho):
+    placed(shop)
+    shop.operator().pause("refund-part")
+    said = daicho(shop, *REFUND, "--amount", "1.00", "--yes")
+    assert "refund-part: paused by operator-1" in said
+    assert "daicho resume refund-part" in said
