@@ -13,7 +13,7 @@ from shared.domain.money import rounded
 from shared.domain.outcomes import explained, first_ten
 from shared.domain.text import Money, Phrase, Series
 from shared.engine import register
-from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, Origin, Repeats
+from shared.engine.store.rows import FAILED, PARKED, Entry, Fact, Note, Operation, Origin, Repeats
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.view import OrderView
 
@@ -22,7 +22,8 @@ from shared.engine.view import OrderView
 class Moment:
     at: datetime
     what: str
-    """received, reported, operation, failure, action, entry_closed, cancellation, duplicates or event."""
+    """received, reported, operation, failure, parked, action, entry_closed, cancellation, duplicates
+    or event."""
     title: str
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -147,7 +148,9 @@ def _operation(stored: StoredOrder, operation: Operation) -> Moment:
 def _journal(system: System, stored: StoredOrder) -> Iterator[Moment]:
     for note in system.ledger.journal(stored.id):
         facts = {"task": note.task, "reason": note.reason, "entry_id": note.entry_id}
-        if note.what == FAILED:
+        if note.what == PARKED:
+            yield Moment(note.at, "parked", note.reason, {"business_key": f"{stored.id}:{note.operation}"})
+        elif note.what == FAILED:
             facts |= {"kind": note.kind}
             yield Moment(note.at, "failure", f"{note.task} failed", facts | {"attempt": note.attempt})
         else:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from ops.report.stops import Stop
 from shared.domain.outcomes import Action, Kind
 from shared.engine.incidents import is_routine
-from shared.engine.store.rows import FAILED, Entry, Note, Operation, Origin, Status
+from shared.engine.store.rows import FAILED, PARKED, Entry, Note, Operation, Origin, Status
 from shared.engine.view import OrderView
 
 SENT, NOT_SENT = "sent", "not sent"
@@ -148,11 +148,24 @@ def cases_of(stored: OrderView, journal: Sequence[Note], stops: Sequence[Stop]) 
         yield Case(stored, route, entry.task, entry.first_failed_at, ended, operation, entry, notes)
     for operation in stored.operations.values():
         own_stops = [stop for stop in stops if stop.task == operation.task]
-        if case := _outside_the_register(stored, operation, journal, own_stops):
+        after_a_wait = list(_parked_after_a_wait(stored, operation, journal, own_stops))
+        yield from after_a_wait
+        other_stops = [stop for stop in own_stops if all(it.stop is not stop for it in after_a_wait)]
+        if case := _outside_the_register(stored, operation, journal, other_stops):
             yield case
         if operation.status is Status.WAITING:
             since = operation.started_at or operation.published_at
             yield Case(stored, Route.WAITING, operation.task, since, None, operation, None, ())
+
+
+def _parked_after_a_wait(
+    stored: OrderView, operation: Operation, journal: Sequence[Note], stops: Sequence[Stop]
+) -> Iterator[Case]:
+    times = [it.at for it in journal if it.what == PARKED and it.operation == operation.name]
+    for stop in stops:
+        if began := next((at for at in times if stop.overlaps(at, at)), None):
+            ended = min(filter(None, (stop.ended, _closed_at(operation, stored, began))), default=None)
+            yield Case(stored, Route.PAUSED, operation.task, began, ended, operation, None, (), stop)
 
 
 def _outside_the_register(
@@ -220,9 +233,13 @@ def _end(
     if operation.waits and not (_is_due(operation) and (operation.spent or (stops and not stops[-1].ended))):
         # The wait that followed is no hold-up, and the ledger does not keep when that wait began.
         return max([held_at, *(it.ended for it in stops if it.ended and it.overlaps(held_at, held_at))])
+    last_seen = operation.last_attempt_at or operation.received_at or operation.published_at
+    return _closed_at(operation, stored, last_seen)
+
+
+def _closed_at(operation: Operation, stored: OrderView, last_seen: datetime) -> datetime | None:
     if operation.status is not Status.WITHDRAWN:
         return operation.completed_at
     # It was withdrawn in the transaction that queued the next.
-    last_seen = operation.last_attempt_at or operation.received_at or operation.published_at
     queued = (it.published_at for it in stored.operations.values() if it is not operation)
     return min((at for at in queued if at >= last_seen), default=last_seen)

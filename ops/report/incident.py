@@ -21,7 +21,7 @@ from shared.domain.text import Money
 from shared.engine.flow import Flow
 from shared.engine.incidents import Affected, Stake
 from shared.engine.store import keys
-from shared.engine.store.rows import FAILED, Note, Operation
+from shared.engine.store.rows import FAILED, PARKED, Note, Operation
 from shared.engine.view import OrderView
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ MOST_LISTED = 20
 
 # Erasing and unmasking are left out: they mend nothing, and their reasons tend to name a customer.
 _ON_AN_ORDER = {"cancel", "paid", "refund"}
-_TOLD = {FAILED, *Action, *_ON_AN_ORDER}
+_TOLD = {FAILED, PARKED, *Action, *_ON_AN_ORDER}
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ from shared.engine.store import keys
 from shared.engine.store.formats import dump
 from shared.engine.store.ledger import Ledger
 from shared.engine.store.recent import RecentOrders
-from shared.engine.store.rows import Lease, Operation, Started, Status
+from shared.engine.store.rows import PARKED, Lease, Note, Operation, Started, Status
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.throttle import Throttle
 from shared.ports import Message, Presence, Write
@@ -286,6 +286,9 @@ def _hold_back(stored: StoredOrder, operation: Operation, pause: Pause | None) -
         stored.park(operation, max(pause.since, operation.last_attempt_at or pause.since))
         cause = cause_of(operation.failure if operation.spent else None, pause)
         stored.signal(Signal.HELD, operation.origin, task=operation.task, cause=cause)
+        if operation.waits and not operation.spent:
+            reason = Phrase("{task}: parked under a pause", task=operation.task)
+            stored.note(Note(at=stored.now, what=PARKED, reason=reason, operation=operation.name))
 
 
 def _put_off_to_its_turn(

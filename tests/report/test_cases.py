@@ -133,6 +133,30 @@ def test_a_wait_is_routine_and_ends_the_failure_before_it(shop):
     assert parts["6. Impact"].rows[-1] == ["payment", "a wait for payment", "1", "1"]
 
 
+@pytest.mark.parametrize(("is_cancelled", "minutes"), [(False, 30), (True, 10)])
+def test_a_payment_that_came_during_a_pause_stays_a_case_once_it_has_run(shop, daicho, is_cancelled, minutes):
+    shop.submit(*(an_order(it, payment={"kind": "awaiting"}) for it in ("A-1", "UNPAID")))
+    shop.work()
+    shop.operator(ticket="INC-1").pause(Task.CHARGE_PAYMENT)
+    shop.clock.advance(minutes=5)
+    shop.submit(an_event("PaymentReceived", {"order_id": "A-1", "payment_id": "B-1", "amount": "9.00"}))
+    shop.work()
+    during = figures_of(shop, ticket="INC-1")
+    shop.clock.advance(minutes=10)
+    if is_cancelled:
+        shop.submit(a_cancellation())
+        shop.work()
+    shop.clock.advance(minutes=20)
+    shop.operator().resume(Task.CHARGE_PAYMENT)
+    shop.wait(minutes=2)
+
+    after = figures_of(shop, ticket="INC-1")
+    for it in (during, after):
+        assert (it["cases"], it["dead_lettering"]["paused"], it["impact"]["orders"]) == (1, 1, 1)
+    assert round((after["times"]["ended"] - during["times"]["began"]).total_seconds()) == minutes * 60
+    assert "charge-payment: parked under a pause" in daicho(shop, "trace", "A-1")
+
+
 def test_each_instance_is_a_case_and_their_order_counts_once(shop):
     shop.submit(an_order())
     shop.work()

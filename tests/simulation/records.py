@@ -9,7 +9,7 @@ from shared.engine.cancellation import APPROVAL
 from shared.engine.pauses import BREAKER
 from shared.engine.store import keys
 from shared.engine.store.formats import load
-from shared.engine.store.rows import FAILED, Entry, Fact, Note, Operation, OrderRow, Status
+from shared.engine.store.rows import FAILED, PARKED, Entry, Fact, Note, Operation, OrderRow, Status
 from tests.simulation.inputs import Refund, Shipped
 from tests.simulation.people import NAMES
 from tests.simulation.scheduler import require
@@ -103,6 +103,8 @@ class Records:
             self._waits_for_something(model)
 
     def _on_note(self, owner_id, model, note):
+        if note.what == PARKED:
+            return
         if note.what == FAILED:
             self._scheduler.log(f"failure: {note.cause}", owner_id, note.task)
             require(note.cause != "unexpected error", "no bug", note.reason)

@@ -297,11 +297,11 @@ class Received(Record, kw_only=True):
 
 
 class Note(Record, kw_only=True):
-    """A line of the journal: a failed attempt or an operator's action. Never changed once written."""
+    """A line of the journal: a failed attempt, a parking or an operator's action. It is never changed."""
 
     at: datetime
     what: str
-    """`FAILED`, or the name of the action."""
+    """`FAILED`, `PARKED`, or the name of the action."""
     reason: Wording
     order_id: str | None = None
     task: str | None = None
@@ -316,6 +316,8 @@ class Note(Record, kw_only=True):
 
 
 FAILED = "failed"
+PARKED = "parked"
+"""By a pause, after a wait. Other parking shows in the operation's own times."""
 
 
 HANDED_ON_FOR = timedelta(minutes=4)
