@@ -49,7 +49,7 @@ def cancel(
         recovery.cancel(system, signature(system, actor, reason, ticket), order_id)
         recovery.see_through(system, [order_id])
         stored = system.ledger.read(order_id)
-        screen.say(f"Order {order_id} is {stored.order.state}.")
+        screen.say(f"Order {order_id} is {'' if stored.reason else 'still '}{stored.state}.")
         bulk.show_holds(screen, system, [order_id])
         if recovery.result_of(stored) is recovery.Result.NEEDS_A_PERSON:
             for entry in stored.open_entries:

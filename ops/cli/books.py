@@ -1,5 +1,6 @@
 """`books`: a month for the accountant."""
 
+import unicodedata
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -60,7 +61,7 @@ def books(
 
 def _first_day(month: str) -> date:
     try:
-        year, number = map(int, month.replace("/", "-").split("-"))
+        year, number = map(int, unicodedata.normalize("NFKC", month).replace("/", "-").split("-"))
         if 1900 <= year < 9000:
             return date(year, number, 1)
     except (ValueError, OverflowError):

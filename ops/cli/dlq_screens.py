@@ -86,17 +86,16 @@ def show_entry(
     screen.say(f"Entry {entry.id}: {entry.task}, {entry.kind}, {_status(entry)}", bold=True)
     screen.fact("Order", entry.order_id or "none")
     screen.fact("Reason", entry.reason, "red")
-    screen.fact(
-        "Failed",
-        f"first at {screen.time(entry.first_failed_at)}, last at {screen.time(entry.last_failed_at)}",
-    )
+    first, last = screen.time(entry.first_failed_at), screen.time(entry.last_failed_at)
+    screen.fact("Since", first if first == last else f"{first}, and last at {last}")
     if entry.total is not None:
         screen.fact("Total", f"{entry.currency} {entry.total:,}")
         screen.fact("So far", ", ".join(f"{name}: {answer}" for name, answer in forecast.so_far.items()))
     screen.fact("To do", advice(entry))
     for words in _commands(entry):
         screen.fact("", screen.command(*words, "--reason", "..."), "cyan")
-    screen.heading("History")
+    if journal:
+        screen.heading("History")
     for note in journal:
         screen.say(f"{screen.time(note.at)}  {_what_happened(note)}: {note.reason}")
     if payloads:

@@ -38,6 +38,7 @@ def test_a_refund_belongs_to_the_month_of_its_return_invoice(any_shop, daicho):
     assert totals(daicho, shop) == {"GBP": ("9.00", "4.50"), "JPY": ("2200", "0")}
     assert totals(daicho, shop, "2026-05") == {"GBP": ("0.00", "4.50")}
     assert totals(daicho, shop, "2026-03") == {}
+    assert totals(daicho, shop, "２０２６／５") == {"GBP": ("0.00", "4.50")}
 
 
 def test_a_document_counts_in_the_month_of_the_date_that_it_bears_even_after_erasure(shop, daicho):
