@@ -22,7 +22,7 @@ class ConsoleState:
         self.actor = actor
         self.proposals: dict[str, Proposal] = {}
         self.runs: dict[str, Run] = {}
-        self.directory = Directory(system.ledger, terms_of)
+        self.directory = Directory(system.ledger, system.control, terms_of)
         self.looks: dict[str, str] = {}
         """The order that each unused token may show unmasked."""
         self._lock = threading.Lock()

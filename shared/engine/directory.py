@@ -8,14 +8,15 @@ from functools import partial
 from typing import NamedTuple
 
 from shared.domain.states import State
+from shared.engine.control import Control
 from shared.engine.store import keys
 from shared.engine.store.ledger import Ledger
-from shared.engine.store.rows import AwaitingPurge, Entry, OpenWork
+from shared.engine.store.rows import AwaitingPurge, Entry, News, OpenWork
 from shared.engine.view import OrderView
 from shared.ports import Row
 
 LIFETIME = timedelta(hours=1)
-"""After this, all orders are read again, for the few changes that pass through no index."""
+"""After this, all orders are read again, in case one was passed over as unreadable."""
 
 _CLOCK_SKEW = timedelta(minutes=5)
 _READERS = 8
@@ -32,23 +33,29 @@ class Directory:
     """The first question reads every order. Later ones read only those whose index rows have changed.
 
     An order with work open has a live row, and one without has a row in the purge's index, by the time at
-    which its work ended.
+    which its work ended. A fact or an amendment may change neither, so it has a row of its own.
     """
 
-    def __init__(self, ledger: Ledger, terms_of: Callable[[OrderView], Iterable[str]]) -> None:
+    def __init__(
+        self, ledger: Ledger, control: Control, terms_of: Callable[[OrderView], Iterable[str]]
+    ) -> None:
         self._ledger = ledger
+        self._control = control
         self._terms_of = terms_of
         self._lock = threading.Lock()
         self._listings: dict[str, Listing] = {}
         self._seen: dict[str, set[Row]] = {}
         self._built_at: datetime | None = None
+        self._restores = 0
         self._read_at = ledger.clock.now()
 
     def listings(self) -> list[Listing]:
         with self._lock, ThreadPoolExecutor(_READERS) as readers:
             now = self._ledger.clock.now()
-            if afresh := self._built_at is None or now - self._built_at >= LIFETIME:
-                self._built_at, self._read_at, self._listings = None, now, {}
+            # A restore brings orders back under their old times, where no index shows them as changed.
+            restores = sum(note.what == "restore" for note in self._control.journal())
+            if afresh := not self._built_at or now - self._built_at >= LIFETIME or restores != self._restores:
+                self._built_at, self._read_at, self._restores, self._listings = None, now, restores, {}
             list(readers.map(partial(self._read, afresh=afresh), self._ledger.partitions))
             self._built_at, self._read_at = self._built_at or now, now
             return list(self._listings.values())
@@ -60,10 +67,11 @@ class Directory:
 
     def _read(self, partition: str, *, afresh: bool) -> None:
         ledger = self._ledger
-        since = keys.AWAITING_PURGE + keys.instant(self._read_at - _CLOCK_SKEW)
-        # The live rows come first, so that an order which finishes meanwhile is in the second query.
+        since = keys.instant(self._read_at - _CLOCK_SKEW)
+        # The live rows come first, so that an order which finishes meanwhile is in the next query.
         marks = {*ledger.table.query(partition, keys.LIVE)}
-        marks.update(ledger.table.query(partition, keys.AWAITING_PURGE, after=since))
+        for index in (keys.AWAITING_PURGE, keys.NEWS):
+            marks.update(ledger.table.query(partition, index, after=index + since))
         if afresh:
             for order in ledger.stored_orders([partition]):
                 self._list(order)
@@ -80,6 +88,8 @@ class Directory:
             return entry.owner
         if row.key.startswith(keys.AWAITING_PURGE) and (idle := self._ledger.decode(row, AwaitingPurge)):
             return idle.order_id
+        if row.key.startswith(keys.NEWS) and (news := self._ledger.decode(row, News)):
+            return news.order_id
         return None
 
     def _list(self, order: OrderView) -> None:

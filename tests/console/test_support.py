@@ -5,7 +5,6 @@ import pytest
 from consumers.billing.gateway import payment_id_of
 from shared.domain.outcomes import Transient
 from shared.engine.actor import Actor
-from shared.engine.directory import LIFETIME
 from tests.admin.disaster import LEDGER, Disaster
 from tests.console.client import Console, text
 from tests.console.incident import NAME, STOCK, later, let_time_flow, numbered, place, unpaid
@@ -70,13 +69,37 @@ def test_after_the_first_search_only_what_has_changed_is_read(shop, console):
     assert not any(re.fullmatch(r"order\|(SO-1\d\|)?", it) for it in asked)
 
 
-def test_a_change_that_no_index_shows_is_found_within_the_hour(shop, console):
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_a_payment_for_a_finished_order_is_found_at_once(shop, console, is_erased):
     place(shop, "A-1", lines=MUGS, payment={"kind": "on_delivery"})
+    report(shop, "OrderShipped", shipment_id="S-1")
+    if is_erased:
+        assert shop.system.eraser.erase("A-1", Actor("operator-1", "asked")).details
     later(shop, 10)
-    listed(console)
+    assert listed(console, q="bank-1") == []
     report(shop, "PaymentReceived", payment_id="BANK-1", amount="3000")
-    shop.clock.advance(seconds=LIFETIME.total_seconds())
     assert listed(console, q="bank-1") == ["A-1"]
+
+
+def test_a_new_mail_address_of_a_parked_order_is_found_at_once(shop, console):
+    shop.operator().pause("issue-documents")
+    place(shop, "A-1", customer_id="C-9", email="old@example.com")
+    assert listed(console, q="new@example.com") == []
+    place(shop, "A-1", customer_id="C-9", email="new@example.com", version=2)
+    assert listed(console, q="new@example.com") == ["A-1"]
+
+
+def test_what_a_restore_brings_back_is_listed_at_once(make_shop):
+    disaster = Disaster(make_shop, LEDGER)
+    disaster.send(an_order())
+    disaster.shop.work()
+    disaster.export()
+    later(disaster.shop, 60)
+    disaster.strike()
+    console = Console(disaster.shop)
+    assert listed(console) == []
+    disaster.restore()
+    assert listed(console) == ["A-1"]
 
 
 def test_an_erased_order_is_no_longer_found_by_its_mail_address(shop, console):

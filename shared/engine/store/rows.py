@@ -381,6 +381,12 @@ class Started(Record, kw_only=True):
     order_id: str
 
 
+class News(Record, kw_only=True):
+    """The index, by time, of facts and amendments, which may change an order without changing its work."""
+
+    order_id: str
+
+
 class AwaitingPurge(Record, kw_only=True):
     """The index, by time, of orders with nothing open that still have personal data."""
 

@@ -28,6 +28,7 @@ from shared.engine.store.rows import (
     Closing,
     Entry,
     Fact,
+    News,
     Note,
     Operation,
     OrderRow,
@@ -173,12 +174,19 @@ class StoredOrder(OrderView):
         assert fact.instance not in self.facts, "two kinds of fact start with the same letter"
         self.facts[fact.instance] = fact
         self.row.news += 1
+        self._index_news()
+
+    def _index_news(self) -> None:
+        key = f"{keys.NEWS}{keys.instant(self.now)}|{key_part(self.id)}"
+        self.extra[key] = Write(key, dump(News(order_id=self.id)))
 
     # Evidence
 
     def receive(self, received: Received) -> None:
         key = f"{keys.under(keys.RECEIVED, self.id)}{self.row.revision:08d}|{len(self.extra)}"
         self.extra[key] = Write(key, dump(received))
+        if received.version and self.exists:
+            self._index_news()
 
     def note(self, note: Note) -> None:
         note.order_id = None if keys.is_anonymous(self.id) else self.id
