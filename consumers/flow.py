@@ -4,14 +4,8 @@ from consumers import inventory, shipments
 from consumers.billing import notices, payments, refunds
 from consumers.billing.charge import CHARGE
 from consumers.billing.give_back import REFUND, REFUND_PART
-from consumers.documents.tasks import (
-    ISSUE,
-    ISSUE_RETURN,
-    REPLACE_INSTRUCTION,
-    VOID,
-    end_of_hold,
-    new_versions,
-)
+from consumers.documents import tasks as documents
+from consumers.documents.tasks import ISSUE, ISSUE_RETURN, REPLACE_INSTRUCTION, VOID
 from consumers.inventory import RELEASE, RESERVE, RESTOCK
 from consumers.notification.tasks import CONFIRM, CORRECT, NOTIFY_REFUND, NOTIFY_SHIPMENT, REQUEST_PAYMENT
 from shared.domain.states import State
@@ -29,17 +23,19 @@ FLOW = Flow(
         undo_also=payments.may_hold_money,
         undo_after=[VOID, REFUND_PART],
     ),
-    Step(ISSUE, after=[CHARGE], not_before=end_of_hold, reaches=State.SHIPPING_INSTRUCTED, undo=VOID),
+    Step(
+        ISSUE, after=[CHARGE], not_before=documents.end_of_hold, reaches=State.SHIPPING_INSTRUCTED, undo=VOID
+    ),
     Step(CONFIRM, after=[ISSUE], undo=CORRECT, undo_also=lambda _: True, undo_after=[VOID, RELEASE, REFUND]),
     # Beside it
     Step(REQUEST_PAYMENT, side=True, when=payments.is_awaited),
-    Step(REPLACE_INSTRUCTION, side=True, each=new_versions, after=[ISSUE]),
+    Step(REPLACE_INSTRUCTION, side=True, each=documents.new_versions, after=[ISSUE]),
     Step(NOTIFY_SHIPMENT, side=True, each=shipments.to_announce, after=[ISSUE]),
     Step(REFUND_PART, side=True, each=refunds.requested, after=[ISSUE], despite_cancellation=True),
     Step(RESTOCK, side=True, each=refunds.restocking, despite_cancellation=True),
     Step(ISSUE_RETURN, side=True, each=refunds.granted, after=[REFUND_PART], despite_cancellation=True),
     Step(NOTIFY_REFUND, side=True, each=refunds.granted, after=[ISSUE_RETURN], despite_cancellation=True),
     cancelling_needs_approval=lambda order: order.attempted(ISSUE) or shipments.shipped(order) != "no",
-    questions=[payments.questions, shipments.questions, notices.questions],
+    questions=[payments.questions, shipments.questions, notices.questions, documents.questions],
     expected_by=shipments.expected_by,
 )

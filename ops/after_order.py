@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from app.wiring import System
 from consumers.billing import payments, refunds, valuation
@@ -14,6 +14,7 @@ from consumers.intake import facts
 from ops import recovery
 from shared.domain.events import dump_json
 from shared.domain.facts import PaymentReceived, RefundedLine, RefundRequest, units
+from shared.domain.fields import Amount, Model
 from shared.domain.ids import digest
 from shared.domain.money import ZERO, rounded
 from shared.domain.problems import problems_of, summary
@@ -23,7 +24,7 @@ from shared.engine.store.rows import Fact, Origin
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.view import OrderView
 
-Report = TypeVar("Report", PaymentReceived, RefundRequest)
+M = TypeVar("M", bound=Model)
 
 _BALANCE = "balance"
 """The id of a payment of all that was outstanding."""
@@ -41,6 +42,14 @@ class Recorded:
     @property
     def money(self) -> Money:
         return Money(self.currency, self.amount)
+
+
+class _Typed(Model):
+    amount: Amount = Field(gt=0)
+
+
+def read_amount(text: str | None) -> Decimal | None:
+    return None if text is None else _valid(_Typed, amount=text).amount
 
 
 def record_payment(
@@ -141,7 +150,7 @@ def _worth(order: OrderView, fact: Fact) -> Decimal:
         raise Refused(*refusal.args) from None
 
 
-def _valid(model: type[Report], **fields: object) -> Report:
+def _valid(model: type[M], **fields: object) -> M:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -54,7 +54,7 @@ def _through_the_gateway(job: Job, gateway: OrderPayment) -> Outcome:
         raise Permanent("payment belongs to another order", payment.id)
     match payment.status:
         case PaymentStatus.TAKEN:
-            return _taken(job, payment)
+            return _taken(job, gateway, payment)
         case PaymentStatus.DECLINED | PaymentStatus.CANCELLED if job.order.terms.payment_kind != "awaiting":
             return Declined(payment.decline or Reason.CARD_DECLINED)
         case PaymentStatus.OPEN | PaymentStatus.PROCESSING:
@@ -63,13 +63,14 @@ def _through_the_gateway(job: Job, gateway: OrderPayment) -> Outcome:
             return _await_at_the_gateway(job, gateway, payment)
 
 
-def _taken(job: Job, payment: PaymentRecord) -> Outcome:
+def _taken(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> Outcome:
     bill = job.order.bill
     if (payment.refundable, payment.currency) != (bill.total, bill.currency):
         detail = Phrase("{id} holds {money}", id=payment.id, money=payment.money(payment.refundable))
         raise Permanent("payment differs from the total", detail)
     if job.order.terms.payment_kind in payments.TAKEN_BY_DAICHO:
         return Done(Phrase("charged {money}", money=Money(bill.currency, bill.total)))
+    gateway.remember(payment)  # from now on, any other money that is reported is surplus
     return _received(bill)
 
 
@@ -98,9 +99,11 @@ def _await_at_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecor
     # Whether it was paid in another way or is too late, it must not be paid after all.
     payment = gateway.cancel(payment)
     if payment.status is PaymentStatus.TAKEN:
-        return _taken(job, payment)
-    if not is_reported and payment.status in (PaymentStatus.AWAITING, PaymentStatus.PROCESSING):
-        return Wait("payment", next_poll(job))
+        return _taken(job, gateway, payment)
+    if payment.status in (PaymentStatus.AWAITING, PaymentStatus.PROCESSING):
+        if not is_reported:
+            return Wait("payment", next_poll(job))
+        gateway.remember(payment, left_open=True)
     return _await(job)
 
 

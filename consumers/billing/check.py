@@ -4,7 +4,7 @@ from consumers.billing import notices, payments, refunds
 from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
 from consumers.evidence import Evidence
 from shared.domain.money import ZERO
-from shared.domain.outcomes import explained
+from shared.domain.outcomes import REFUND_FAILED, explained
 from shared.domain.states import State
 from shared.domain.text import Money, Phrase, Series
 from shared.engine.flow import Invariant, Problems
@@ -51,11 +51,9 @@ def _check_cancelled(own: PaymentRecord | None, kept: list[PaymentRecord]) -> Pr
 
 
 def _is_with_a_person(order: OrderView) -> bool:
-    """Or under way: in either case the gateway's figure need not be the ledger's."""
+    """Whether a refund is with a person, or under way, so that the gateway need not agree with the ledger."""
     parts = order.operations_of(refunds.REFUND_PART_NAME)
-    failed = (
-        it.data(notices.Notice).cause == notices.REFUND_FAILED for it in order.facts_of(notices.GATEWAY)
-    )
+    failed = (it.data(notices.Notice).cause == REFUND_FAILED for it in order.facts_of(notices.GATEWAY))
     is_unvalued = len(parts) < len(refunds.requested(order))
     return (
         order.by_hand(REFUND_NAME)

@@ -34,7 +34,9 @@ class Used(Struct, frozen=True, omit_defaults=True):
     funded: Decimal = ZERO
     """What had arrived of a transfer that was then cancelled, and so is no longer shown."""
     taken: Decimal = ZERO
-    """A payment that the shop made need not come to the order's total."""
+    """What was taken for this order, when last read. One that the shop began need not come to the total."""
+    left_open: bool = False
+    """The order was paid in another way, and the gateway would not cancel this payment."""
 
 
 def used_by(order: OrderView) -> Used | None:
@@ -44,6 +46,12 @@ def used_by(order: OrderView) -> Used | None:
 def payment_id_of(order: OrderView) -> str | None:
     used = used_by(order)
     return used.payment_id if used else order.terms.payment_id
+
+
+def is_taken(order: OrderView) -> bool:
+    """Whether billing has read that the order's payment succeeded, if the shop began it."""
+    used = used_by(order)
+    return bool(used and used.taken)
 
 
 def gateway_of(order: OrderView, gateways: Gateways) -> str:
@@ -72,8 +80,12 @@ class OrderPayment:
             self.remember(payment)
         return payment
 
-    def remember(self, payment: PaymentRecord) -> None:
-        self._job.checkpoint(lambda _: Used(self._name, payment.id, payment.funded, payment.taken))
+    def remember(self, payment: PaymentRecord, *, left_open: bool = False) -> None:
+        known = used_by(self._job.order)
+        taken = payment.taken if self.is_ours(payment) else ZERO
+        funded = ZERO if payment.taken else max(payment.funded, known.funded if known else ZERO)
+        if (used := Used(self._name, payment.id, funded, taken, left_open)) != known:
+            self._job.checkpoint(lambda _: used)
 
     def is_ours(self, payment: PaymentRecord) -> bool:
         """The shop names the payment, and may name the same one in two orders."""

@@ -2,12 +2,13 @@
 
 from decimal import Decimal
 
-from consumers.billing import payments, refunds, valuation
+from consumers.billing import dashboard, payments, refunds, valuation
 from consumers.billing.gateway import (
     CHARGE_NAME,
     REFUND_NAME,
     Gateways,
     OrderPayment,
+    is_taken,
     next_poll,
     payment_id_of,
     used_by,
@@ -17,24 +18,24 @@ from shared.domain.money import ZERO, rounded
 from shared.domain.outcomes import (
     NEEDS_APPROVAL,
     REFUND_BY_HAND,
+    REFUND_FAILED,
     UNKNOWN_PAYMENT,
     Action,
     Decision,
     Done,
+    Kind,
     Outcome,
     Permanent,
     Skipped,
     Wait,
 )
-from shared.domain.text import Cause, Money, Phrase, phrase_of
+from shared.domain.text import Money, Phrase, phrase_of
 from shared.engine.flow import Task
 from shared.engine.job import Job
 from shared.engine.restored import may_have_run
+from shared.engine.store.rows import Entry
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, PaymentStatus, RefundStatus
-
-REFUND_FAILED = Cause("refund failed")
-REFUND_REFUSED = Cause("refund refused")
 
 
 def refund_part(job: Job, gateways: Gateways) -> Outcome:
@@ -53,13 +54,15 @@ def refund_part(job: Job, gateways: Gateways) -> Outcome:
 
 def _grant(job: Job, order: OrderView) -> Grant:
     """Raises, and so stores nothing, if a person must first decide."""
+    if granted := refunds.grants(order).get(job.instance):  # by this attempt, whose reply was lost
+        return granted
     if order.reason:
         raise Permanent("order is cancelled")
     try:
         bill = valuation.value(order, job.fact)
     except valuation.CannotRefund as refusal:
         detail = Phrase("{subject}: {problem}", subject=job.fact.id, problem=phrase_of(refusal))
-        raise Decision(REFUND_REFUSED, detail).settled_by(Action.DISCARD) from None
+        raise Decision(refunds.REFUSED, detail).settled_by(Action.DISCARD) from None
     if not job.is_approved and not job.fact.data(Request).made_outside:
         _require_approval(order, refunds.granted_amount(order) + bill.total, otherwise=Action.DISCARD)
         if may_have_run(order, job.operation) and refunds.tag(job.fact) not in refunds.found(order):
@@ -74,7 +77,7 @@ def refund_the_rest(job: Job, gateways: Gateways) -> Outcome:
         OrderPayment(job, gateways).lift(payment_id)
     if payment_id_of(order):
         gateway = OrderPayment(job, gateways)
-        payment = _closed(job, gateway, gateway.open())
+        gateway.remember(payment := _closed(job, gateway, gateway.open()))
         if not gateway.is_ours(payment):
             outcome = Skipped(Phrase("the payment belongs to another order"))
         elif payment.status is PaymentStatus.TAKEN:
@@ -99,28 +102,25 @@ def _closed(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> PaymentR
         payment = gateway.claimed(payment)
     is_open = payment.status in (PaymentStatus.OPEN, PaymentStatus.AWAITING, PaymentStatus.DECLINED)
     if is_open and gateway.is_ours(payment):
-        if payment.funded:
-            gateway.remember(payment)
+        gateway.remember(payment)  # cancelling hides what had arrived of a transfer
         payment = gateway.cancel(payment)
     return gateway.claimed(payment) if payment.taken else payment
 
 
 def _rest_through_the_gateway(job: Job, gateway: OrderPayment, payment: PaymentRecord) -> Outcome:
-    if (used := used_by(job.order)) and (
-        used.funded or payment.taken not in (used.taken, job.order.bill.total)
-    ):
-        gateway.remember(payment)
     order, request = job.order, job.order.row.cancellation
-    # A refund that failed and was repaid by hand is still refundable at the gateway, and is not owed again.
-    amount = min(payment.refundable, payment.taken - refunds.granted_amount(order))
+    rest = payment.taken - refunds.granted_amount(order)
+    amount = min(rest, dashboard.still_owed(order, payment))
     if amount <= 0 and not payment.refund_tagged(refunds.OF_THE_REST):
         if any(it.status is RefundStatus.PENDING for it in payment.refunds):
             return Wait("refund", next_poll(job))
-        if owed := payment.refunded - refunds.granted_amount(order):
-            return Done(Phrase("refunded {money}", money=payment.money(owed)))
+        if rest > 0:  # someone has refunded it in the dashboard
+            return Done(Phrase("refunded {money}", money=payment.money(rest)))
         return Skipped(Phrase("nothing was left to give back"))
     if not job.is_approved and not (request and request.approved_by):
         _require_approval(order, payment.taken, otherwise=Action.RESOLVE)
+    if not job.is_approved and not payment.refund_tagged(refunds.OF_THE_REST):
+        _require_approval_if_repaid_unseen(order, payment)
     return _through_the_gateway(job, gateway, payment, refunds.OF_THE_REST, amount)
 
 
@@ -128,6 +128,8 @@ def _through_the_gateway(
     job: Job, gateway: OrderPayment, payment: PaymentRecord, tag: str, amount: Decimal
 ) -> Outcome:
     if not (refund := payment.refund_tagged(tag)):
+        if amount > (left := dashboard.still_owed(job.order, payment)):
+            raise payment.only_has(max(left, ZERO), amount)
         job.require_lease()  # a gateway that has forgotten the key would let a stalled worker refund again
         refund = gateway.refund(payment, tag, amount).refund_tagged(tag)
     if refund is None or refund.status is RefundStatus.PENDING:
@@ -151,6 +153,15 @@ def _require_approval(order: OrderView, in_all: Decimal, *, otherwise: Action) -
         raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, otherwise)
 
 
+def _require_approval_if_repaid_unseen(order: OrderView, payment: PaymentRecord) -> None:
+    """A person repays a refund that fails, and only the ledger that was lost knew whether they had."""
+    unknown = refunds.found(order).keys() - {refunds.tag(order.facts[it]) for it in refunds.granted(order)}
+    for refund in payment.refunds:
+        if refund.status is RefundStatus.FAILED and (refund.tag or refunds.tag_of(refund.id)) in unknown:
+            detail = Phrase("{id} failed, and may have been repaid before the restore", id=refund.id)
+            raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, Action.RESOLVE)
+
+
 def _by_hand(job: Job, amount: Decimal) -> Decision:
     owed = Money(job.order.bill.currency, amount)
     detail = Phrase("{money} is owed, outside the gateway", money=owed)
@@ -164,16 +175,25 @@ def _by_hand(job: Job, amount: Decimal) -> Decision:
 def owed_by_hand(order: OrderView) -> Decimal:
     """What a cancellation must give back that no gateway can."""
     used = used_by(order)
-    paid = payments.paid_outside_the_gateway(order) or (used.funded if used else ZERO)
+    paid = max(payments.paid_outside_the_gateway(order), used.funded if used else ZERO)
     return max(paid - refunds.granted_amount(order) + refunds.waived_amount(order), ZERO)
 
 
 def given_back_on_cancelling(order: OrderView) -> Decimal:
     if not order.took_effect(REFUND):
         return ZERO
+    if (refund := order.operation(REFUND)) and refund.amount:
+        return refund.amount
     if (used := used_by(order)) and used.taken:
         return max(used.taken - refunds.granted_amount(order), ZERO)
     return (order.by_hand(REFUND) and owed_by_hand(order)) or valuation.rest(order).total
+
+
+def _amount_is_unknown(order: OrderView, entry: Entry) -> bool:
+    """The shop began the payment, and Daicho has not read how it ended. A decision names its amount."""
+    is_the_shops = order.terms.payment_kind not in payments.TAKEN_BY_DAICHO
+    is_known = entry.kind is Kind.DECISION or order.took_effect(CHARGE_NAME) or is_taken(order)
+    return bool(is_the_shops and order.terms.payment_id and not is_known)
 
 
 def refunded(order: OrderView) -> Decimal:
@@ -185,7 +205,12 @@ def refunded(order: OrderView) -> Decimal:
 
 
 REFUND = Task(
-    REFUND_NAME, refund_the_rest, event="PaymentRefunded", words=("refund", "返金"), owner="billing"
+    REFUND_NAME,
+    refund_the_rest,
+    event="PaymentRefunded",
+    words=("refund", "返金"),
+    owner="billing",
+    needs_amount=_amount_is_unknown,
 )
 REFUND_PART = Task(
     refunds.REFUND_PART_NAME,

@@ -5,13 +5,13 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from consumers.billing import refunds
+from consumers.billing import dashboard, refunds
 from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, payment_id_of
 from consumers.billing.refunds import REFUND_PART_NAME, Request
-from shared.domain.outcomes import Action
+from shared.domain.outcomes import REFUND_FAILED, Action
 from shared.domain.text import Cause, Money, Phrase
 from shared.engine.flow import Question
-from shared.engine.store.rows import Origin, Status
+from shared.engine.store.rows import Origin
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.view import OrderView
 from shared.ports.payments import PaymentRecord, RefundRecord, RefundStatus
@@ -20,7 +20,6 @@ GATEWAY = "gateway"
 
 DISPUTED = Cause("payment is disputed")
 REFUNDED_OUTSIDE = Cause("refunded outside Daicho")
-REFUND_FAILED = Cause("refund failed")
 
 
 class Notice(Struct, frozen=True):
@@ -59,22 +58,12 @@ def take_note(stored: StoredOrder, payment: PaymentRecord) -> None:
     news = unrecorded(stored, payment)
     for name, notice in news.items():
         stored.add_fact(stored.new_fact(GATEWAY, name, notice, origin))
-    by_hand = _left_to_a_person(stored)
-    for refund in (it for it in payment.refunds if it.id in news and it.amount not in by_hand):
-        if not stored.fact(refunds.REFUND, refund.id):
-            made = Request(amount=refund.amount, made_outside=True)
-            stored.add_fact(stored.new_fact(refunds.REFUND, refund.id, made, origin))
+    for refund in (it for it in dashboard.made_unasked(stored, payment) if it.id in news):
+        made = Request(amount=refund.amount, made_outside=True)
+        stored.add_fact(stored.new_fact(refunds.REFUND, refund.id, made, origin))
     stored.row.news += any(
         it.task in (CHARGE_NAME, REFUND_NAME, REFUND_PART_NAME) for it in stored.open_operations
     )
-
-
-def _left_to_a_person(order: OrderView) -> list[Decimal]:
-    """The amounts with which a refund in the dashboard is one that Daicho has already counted."""
-    grants, parts = refunds.grants(order), order.operations_of(REFUND_PART_NAME)
-    left = (it.instance for it in parts if it.reference or it.status is Status.DEAD)
-    amounts = [grants[instance].bill.total for instance in left if instance in grants]
-    return [*amounts, sum(amounts, Decimal())]
 
 
 def questions(order: OrderView) -> Iterator[Question]:
@@ -102,7 +91,7 @@ def _is_a_sale(order: OrderView) -> bool:
 def _was_counted(order: OrderView, refund: RefundRecord) -> bool:
     """Whether the ledger holds that this refund reached the customer."""
     for fact in order.facts_of(refunds.REFUND):
-        if refund.tag == refunds.tag(fact) or refund.id == fact.id:
+        if refunds.is_made_for(refund, fact):
             name = (REFUND_PART_NAME, fact.instance)
             return order.took_effect(*name) and not order.by_hand(*name)
     is_the_rest = refund.tag == refunds.OF_THE_REST or (refund.tag is None and order.terms.from_format_1)

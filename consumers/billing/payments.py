@@ -7,7 +7,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from consumers.billing import refunds
-from consumers.billing.gateway import CHARGE_NAME, payment_id_of
+from consumers.billing.gateway import CHARGE_NAME, is_taken, payment_id_of, used_by
 from shared.domain.money import ZERO, rounded
 from shared.domain.outcomes import Action
 from shared.domain.text import Cause, Money, Phrase
@@ -18,6 +18,7 @@ PAYMENT = "payment"
 
 SURPLUS = Cause("surplus payment")
 LATE = Cause("payment for a cancelled order")
+MAY_COME_TWICE = Cause("payment may come twice")
 OTHER_CURRENCY = Cause("payment in another currency")
 
 TAKEN_BY_DAICHO = ("capture", "charge")
@@ -73,18 +74,26 @@ def may_hold_money(order: OrderView) -> bool:
 
 def questions(order: OrderView) -> Iterator[Question]:
     bill, so_far = order.bill, ZERO
+    is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_taken(order)
     if not order.reason and not order.attempted(CHARGE_NAME):
         return  # an amendment may yet change the total
+    if (used := used_by(order)) and used.left_open and order.took_effect(CHARGE_NAME):
+        reason = Phrase(
+            "{id} could not be cancelled. If it is paid after all, give back what was paid to the shop",
+            id=used.payment_id,
+        )
+        yield Question("left open", PAYMENT, MAY_COME_TWICE, reason, (Action.RESOLVE, Action.DISCARD))
     for fact in order.facts_of(PAYMENT):
         received = fact.data(Received)
-        if fact.id == payment_id_of(order) and (fact.after_cancellation or order.took_effect(CHARGE_NAME)):
+        is_settled = fact.after_cancellation or order.took_effect(CHARGE_NAME) or is_taken(order)
+        if fact.id == payment_id_of(order) and is_settled:
             continue  # the gateway shows this one, so billing sees to it
         amount = rounded(received.amount, currency := received.currency or bill.currency)
         if currency != bill.currency:
             cause, problem = OTHER_CURRENCY, Phrase("the order is in {currency}", currency=bill.currency)
         elif fact.after_cancellation:
             cause, problem = LATE, Phrase("the order was already cancelled")
-        elif order.terms.payment_kind in TAKEN_BY_DAICHO:
+        elif is_the_gateways:
             cause, problem = SURPLUS, Phrase("the order is charged through the gateway")
         elif (so_far := so_far + amount) > bill.total:
             surplus = Money(currency, min(so_far - bill.total, amount))

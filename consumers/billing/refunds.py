@@ -6,11 +6,14 @@ from msgspec import Struct
 
 from shared.domain.ids import digest
 from shared.domain.money import ZERO, Bill
+from shared.domain.text import Cause
 from shared.engine.store.rows import Fact
 from shared.engine.view import OrderView
+from shared.ports.payments import RefundRecord
 
 REFUND = "refund"
 REFUND_PART_NAME = "refund-part"
+REFUSED = Cause("refund refused")
 OF_THE_REST = "cancellation"
 """The tag, at the gateway, of the refund that a cancellation makes."""
 
@@ -46,6 +49,11 @@ def found(order: OrderView) -> dict[str, int]:
     return order.row.restored.refunds if order.row.restored else {}
 
 
+def is_made_for(refund: RefundRecord, fact: Fact) -> bool:
+    """By Daicho, or else in the dashboard, and then recorded under the gateway's own id."""
+    return refund.tag == tag(fact) or refund.id == fact.id
+
+
 def next_number(order: OrderView, fact: Fact) -> int:
     """Of its return invoice. A refund that a restore found at the gateway keeps the number that it had."""
     taken = (*found(order).values(), *(grant.number for grant in grants(order).values()))
@@ -79,6 +87,10 @@ def granted(order: OrderView) -> list[str]:
 def requested(order: OrderView) -> list[str]:
     """A cancellation gives back all the rest, so it takes the place of requests that are not yet granted."""
     return granted(order) if order.reason else [fact.instance for fact in order.facts_of(REFUND)]
+
+
+def is_turned_down(order: OrderView, fact: Fact) -> bool:
+    return order.is_done(REFUND_PART_NAME, fact.instance) and fact.instance not in grants(order)
 
 
 def restocking(order: OrderView) -> list[str]:

@@ -37,13 +37,14 @@ def rest_of_the_lines(order: OrderView) -> Counter[str] | None:
     """The goods and fees that no refund has named. None if nothing was refunded before."""
     if not (granted := refunds.granted(order)):
         return None
-    left = _sold(order.details) if order.details else Counter()
+    left = sold(order.details) if order.details else Counter()
     for instance in granted:
         left -= Counter(order.facts[instance].data(Request).goods)
     return left
 
 
-def _sold(details: Order) -> Counter[str]:
+def sold(details: Order) -> Counter[str]:
+    """The units of each SKU that a refund can name: goods and fees."""
     units: Counter[str] = Counter()
     for line in (it for it in details.lines if it.kind in ("goods", "fee")):
         units[line.sku] += line.quantity
@@ -100,7 +101,7 @@ def _of_lines(
     """Their worth by rate, then the parts of it that money and credits paid for."""
     if not (details := order.details):
         raise CannotRefund(Phrase("lines: the order's details are erased, so give only an amount"))
-    ordered = _sold(details)
+    ordered = sold(details)
     if unknown := [sku for sku in goods if sku not in ordered]:
         raise CannotRefund(Phrase("lines: the order has no goods or fee {skus}", skus=first_ten(unknown)))
     if excess := [sku for sku, units in goods.items() if units > ordered[sku] - returned[sku]]:

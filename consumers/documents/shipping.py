@@ -1,5 +1,6 @@
 """The CSV files that the warehouse reads."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
 from consumers.particulars import goods_lines, payment_kind
@@ -14,7 +15,7 @@ _HEADINGS = (
 )
 
 
-def render_instruction(order: Order) -> bytes:
+def render_instruction(order: Order, left_out: Counter[str] | None = None) -> bytes:
     """One row for each SKU of the goods."""
     to, wishes, goods = order.ship_to or Party(), order.delivery or Delivery(), goods_lines(order)
     to_collect = f"{order.bill.total:f}" if payment_kind(order) == "on_delivery" else None
@@ -26,7 +27,7 @@ def render_instruction(order: Order) -> bytes:
     )
     rows = (
         (order.order_id, sku, str(units), goods[sku].description, *on_every_row)
-        for sku, units in order.goods.items()
+        for sku, units in (Counter(order.goods) - (left_out or Counter())).items()
     )
     return render_csv(_HEADINGS, rows)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, timezone, tzinfo
 
+from consumers import shipments
 from consumers.billing import payments, refunds, valuation
 from consumers.billing.gateway import CHARGE_NAME
 from consumers.documents.stamp import stamped_at
@@ -13,7 +14,7 @@ from shared.domain.outcomes import Done, Outcome, Skipped
 from shared.domain.shop import Shop
 from shared.domain.states import State
 from shared.domain.text import Phrase
-from shared.engine.flow import Invariant, Problems, Task
+from shared.engine.flow import Invariant, Problems, Question, Task
 from shared.engine.job import Job
 from shared.engine.view import OrderView
 from shared.ports import Files
@@ -43,18 +44,16 @@ def _issued_on(order: OrderView, invoice: bytes, shop: Shop) -> date:
 
 
 def issue(job: Job, files: Files, shop: Shop) -> Outcome:
-    from consumers.documents import invoice, shipping
+    from consumers.documents import invoice
 
     order, shop = job.details, _dating(job.order, shop)
     files.create(paths.invoice(order.order_id), invoice.render_invoice(order, shop, job.started_at))
-    files.create(paths.shipping_instruction(order.order_id), shipping.render_instruction(order))
+    files.create(paths.shipping_instruction(order.order_id), _instruction(job))
     return Done(Phrase("issued the invoice and the shipping instruction"))
 
 
 def replace_instruction(job: Job, files: Files) -> Outcome:
-    from consumers.documents import shipping
-
-    name, instruction = paths.shipping_instruction(job.order.id), shipping.render_instruction(job.details)
+    name, instruction = paths.shipping_instruction(job.order.id), _instruction(job)
     # A worker that stalls here must not overwrite a newer instruction, or bring back an erased one.
     while (standing := files.read(name)) != instruction:
         job.require_lease()
@@ -63,6 +62,17 @@ def replace_instruction(job: Job, files: Files) -> Outcome:
         else:
             files.swap(name, standing, instruction)
     return Done(Phrase("replaced the shipping instruction"))
+
+
+def _instruction(job: Job) -> bytes:
+    from consumers.documents import shipping
+
+    return shipping.render_instruction(job.details, shipments.left_out(job.order, job.order.started(ISSUE)))
+
+
+def questions(order: OrderView) -> Iterator[Question]:
+    if order.took_effect(ISSUE) and not order.reason:
+        yield from shipments.left_out_in_vain(order, order.started(ISSUE))
 
 
 def issue_return(job: Job, files: Files, shop: Shop) -> Outcome:

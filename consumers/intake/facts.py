@@ -78,14 +78,14 @@ def _check_refund(stored: StoredOrder, fact: Fact) -> None:
     """Until billing, an amendment may change the order, so an early request is checked in its turn."""
     if stored.reason:
         reason = Phrase("refund {id}: the order is cancelled, which gives back all that remained", id=fact.id)
-        raise Unfit(Admission.INVALID, Cause("refund refused"), reason)
+        raise Unfit(Admission.INVALID, refunds.REFUSED, reason)
     if stored.attempted(CHARGE):
         try:
             valuation.value(stored, fact)
         except valuation.CannotRefund as refusal:
             raise Unfit(
                 Admission.INVALID,
-                Cause("refund refused"),
+                refunds.REFUSED,
                 Phrase("refund {id}: {problem}", id=fact.id, problem=phrase_of(refusal)),
             ) from None
 

@@ -85,6 +85,9 @@ def resolve(
     reason: Reason,
     sent: Annotated[bool | None, typer.Option("--sent/--not-sent", help="For mail in doubt.")] = None,
     reference: Annotated[str | None, typer.Option(help="Of a refund, or other undo, made by hand.")] = None,
+    amount: Annotated[
+        str | None, typer.Option(help="What went back by hand on a cancellation, if not what the entry says.")
+    ] = None,
     nothing_paid: Annotated[
         bool, typer.Option("--nothing-paid", help="For a refund of what never came.")
     ] = False,
@@ -94,7 +97,7 @@ def resolve(
     home: Home = None,
 ) -> None:
     """Say whether mail in doubt was sent, or that an undo was done by hand."""
-    from ops import recovery
+    from ops import after_order, recovery
     from ops.cli import bulk
 
     if sent is None and not reference and not nothing_paid:
@@ -104,7 +107,8 @@ def resolve(
     with opened(home) as (system, screen):
         entry = recovery.one_named(system, any_id, Action.RESOLVE)
         operator = recovery.operator(system, signature(system, actor, reason, ticket))
-        operator.resolve(entry, sent=sent, reference=reference, needless=nothing_paid)
+        stated = after_order.read_amount(amount)
+        operator.resolve(entry, sent=sent, reference=reference, amount=stated, needless=nothing_paid)
         raise typer.Exit(bulk.follow(screen, system, entry))
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from app.wiring import System
+from consumers import shipments
 from consumers.billing import give_back, payments, refunds, valuation
-from consumers.documents.tasks import ISSUE_RETURN
+from consumers.documents.tasks import ISSUE, ISSUE_RETURN
 from consumers.inventory import RESTOCK
 from consumers.notification.tasks import NOTIFY_REFUND, NOTIFY_SHIPMENT
 from ops.after_order import Recorded
@@ -58,6 +59,10 @@ def show_refund(screen: Screen, system: System, order_id: str, refund: Recorded)
     if not order.reason:
         if not order.operation(give_back.REFUND_PART, fact.instance):
             screen.fact("Money", "it goes back once the invoice has been issued")
+        is_instructed = order.attempted(ISSUE) and order.started(ISSUE) < fact.at
+        if is_instructed and (unshipped := list(shipments.called_off_by(order, fact))):
+            text = f"its instruction still lists {some(unshipped)}. If that has not left, tell it not to ship"
+            screen.fact("Warehouse", text, "yellow")
         screen.fact("Remains", money({refund.currency: valuation.rest(order).total}))
     show_holds(screen, system, [order_id])
     return _show_entries(screen, order.open_entries)

@@ -21,6 +21,7 @@ from ops.console.support import requested_order
 from ops.dry_run import DryRun, Effect
 from ops.money import worth
 from shared.domain.outcomes import REFUND_BY_HAND, Action, Kind
+from shared.engine.actions import takes_amount
 from shared.engine.actor import Actor, Refused
 from shared.engine.store.stored_order import StoredOrder
 
@@ -137,13 +138,18 @@ def _ask(proposal: Proposal, problem: str | None = None) -> str:
         case OnEntries(selection=selection):
             (entry,) = (*selection.chosen, *selection.left_alone)
             in_doubt = entry.kind is Kind.IN_DOUBT
+            has_amount = takes_amount(system.ledger.flow, entry)
+            trial = replace(
+                proposal, sent=in_doubt or None, reference="any", amount="1" if has_amount else None
+            )
             template = "settle.html"
             facts = {
                 "entry": entry,
                 "in_doubt": in_doubt,
+                "has_amount": has_amount,
                 "may_be_needless": entry.cause == REFUND_BY_HAND,
                 "forecast": DryRun(system, Action.REPLAY).of(entry),
-                "objection": _objection(replace(proposal, sent=in_doubt or None, reference="any")),
+                "objection": _objection(trial),
             }
         case Cancel(order_id):
             template = "cancel.html"

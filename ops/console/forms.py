@@ -24,9 +24,8 @@ def with_answers(proposal: Proposal) -> Proposal:
     match proposal:
         case OnEntries():
             sent = {"yes": True, "no": False}.get(_typed("sent") or "")
-            return replace(
-                proposal, sent=sent, reference=_typed("reference"), needless="needless" in request.form
-            )
+            reference, needless = _typed("reference"), "needless" in request.form
+            return replace(proposal, sent=sent, reference=reference, amount=_amount(), needless=needless)
         case Pay():
             return replace(proposal, amount=_amount(), payment_id=_typed("payment_id"))
     return proposal

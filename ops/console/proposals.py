@@ -44,6 +44,7 @@ class OnEntries:
     """The filter that chose the entries, unless one was named."""
     sent: bool | None = None
     reference: str | None = None
+    amount: str | None = None
     needless: bool = False
 
     def rehearse(self, system: System, by: Actor) -> None:
@@ -61,8 +62,12 @@ class OnEntries:
         return Taken([Change(said, bool(acted.done))], subjects, [*acted.refused, *left_alone])
 
     def _action(self, operator: Operator) -> Callable[[Entry], object]:
-        answers = {"sent": self.sent, "reference": self.reference, "needless": self.needless}
-        return partial(getattr(operator, self.verb), **answers if self.verb is Action.RESOLVE else {})
+        if self.verb is not Action.RESOLVE:
+            return partial(getattr(operator, self.verb))
+        amount = after_order.read_amount(self.amount)
+        return partial(
+            operator.resolve, sent=self.sent, reference=self.reference, amount=amount, needless=self.needless
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,6 +148,7 @@ def first_ten(skus: Sequence[str]) -> Phrase:
 EXPIRED = Cause("expired")
 NEEDS_APPROVAL = Cause("needs approval")
 REFUND_BY_HAND = Cause("refund by hand")
+REFUND_FAILED = Cause("refund failed")
 LATE_AMENDMENT = Cause("late amendment")
 UNMATCHED_CANCELLATION = Cause("cancellation without an order")
 UNMATCHED_EVENT = Cause("event without an order")

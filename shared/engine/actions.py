@@ -2,13 +2,16 @@
 
 import secrets
 from collections.abc import Callable
+from decimal import Decimal
 from typing import TypeVar
 
+from shared.domain.money import rounded
 from shared.domain.outcomes import NEEDS_APPROVAL, Action, Done, Failure, Kind, Reason, Skipped
 from shared.domain.text import Phrase
 from shared.engine import cancellation, restored, workflow
 from shared.engine.actor import Actor, NotFound, Refused
 from shared.engine.control import Control
+from shared.engine.flow import Flow
 from shared.engine.pauses import Pauses
 from shared.engine.rate_limiter import RateLimiter
 from shared.engine.remedies import advice, remedies
@@ -17,6 +20,7 @@ from shared.engine.store.ledger import Changed, Ledger
 from shared.engine.store.rows import OUTBOX, CancelRequest, Entry, Origin, OutboxItem
 from shared.engine.store.stored_order import StoredOrder
 from shared.engine.sweep import release_parked
+from shared.engine.view import OrderView
 from shared.ports import Write
 
 T = TypeVar("T")
@@ -86,7 +90,13 @@ class Operator:
         return self._on_entry(entry, Action.DISCARD, act)
 
     def resolve(
-        self, entry: Entry, *, sent: bool | None = None, reference: str | None = None, needless: bool = False
+        self,
+        entry: Entry,
+        *,
+        sent: bool | None = None,
+        reference: str | None = None,
+        amount: Decimal | None = None,
+        needless: bool = False,
     ) -> StoredOrder:
         """Say whether an effect in doubt happened, or give the reference of what was done by hand.
 
@@ -100,9 +110,9 @@ class Operator:
             if entry.kind is not Kind.IN_DOUBT and (sent is not None or not reference):
                 raise Refused("This is not mail in doubt. Give the reference of what was done by hand.")
             self._refuse_the_requester(stored, entry)
-            operation = stored.operations.get(entry.subject)
-            if operation:
-                operation.unsure = False
+            stated = _stated_amount(stored, entry, amount, needless=needless)
+            if operation := stored.operations.get(entry.subject):
+                operation.unsure, operation.amount = False, stated
             if sent is False:
                 self._run_again(stored, entry)
                 return
@@ -115,7 +125,7 @@ class Operator:
                 workflow.settle(stored, operation, Skipped(NOTHING_TO_DO) if needless else done)
 
         detail = {True: Phrase("sent"), False: Phrase("not sent"), None: reference}[sent]
-        return self._on_entry(entry, Action.RESOLVE, act, detail)
+        return self._on_entry(entry, Action.RESOLVE, act, f"{detail} ({amount:f})" if amount else detail)
 
     def approve(self, entry: Entry) -> StoredOrder:
         def act(stored: StoredOrder, entry: Entry) -> None:
@@ -263,6 +273,28 @@ class Operator:
     def _origin(self, stored: StoredOrder, action: str) -> Origin:
         event_id, correlation_id = f"{action}-{secrets.token_hex(6)}", stored.order.origin.correlation_id
         return Origin(event_id, Origin.OPERATOR, correlation_id, "daicho", stored.now, self._by.name)
+
+
+def takes_amount(flow: Flow, entry: Entry) -> bool:
+    """Whether a resolution of this entry may state an amount."""
+    task = flow.tasks.get(entry.task)
+    return bool(task and task.needs_amount and entry.holds_up_a_task)
+
+
+def _stated_amount(
+    order: OrderView, entry: Entry, amount: Decimal | None, *, needless: bool
+) -> Decimal | None:
+    may_state = takes_amount(order.flow, entry) and not needless
+    is_needed = order.flow.tasks[entry.task].needs_amount if may_state else None
+    if amount is None:
+        if is_needed and is_needed(order, entry):
+            raise Refused("Daicho could not read what was paid, so give the amount that went back as well.")
+        return None
+    if not is_needed:
+        raise Refused("Only a refund of all the rest, made by hand, takes an amount.")
+    if (exact := rounded(amount, currency := order.bill.currency)) != amount:
+        raise Refused(Phrase("amount: it is finer than {currency} can be paid", currency=currency))
+    return exact
 
 
 def requester_of(stored: StoredOrder, entry: Entry) -> str | None:

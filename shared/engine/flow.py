@@ -16,7 +16,7 @@ from shared.domain.retry import RetryPolicy
 from shared.domain.states import State
 
 if TYPE_CHECKING:
-    from shared.engine.store.rows import Operation
+    from shared.engine.store.rows import Entry, Operation
     from shared.engine.view import OrderView
 
 Pair = tuple[str, str]
@@ -78,6 +78,8 @@ class Task:
     """An adapter over Daicho's own tables. While it is in use, a local worker runs attempts in turn."""
     skippable: bool = False
     """Whether a person may let the order go on without it."""
+    needs_amount: Callable[[OrderView, Entry], bool] | None = None
+    """If given, whoever does this by hand may state the amount. It says whether they must."""
     folders: Sequence[str] = ()
     files: Callable[[OrderView], Iterable[str]] | None = None
     """The names, within `folders`, that it may have written for an order."""

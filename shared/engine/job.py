@@ -65,7 +65,7 @@ class Job:
     def checkpoint(self, work_out: Callable[[OrderView], T]) -> T:
         """Store a value for later attempts and other tasks. Raises unless this attempt holds the lease.
 
-        `work_out` sees the order as it is at that commit, and may be called more than once.
+        `work_out` sees the order as it is at that commit, and may be called again after its value was stored.
         """
 
         def store(stored: StoredOrder) -> T:

@@ -122,14 +122,17 @@ class PaymentRecord:
         if self.status != PaymentStatus.TAKEN or self.refund_tagged(tag):
             return Decimal()
         if amount is not None and amount > self.refundable:
-            detail = Phrase(
-                "{id} has {left} left, and the refund is {money:bare}",
-                id=self.id,
-                left=self.money(self.refundable),
-                money=self.money(amount),
-            )
-            raise Permanent(MORE_THAN_REFUNDABLE, detail)
+            raise self.only_has(self.refundable, amount)
         return self.refundable if amount is None else amount
+
+    def only_has(self, left: Decimal, wanted: Decimal) -> Permanent:
+        detail = Phrase(
+            "{id} has {left} left, and the refund is {money:bare}",
+            id=self.id,
+            left=self.money(left),
+            money=self.money(wanted),
+        )
+        return Permanent(MORE_THAN_REFUNDABLE, detail)
 
     def _refunds_that_are(self, status: RefundStatus) -> Decimal:
         return sum((it.amount for it in self.refunds if it.status == status), Decimal())

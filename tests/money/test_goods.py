@@ -39,6 +39,49 @@ def test_an_order_is_overdue_until_all_of_it_has_left(make_shop):
     assert (overdue(shop), len(letters(shop, "notify-shipment"))) == (0, 2)
 
 
+@pytest.mark.parametrize(("refund_is_first", "shipped"), [(True, "yes"), (False, "partly")])
+def test_refunded_goods_are_no_longer_expected_unless_they_may_be_a_return(
+    make_shop, daicho, refund_is_first, shipped
+):
+    shop = make_shop(ship_within="2d")
+    fulfil(shop, an_order())
+    for event in (a_refund(lines=mugs(1)), a_shipment(lines=mugs(1)))[:: 1 if refund_is_first else -1]:
+        skip(shop, hours=25)
+        fulfil(shop, event)
+    is_awaited = shipped == "partly"
+    assert (daicho.json(shop, "orders")[0]["shipped"], overdue(shop)) == (shipped, is_awaited)
+    assert ("The rest will follow" in letter(shop, "notify-shipment")) == is_awaited
+
+
+def test_whoever_refunds_goods_that_may_not_have_left_is_told_to_stop_them(shop, daicho):
+    fulfil(shop, an_order())
+    skip(shop, hours=1)
+    said = daicho(shop, "refund", "A-1", "--line", "MUG=2", "--reason", "broken", "--yes")
+    assert "its instruction still lists MUG" in said
+
+
+def test_an_order_whose_goods_are_all_refunded_is_not_overdue(make_shop):
+    shop = make_shop(ship_within="2d")
+    fulfil(shop, an_order(), a_refund(lines=mugs(2)))
+    skip(shop, days=3)
+    assert overdue(shop) == 0
+
+
+def test_goods_that_are_refunded_during_the_hold_are_left_out_of_the_instruction(make_shop):
+    shop = make_shop(hold="30m")
+    fulfil(shop, an_order(), a_refund(lines=mugs(1, restock=True)))
+    skip(shop, minutes=31)
+    assert ([row["quantity"] for row in instruction(shop)], shop.available()) == (["1"], 99)
+    assert (shop.entries(), reconcile(shop.system).findings) == ([], [])
+
+
+def test_goods_that_were_left_out_for_a_refund_that_is_turned_down_are_a_decision(make_shop):
+    shop = make_shop(refund_approval_above={"GBP": 1})
+    fulfil(shop, an_order(), a_refund(lines=mugs(1)))
+    shop.operator().discard(shop.entry())
+    assert shop.entry().reason == "refund return-1 was turned down, so have the warehouse ship MUG after all"
+
+
 def test_a_late_return_is_overdue_by_its_own_clock(shop):
     fulfil(shop, an_order(), a_shipment())
     skip(shop, days=3)

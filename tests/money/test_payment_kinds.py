@@ -40,6 +40,17 @@ def test_nothing_was_paid_shows_no_refund_and_no_request_of_the_customers(shop, 
     assert not any(it in letter(shop, "send-correction") for it in ("We have refunded", "as requested", "£"))
 
 
+def test_the_mail_states_what_a_person_says_that_they_gave_back(shop, daicho):
+    fulfil(shop, an_order(payment={"kind": "paid"}), a_refund(amount="1.00"))
+    resolve = ("resolve", "A-1", "--reference", "transfer 7", "--reason", "less the bank's fee")
+    assert "Only a refund of all the rest" in daicho(shop, *resolve, "--amount", "0.50", status=1)
+    daicho(shop, *resolve)
+    cancel(shop)
+    daicho(shop, *resolve, "--amount", "7.50")
+    assert "£7.50" in letter(shop, "send-correction")
+    assert daicho.json(shop, "orders")[0]["refunded"] == "8.50"
+
+
 def test_an_awaited_order_holds_its_stock_and_needs_no_person(shop, daicho):
     shop.submit(paying("awaiting", instructions="Sort code 00-00-00"))
     assert "Nothing needs a person" in daicho(shop, "run")

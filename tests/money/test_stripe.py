@@ -8,6 +8,7 @@ import pytest
 from app import timers
 from ops.reconcile import reconcile
 from ops.server import create_app
+from shared.domain.outcomes import Permanent
 from shared.engine.actor import Refused
 from shared.engine.job import Job
 from tests.harness import an_order
@@ -244,6 +245,34 @@ def test_a_failed_refund_that_is_repaid_in_the_dashboard_counts_once(
     assert daicho.json(shop, "books")["totals"]["GBP"]["refunds"] == ("2.00" if is_resolved else "0.00")
 
 
+def test_a_refund_that_fails_later_and_is_repaid_in_the_dashboard_counts_once(
+    shop, stripe_server, account, hook, daicho, charged
+):
+    fulfil(shop, a_refund(amount="2.00"))
+    account.fail_refund(account.refunds[0]["id"])
+    account.refund_in_dashboard(charged, 200)
+    hook(*stripe_server.webhook())
+    assert daicho.json(shop, "books")["totals"]["GBP"]["refunds"] == "2.00"
+
+
+@pytest.mark.parametrize("then", ["a cancellation", "a request for more than is left"])
+def test_a_refund_by_transfer_and_an_unnoticed_one_in_the_dashboard_both_lower_what_is_owed(
+    shop, account, charged, then
+):
+    account.refund_status = "failed"
+    fulfil(shop, a_refund(amount="4.00"))
+    shop.operator().resolve(shop.entry(), reference="bank transfer 12")
+    account.refund_status = "succeeded"
+    account.refund_in_dashboard(charged, 300)
+    if then == "a cancellation":
+        cancel(shop)
+        assert (refunds(account), shop.state()) == ([400, 300, 200], "cancelled")
+    else:
+        fulfil(shop, a_refund("second", amount="5.00"))
+        assert refunds(account) == [400, 300]
+        assert "has GBP 2.00 left" in shop.entry().reason
+
+
 def test_a_cancellation_gives_back_only_what_the_dashboard_has_not(
     shop, stripe_server, account, hook, charged
 ):
@@ -322,6 +351,38 @@ def test_a_voucher_that_was_paid_leaves_nothing_to_receive(shop, account, daicho
 def test_a_report_of_the_gateways_own_payment_is_no_surplus_and_hides_none(shop, charged):
     fulfil(shop, a_payment(9, charged), a_payment(9, "bank-2"))
     assert "payment bank-2 brought GBP 9.00" in shop.entry().reason
+
+
+@pytest.mark.parametrize("when", ["part before", "after"])
+def test_money_that_came_both_at_the_gateway_and_to_the_shop_is_surplus(
+    shop, stripe_server, account, hook, konbini, when
+):
+    if when == "part before":
+        fulfil(shop, a_payment(1000))
+    account.pay_at_konbini(konbini)
+    hook(*stripe_server.webhook())
+    if when == "after":
+        fulfil(shop, a_payment(2200))
+    assert (shop.state(), shop.entry().cause, findings(shop)) == ("completed", "surplus payment", [])
+    assert "payment bank-1 brought" in shop.entry().reason
+
+
+def test_a_slip_that_cannot_be_cancelled_once_the_shop_is_paid_is_put_to_a_person(shop, account, konbini):
+    account.go_to_the_till(konbini)
+    fulfil(shop, a_payment(2200))
+    assert (shop.state(), shop.entry().cause) == ("completed", "payment may come twice")
+
+
+def test_a_refund_by_hand_of_a_payment_that_was_never_read_needs_its_amount(shop, account, daicho):
+    shop.flaky("payments").failure = Permanent("key revoked")
+    fulfil(shop, an_order(payment={"kind": "paid", "id": account.paid_in_checkout(700)}))
+    cancel(shop)
+    resolve = ("resolve", "A-1", "--reference", "transfer 7", "--reason", "refunded")
+    assert "give the amount" in daicho(shop, *resolve, status=1)
+    assert "finer than GBP" in daicho(shop, *resolve, "--amount", "7.001", status=1)
+    daicho(shop, *resolve, "--amount", "7")
+    assert "£7.00" in letter(shop, "send-correction")
+    assert daicho.json(shop, "orders")[0]["refunded"] == "7.00"
 
 
 def test_a_voucher_is_waited_for_while_it_can_still_be_paid(shop, account, konbini):

@@ -6,8 +6,8 @@ import pytest
 
 from app import timers
 from consumers import shipments
-from consumers.billing import charge, give_back, payments
-from shared.domain.outcomes import Kind, Permanent, Transient
+from consumers.billing import charge, payments, refunds
+from shared.domain.outcomes import REFUND_FAILED, Kind, Permanent, Transient
 from shared.engine import restored
 from shared.engine.incidents import is_routine
 from shared.engine.pauses import Pause
@@ -108,9 +108,9 @@ def test_an_approval_and_an_awaited_payment_are_no_incident(shop, daicho, caplog
 
 
 def test_a_decision_is_routine_unless_something_went_wrong():
-    routine = [charge.PARTLY_PAID, payments.SURPLUS, payments.LATE, give_back.REFUND_REFUSED, "a team's own"]
+    routine = [charge.PARTLY_PAID, payments.SURPLUS, payments.LATE, refunds.REFUSED, "a team's own"]
     wrong = [
-        give_back.REFUND_FAILED,
+        REFUND_FAILED,
         shipments.OF_A_CANCELLED_ORDER,
         shipments.TOO_MUCH,
         restored.LOST,

@@ -188,19 +188,23 @@ class Effects:
         self._scheduler.log("instruction replaced", model.id)
         require(before and not model.erased_at, "never backwards", f"{model.id} is instructed again")
         require(model.approvers, "accountable", f"nobody approved a new instruction for {model.id}")
-        is_newer = self.version_in(model, content) >= self.version_in(model, before)
+        new, old = self.version_in(model, content), _version_of(before)
+        is_newer = None in (new, old) or new >= old
         require(is_newer, "never backwards", f"an older instruction for {model.id} replaced a newer one")
 
     def version_in(self, model, instruction):
-        """Requires that the shipping instruction says what that version does."""
-        rows = list(csv.DictReader(instruction.decode("utf-8-sig").splitlines()))
-        version, goods = int(rows[0]["version"]), Counter({it["sku"]: int(it["quantity"]) for it in rows})
-        order = next(it for it in model.versions if it.version == version)
-        to_collect = order.total if order.payment.kind == "on_delivery" else 0
-        said = goods, rows[0]["address"], Decimal(rows[0]["collect_amount"] or 0)
-        is_right = said == (model.order.goods, order.address, to_collect)
-        require(is_right, "justified", f"the shipping instruction of {model.id} says {said}")
-        return version
+        """Requires that the shipping instruction says what that version does. None if it has no rows."""
+        rows, version = _rows_of(instruction), _version_of(instruction)
+        goods, (least, most) = Counter({it["sku"]: int(it["quantity"]) for it in rows}), model.to_instruct()
+        require(least <= goods <= most, "justified", f"the shipping instruction of {model.id} lists {goods}")
+        for order in (it for it in model.versions if it.version == version):
+            to_collect = order.total if order.payment.kind == "on_delivery" else 0
+            said = rows[0]["address"], Decimal(rows[0]["collect_amount"] or 0)
+            is_right = said == (order.address, to_collect)
+            require(is_right, "justified", f"the shipping instruction of {model.id} says {said}")
+            return version
+        require(not rows, "justified", f"{model.id} has no version {version} to ship")
+        return None
 
     def _on_return_invoice(self, model, document):
         errand, credited = self._scheduler.errand, self.credited[model.id]
@@ -225,3 +229,11 @@ class Effects:
             "never backwards",
             f"{order_id}: {what}, though it had finished before the deploy",
         )
+
+
+def _rows_of(instruction):
+    return list(csv.DictReader(instruction.decode("utf-8-sig").splitlines()))
+
+
+def _version_of(instruction):
+    return next((int(row["version"]) for row in _rows_of(instruction)), None)

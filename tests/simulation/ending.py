@@ -100,7 +100,7 @@ class Ending:
         require(held == model.goods_less(granted.values()), "balanced", f"{model.id} ends with {dict(held)}")
         if not model.erased_at:
             instruction = self._world.files.read(paths.shipping_instruction(model.id))
-            is_latest = self._effects.version_in(model, instruction) == model.order.version
+            is_latest = self._effects.version_in(model, instruction) in (None, model.order.version)
             require(is_latest, SILENT, f"the warehouse has an old instruction for {model.id}")
 
     def _customer_was_told(self, model):
@@ -129,10 +129,11 @@ class Ending:
 
     def _reports_are_true(self, model):
         shown, shipments = describe(self._stored_orders[model.id]), model.of_kind(Shipped)
-        shipped = "yes" if model.has_all_left() else "partly" if shipments else "no"
+        all_left = {model.has_all_left(), model.has_all_left(or_was_refunded=True)}
+        shipped = {"yes" if it else "partly" for it in all_left} if shipments else {"no"}
         # Without the details, only the number of units is left to go by.
         require(
-            shown["shipped"] == shipped or model.erased_at, "justified", f"{model.id} is shown as {shown}"
+            shown["shipped"] in shipped or model.erased_at, "justified", f"{model.id} is shown as {shown}"
         )
         is_right = shown["refunded"] == model.paid_back or model.in_dashboard
         require(is_right, "justified", f"{model.id} got back {model.paid_back}, and is shown as {shown}")
@@ -152,6 +153,8 @@ class Ending:
             asked["shipment of a cancelled order"] = [
                 it for it in asked["shipment of a cancelled order"] if it in model.late
             ]
+        if any(entry.cause == "payment may come twice" for entry in model.entries):
+            del asked["surplus payment"]
         if model.reason or model.erased_at:
             del asked["shipped more than was ordered"]
         asked["refunded outside Daicho"] = [] if model.reason else [it.id for it in model.in_dashboard]

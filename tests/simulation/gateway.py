@@ -32,7 +32,6 @@ class Gateway:
         self._failing_refunds = set()
         self.payments = {}
         self.declines = {}
-        self.came_in_parts = set()
         self.stranded = {}
         """What had arrived of a transfer that was cancelled. The payment no longer shows it."""
         self.succeeded = set()
@@ -59,7 +58,6 @@ class Gateway:
         if pays_there:
             if way == "transfer" and scheduler.chance(0.4):
                 self._update(payment_id, funded=amount / 2)
-                self.came_in_parts.add(payment_id)
             if scheduler.chance(0.7):
                 self._later(1, 25 * MINUTE, self._begin_paying, payment_id, on_paid)
         if way == "voucher":
@@ -173,9 +171,11 @@ class Gateway:
         match self._is_eventful and self._scheduler.random.randrange(5):
             case 1:
                 self._later(1, 20 * MINUTE, partial(self._announce, "disputed", payment_id, disputed=True))
-            case 2:
+            case 2 | 3 as case:
                 self._later(1, 20 * MINUTE, self.meddle, payment_id)
-            case 3 | 4:
+                if case == 3:
+                    self._failing_refunds.add(payment_id)
+            case 4:
                 self._failing_refunds.add(payment_id)
 
     def _decline(self, payment_id, reason, status=PaymentStatus.DECLINED):

@@ -56,7 +56,10 @@ class Letters:
     def _dispatch(self, model, said, attached):
         errand = self._scheduler.errand
         shipment = model.reports[errand.instance]
-        is_all = model.has_all_left(until=errand.started if said["more_to_come"] else None)
+        if said["more_to_come"]:
+            is_all = model.has_all_left(until=errand.started)
+        else:
+            is_all = model.has_all_left(or_was_refunded=True)
         return (
             self._began_before(model.cancelled_at)
             and self._effects.has_happened(model, "shipping instructed")

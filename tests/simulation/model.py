@@ -93,6 +93,8 @@ class OrderModel:
         """Less any surplus, which has an entry of its own."""
         payment, total, stranded = self.order.payment, self.order.total, self._world.gateway.stranded
         at_the_gateway = sum(it.taken + it.funded + stranded.get(it.id, 0) for it in self.payments)
+        if any(it.taken for it in self.payments):
+            return at_the_gateway
         if payment.kind == "paid" and not payment.id:
             return at_the_gateway + total
         return at_the_gateway + (
@@ -120,7 +122,9 @@ class OrderModel:
     @property
     def may_ship(self):
         total = self.order.total
-        return not total or self.order.payment.kind == "on_delivery" or self.paid == total
+        kind = self.order.payment.kind
+        is_reported_paid = kind == "awaiting" and self.received() >= total
+        return not total or kind == "on_delivery" or self.paid == total or is_reported_paid
 
     def worth(self, refund):
         listed = sum(PRICES[sku] * units for sku, units in refund.goods.items())
@@ -134,7 +138,7 @@ class OrderModel:
         return too_many or sum(map(self.worth, everything)) > self.order.total
 
     def surplus_payments(self):
-        is_charged = self.order.payment.kind in CHARGED_BY_DAICHO
+        is_charged = self.order.payment.kind in CHARGED_BY_DAICHO or any(it.taken for it in self.payments)
         room = 0 if is_charged else self.order.total
         for paid in (it for it in self.of_kind(Paid).values() if it.id not in self.late):
             if (room := room - paid.amount) < 0:
@@ -150,10 +154,22 @@ class OrderModel:
             else:
                 yield shipment
 
-    def has_all_left(self, until=None):
+    def has_all_left(self, until=None, *, or_was_refunded=False):
+        """A refund may be of goods that have come back, or of goods that are not to leave."""
         shipments = self.of_kind(Shipped, until).values()
-        listed = sum((Counter(it.goods) for it in shipments), Counter())
+        refunds = self.of_kind(Refund, until).values() if or_was_refunded else ()
+        listed = sum((Counter(it.goods) for it in (*shipments, *refunds)), Counter())
         return any(not it.goods for it in shipments) or listed >= self.order.goods
+
+    def to_instruct(self):
+        """The least and the most that the shipping instruction may list."""
+        skew, began = self._world.weather.skew, self.attempts["issue-documents"][0]
+        refunded = sum((Counter(it.goods) for it in self.of_kind(Refund).values()), Counter())
+        early = Counter()
+        for instance, it in self.of_kind(Refund, until=began - 2 * skew).items():
+            if Counter(it.goods) <= self.order.goods and not self.was_discarded(f"refund-part:{instance}"):
+                early += Counter(it.goods)
+        return self.order.goods - refunded, self.order.goods - (Counter() if self.of_kind(Shipped) else early)
 
     def goods_less(self, refunds):
         return self.order.goods - sum((Counter(it.goods) for it in refunds if it.restock), Counter())

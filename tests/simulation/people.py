@@ -156,15 +156,15 @@ class People:
             return None  # Daicho's own refund is at the gateway, or the payment may be another order's
         if entry.task == "refund-part":
             return {"reference": "by hand"}
-        with_money = (it for it in model.payments if it.taken or it.funded)
-        is_odd = any(it.taken != model.order.total or it.id in gateway.came_in_parts for it in with_money)
-        if not model.reason or (is_odd and entry.cause not in ("needs approval", "payment is disputed")):
-            return None  # a resolution has no amount, so Daicho must have seen what the payment came to
+        if not model.reason:
+            return None
         for payment in model.payments:
             gateway.close(payment)
         if any(it.status in CAN_BE_TAKEN for it in model.payments):
             return None
-        return {"reference": "by hand"} if model.kept else {"needless": True}
+        if not model.kept:
+            return {"needless": True}
+        return {"reference": "by hand", "amount": self._scheduler.random.choice((None, model.kept))}
 
     def _cancel(self, system):
         order_id = self._scheduler.random.choice(list(self._models))

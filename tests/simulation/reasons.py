@@ -53,7 +53,9 @@ class Reasons:
 
     def check_erasure(self, model):
         is_old = model.is_completed and self._scheduler.now > model.entered[State.COMPLETED] + 13 * DAY
-        is_over = model.state is State.CANCELLED or (model.is_completed and model.has_all_left())
+        is_over = model.state is State.CANCELLED or (
+            model.is_completed and model.has_all_left(or_was_refunded=True)
+        )
         require(is_over or is_old, "nothing silent", f"{model.id} was erased while in use")
 
     def _is_true(self, model, reason):
@@ -158,6 +160,14 @@ class Reasons:
             case "refund failed":
                 failed = (it for it in model.refunds if it.status is RefundStatus.FAILED)
                 return any(names(entry, it.id) and amount_in(entry) == it.amount for it in failed)
+            case "goods left out of the instruction":
+                refunds = model.of_kind(Refund).items()
+                return any(
+                    names(entry, it.id) and model.was_discarded(f"refund-part:{name}") for name, it in refunds
+                )
+            case "payment may come twice":
+                can_be_paid = any(it.status in CAN_BE_TAKEN or it.taken for it in model.payments)
+                return can_be_paid and model.of_kind(Paid)
             case "partly paid":
                 received = model.received(until=self._scheduler.errand.started)
                 is_partial = received < model.order.total and model.paid

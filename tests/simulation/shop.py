@@ -35,7 +35,7 @@ class Shop:
         self._random = scheduler.random
         self._numbers = itertools.count(1)
         self._latest = {}
-        self._paid_at_the_gateway = set()
+        self._paid_by_transfer = set()
         self.order_ids = [f"A-{number}" for number in range(1, self._random.choice((1, 2, 2, 3)) + 1)]
         self.sent = {}
         """What each event about an order meant, by its id."""
@@ -129,9 +129,9 @@ class Shop:
                 return Payment("awaiting", due=due)
         pays_there = scheduler.chance(0.75)
         payment_id = gateway.await_payment(total, way, pays_there, partial(self._echo, order.order_id))
-        if pays_there:
-            self._paid_at_the_gateway.add(order.order_id)
-        else:
+        if pays_there and way == "transfer":  # what is reported may or may not take in a part that it holds
+            self._paid_by_transfer.add(order.order_id)
+        elif not pays_there or scheduler.chance(0.3):
             self._pay_the_shop(order)
         return Payment("awaiting", payment_id, due=due)
 
@@ -142,7 +142,7 @@ class Shop:
             self._scheduler.after(self._scheduler.span(0.05, 20 * MINUTE), report)
 
     def _report_payment(self, order_id, amount):
-        if order_id not in self._paid_at_the_gateway:
+        if order_id not in self._paid_by_transfer:
             paid = Paid(order_id, f"bank-{next(self._numbers)}", amount)
             self._report(paid, amount=amount + 1)
 

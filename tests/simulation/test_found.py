@@ -11,6 +11,7 @@ from msgspec import to_builtins
 from app import timers
 from consumers import inventory
 from consumers.billing import give_back, notices
+from shared.adapters.embedded import payments as sandbox
 from shared.domain import paths
 from shared.domain.events import dump_json
 from shared.domain.outcomes import Transient
@@ -20,7 +21,7 @@ from shared.engine.restored import MOVED_ON
 from shared.engine.store import keys
 from shared.ports import Write
 from shared.ports.payments import Charge, RefundRecord, RefundStatus
-from tests.admin.disaster import TABLES, Disaster
+from tests.admin.disaster import TABLES, Disaster, a_refund, mugs
 from tests.harness import Harness, a_cancellation, an_event, an_order
 from tests.simulation.deploys import LONGER_FLOW
 from tests.tasks import Task
@@ -240,30 +241,32 @@ def test_an_amendment_takes_over_what_two_earlier_versions_hold(shop):
     assert (shop.state(), shop.available("MUG"), shop.available("CUP")) == (State.COMPLETED, 0, 0)
 
 
-def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_shop):
+@pytest.mark.parametrize("amount", [2, 8], ids=["beside it", "leaving it no room"])
+def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_shop, amount):
     shop = make_shop(refund_approval_above={"GBP": 5})
     shop.submit(an_order(), an_event("RefundRequested", {"order_id": "A-1", "refund_id": "R", "amount": "6"}))
     shop.work()
     (payment,) = shop.payments()
-    refunded = replace(payment, refunds=(RefundRecord("re_1", Decimal(2), RefundStatus.SUCCEEDED),))
+    refunded = replace(payment, refunds=(RefundRecord("re_1", Decimal(amount), RefundStatus.SUCCEEDED),))
 
     shop.ledger.change("A-1", partial(notices.take_note, payment=refunded))
     shop.work()
 
-    assert give_back.refunded(shop.ledger.read("A-1")) == 2
+    assert give_back.refunded(shop.ledger.read("A-1")) == amount
 
 
-def test_a_refund_in_the_dashboard_goes_before_a_request_that_leaves_no_room_for_it(make_shop):
-    shop = make_shop(refund_approval_above={"GBP": 5})
+def test_a_refund_whose_grant_was_stored_unanswered_is_not_granted_on_top_of_itself(shop, monkeypatch):
     shop.submit(an_order(), an_event("RefundRequested", {"order_id": "A-1", "refund_id": "R", "amount": "6"}))
-    shop.work()
-    (payment,) = shop.payments()
-    refunded = replace(payment, refunds=(RefundRecord("re_1", Decimal(8), RefundStatus.SUCCEEDED),))
+    shop.work(until="refund-part")
+    steps = shop.system.steps
+    job = steps.begin("refund-part", shop.take("refund-part"))
+    lose_the_next_reply(shop, monkeypatch, lambda: shop.submit(*[an_order()] * 20))
 
-    shop.ledger.change("A-1", partial(notices.take_note, payment=refunded))
+    steps.finish(job, steps.perform(job))
     shop.work()
 
-    assert give_back.refunded(shop.ledger.read("A-1")) == 8
+    assert (shop.charged(), shop.entries()) == (3, [])
+    assert shop.files("invoices") == ["invoice-A-1.pdf", "invoice-A-1.return-1.pdf"]
 
 
 def test_a_restore_does_not_use_the_id_of_a_lost_event_again(make_shop):
@@ -280,6 +283,28 @@ def test_a_restore_does_not_use_the_id_of_a_lost_event_again(make_shop):
     *_, again = disaster.shop.system.trail.of_order("A-1")
     assert again.event.type == lost.event.type == "ShipmentNotified"
     assert again.event.id != lost.event.id
+
+
+def test_a_refund_that_failed_before_a_loss_is_not_paid_again_unasked(make_shop, monkeypatch):
+    disaster = Disaster(make_shop, TABLES)
+    disaster.send(mugs(2))
+    disaster.shop.work()
+    disaster.export()
+    with monkeypatch.context() as failing:
+        failing.setattr(
+            sandbox, "RefundRecord", lambda *it: RefundRecord(*it[:2], RefundStatus.FAILED, it[3])
+        )
+        disaster.send(a_refund("R-1", "4.00"))
+        disaster.shop.work()
+    disaster.shop.operator().resolve(disaster.shop.entry(), reference="bank transfer")
+
+    disaster.recover(resend=[])
+    disaster.shop.operator().discard(disaster.shop.entry())
+    disaster.shop.operator("ben").approve(disaster.shop.entry())
+    disaster.shop.work()
+
+    assert "failed, and may have been repaid before the restore" in disaster.shop.entry().reason
+    assert disaster.shop.charged() == 9
 
 
 def test_an_order_that_the_export_holds_damaged_gets_new_event_ids(make_shop):

@@ -197,6 +197,8 @@ class Operation(Record, kw_only=True):
     """It ended, and was neither skipped nor declined."""
     reference: str | None = None
     """The evidence of the person who did this by hand."""
+    amount: Decimal | None = None
+    """The money that they moved, if they said."""
     failure: Wording | None = None
     first_failed_at: datetime | None = None
     dead_lettered_at: datetime | None = None
