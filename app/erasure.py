@@ -9,6 +9,7 @@ from shared.domain import paths
 from shared.domain.states import State
 from shared.domain.text import Phrase
 from shared.engine.actor import Actor
+from shared.engine.control import Control
 from shared.engine.store import keys
 from shared.engine.store.ledger import Ledger
 from shared.engine.store.rows import Entry
@@ -17,6 +18,9 @@ from shared.engine.view import OrderView
 from shared.ports import Files
 
 TIME_TO_SHIP = timedelta(days=14)
+
+_SHIPMENTS_AT_ONCE = 20
+"""So many of the largest fit in one transaction."""
 
 
 @dataclass(slots=True)
@@ -46,11 +50,13 @@ class Eraser:
     def __init__(
         self,
         ledger: Ledger,
+        control: Control,
         files: Files,
         erase_files: Callable[[OrderView], Iterable[str]],
         erase_letters: Callable[[OrderView], int],
     ) -> None:
         self._ledger = ledger
+        self._control = control
         self._files = files
         self._erase_files = erase_files
         self._erase_letters = erase_letters
@@ -77,6 +83,7 @@ class Eraser:
             if action == "erase":  # what was purged is simply purged again after a restore
                 self._leave_tombstone(paths.erased_order(owner_id))
             self._remove_copies(idle, erased)
+            latest = self._remove_tracking(latest)
             payloads = _payloads(idle)
             self._ledger.change(owner_id, lambda stored: _forget(stored, payloads), latest)
         return erased
@@ -121,6 +128,17 @@ class Eraser:
         written = (name for task in stored.flow.tasks.values() if task.files for name in task.files(stored))
         erased.invoices = [it for it in written if it.startswith(paths.INVOICES) and self._files.read(it)]
 
+    def _remove_tracking(self, stored: StoredOrder) -> StoredOrder:
+        def forget_some(stored: StoredOrder) -> None:
+            for fact in shipments.tracked(stored)[:_SHIPMENTS_AT_ONCE]:
+                shipments.forget_tracking(fact)
+
+        for fact in shipments.tracked(stored):  # earlier releases linked the number, and not its stand-in
+            self._control.unlink(fact.data(shipments.Parcel).tracking_number or "", stored.id)
+        while shipments.tracked(stored):
+            stored = self._ledger.change(stored.id, forget_some, stored).stored
+        return stored
+
     def _unlisted_payloads(self, stored: StoredOrder) -> list[str]:
         """An entry that has failed very often lists only its latest inputs."""
         crowded = {it.id for it in stored.entries.values() if 0 < len(it.fingerprints) < it.failures}
@@ -149,3 +167,5 @@ def forget_person(stored: StoredOrder) -> None:
         stored.row.cancellation.remark = None
     for entry in stored.entries.values():
         entry.customer = None
+    for fact in shipments.tracked(stored):
+        shipments.forget_tracking(fact)

@@ -105,7 +105,7 @@ class System:
 
     @cached_property
     def eraser(self) -> Eraser:
-        return Eraser(self.ledger, self.adapters.files, self._erase_files, self._erase_letters)
+        return Eraser(self.ledger, self.control, self.adapters.files, self._erase_files, self._erase_letters)
 
     @cached_property
     def intake(self) -> Intake:

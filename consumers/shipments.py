@@ -1,13 +1,16 @@
 """Which of an order's goods are to leave, and what the warehouse has reported of them."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from consumers.billing import refunds, valuation
+from shared.domain.ids import digest
 from shared.domain.outcomes import Action, first_ten
 from shared.domain.text import Cause, Phrase
 from shared.engine.flow import Question
@@ -26,6 +29,20 @@ class Parcel(Struct, frozen=True, omit_defaults=True):
     """Empty if all that remained has left."""
     carrier: str | None = None
     tracking_number: str | None = None
+
+
+def stand_in(tracking_number: str) -> str:
+    """For wherever an id is kept for good, because a carrier can find the recipient by the number itself."""
+    return digest("tracking", tracking_number, length=12)
+
+
+def tracked(order: OrderView) -> list[Fact]:
+    return [fact for fact in order.facts_of(SHIPMENT) if fact.data(Parcel).tracking_number]
+
+
+def forget_tracking(fact: Fact) -> None:
+    """The fact keeps its hash, by which a resend is still a duplicate."""
+    fact.packed = zlib.compress(json.encode(replace(fact.data(Parcel), tracking_number=None)))
 
 
 def to_announce(order: OrderView) -> list[str]:

@@ -29,15 +29,15 @@ class Moment:
 
 
 def find(system: System, any_id: str) -> list[StoredOrder]:
-    """By order, event, correlation or entry id. One correlation id may lead to several orders."""
+    """By order, event, correlation or entry id, or by tracking number. One may lead to several orders."""
     if (stored := system.ledger.read(any_id)).exists:
         return [stored]
-    ids = system.control.linked(any_id)
+    ids = [*system.control.linked(any_id), *system.control.linked(shipments.stand_in(any_id))]
     if entry := register.find(system.ledger, any_id):
         ids.append(entry.owner)
     if audited := system.trail.find(any_id):
         ids.append(audited.event.data.order_id)
-    return [stored for stored in map(system.ledger.read, ids) if stored.exists]
+    return [stored for stored in map(system.ledger.read, dict.fromkeys(ids)) if stored.exists]
 
 
 def timeline(system: System, stored: StoredOrder) -> list[Moment]:

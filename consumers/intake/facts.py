@@ -58,7 +58,8 @@ def record(stored: StoredOrder, report: Report, origin: Origin) -> bool:
     """Says whether the report is new. Raises `Unfit`, having changed nothing."""
     kind, (fact_id, data) = KINDS[type(report)], _as_fact(report)
     fact = stored.new_fact(kind, fact_id, data, origin)
-    if known := stored.fact(kind, fact_id):
+    ids = _ids_of(report, fact_id)
+    if known := next(filter(None, (stored.fact(kind, it) for it in ids)), None):
         if known.content_hash != fact.content_hash:
             reason = Phrase(
                 "{fact} {id} is already here with other content: give another {fact} its own id",
@@ -69,9 +70,25 @@ def record(stored: StoredOrder, report: Report, origin: Origin) -> bool:
         return False
     if kind == refunds.REFUND and stored.is_accepted:
         _check_refund(stored, fact)
+    if kind == shipments.SHIPMENT and _is_erased(stored):
+        shipments.forget_tracking(fact)
     stored.add_fact(fact)
-    stored.close_entry(subject_of(kind, fact_id), "corrected")
+    for it in ids:
+        stored.close_entry(subject_of(kind, it), "corrected")
     return True
+
+
+def _ids_of(report: Report, fact_id: str) -> tuple[str, ...]:
+    """A shipment that is known by its tracking number is the same under that number's stand-in."""
+    number = report.tracking_number if isinstance(report, Shipment) else None
+    both = (number, shipments.stand_in(number)) if number else ()
+    return both if fact_id in both else (fact_id,)
+
+
+def _is_erased(stored: StoredOrder) -> bool:
+    if stored.is_accepted:
+        return not stored.order.detail_parts
+    return bool(stored.row.restored and stored.row.restored.erased)
 
 
 def _check_refund(stored: StoredOrder, fact: Fact) -> None:

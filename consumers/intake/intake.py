@@ -7,6 +7,7 @@ from functools import partial
 
 from consumers.intake import admission, facts
 from consumers.intake.receipt import Admission, Receipt, origin_of, refuse
+from consumers.shipments import stand_in
 from shared.domain import paths
 from shared.domain.events import Envelope, Event, InvalidInput, read_body
 from shared.domain.facts import Shipment
@@ -245,8 +246,8 @@ class Intake:
     def _link(self, item: Event | InvalidInput, owner_id: str) -> None:
         """Before the order commits: a link that leads nowhere does no harm, and a missing one would."""
         others = [item.envelope.id, item.envelope.correlation_id] if item.envelope else []
-        if isinstance(item, Event) and isinstance(item.data, Shipment):
-            others.append(item.data.tracking_number)
+        if isinstance(item, Event) and isinstance(item.data, Shipment) and item.data.tracking_number:
+            others.append(stand_in(item.data.tracking_number))
         for other_id in dict.fromkeys(others):
             if other_id and other_id != owner_id:
                 self._control.link(other_id, owner_id)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from consumers.shipments import stand_in
 from ops.reading.batch import Batch
 from ops.reading.cells import Row, id_of, is_absent
 from ops.reading.grid import OVERFLOW, read_table
@@ -17,6 +18,7 @@ from ops.reading.statuses import USUAL_WORDS
 from ops.reading.table import Table
 from ops.reading.values import Values
 from shared.domain.events import ORDER_SHIPPED, Event, InvalidInput, dump_json, read_event, rejected
+from shared.domain.fields import tidy
 from shared.domain.ids import digest
 from shared.domain.problems import Path
 from shared.domain.text import Phrase
@@ -57,8 +59,10 @@ def _shipment(table: Table, values: Values, item: tuple[list[Row], bool]) -> Eve
     lines = sorted(lines if any(any(line.values()) for line, _ in lines) else [], key=lambda it: str(it[0]))
     data["lines"] = [line for line, _ in lines]
     goods = [f"{line['sku']}={line['quantity'] and int(line['quantity'])}" for line in data["lines"]]
+    number = data.get("tracking_number")
     data.setdefault(
-        "shipment_id", data.get("tracking_number") or digest(data.get("order_id", ""), *goods, length=12)
+        "shipment_id",
+        stand_in(tidy(number)) if number else digest(data.get("order_id", ""), *goods, length=12),
     )
 
     def locate(path: Path) -> str:

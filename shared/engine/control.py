@@ -126,6 +126,11 @@ class Control:
         write = Write(keys.under(_LOOKUP, other_id) + key_part(order_id), dump(Lookup(order_id=order_id)))
         self.table.commit(keys.shard(key_part(other_id)), [write])
 
+    def unlink(self, other_id: str, order_id: str) -> None:
+        write = Write(keys.under(_LOOKUP, other_id) + key_part(order_id), None)
+        with suppress(Conflict):  # there was no such link
+            self.table.commit(keys.shard(key_part(other_id)), [write])
+
     def linked(self, other_id: str) -> list[str]:
         rows = self.table.query(keys.shard(key_part(other_id)), keys.under(_LOOKUP, other_id))
         return [lookup.order_id for lookup in self._readable(rows, Lookup)]

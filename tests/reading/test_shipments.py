@@ -3,6 +3,7 @@
 import pytest
 
 from consumers.documents.shipping import render_instruction
+from consumers.shipments import stand_in
 from ops.reading import ReadOptions, UnreadableFile, read_shipments
 from shared.domain.facts import Shipment, units
 from shared.domain.orders import Order
@@ -18,7 +19,7 @@ def test_rows_make_one_shipment_for_each_tracking_number(tmp_path):
     events = shipments(tmp_path, text)
     assert {it.envelope.type for it in events} == {"OrderShipped"}
     assert [
-        (it.data.order_id, it.data.shipment_id, it.data.carrier, units(it.data.lines)) for it in events
+        (it.data.order_id, it.data.tracking_number, it.data.carrier, units(it.data.lines)) for it in events
     ] == [
         ("A", "007", "DHL", {"MUG": 1, "TEA": 2}),
         ("B", "9", "DHL", {"MUG": 1}),
@@ -29,7 +30,9 @@ def test_rows_make_one_shipment_for_each_tracking_number(tmp_path):
 @pytest.mark.parametrize("heading", ["送り状番号", "お問い合わせ伝票番号"])
 def test_a_carriers_file_names_no_goods(tmp_path, heading):
     (event,) = shipments(tmp_path, f"出荷実績\n注文番号,{heading},個数\nA-1,1234-5678,1".encode("cp932"))
-    assert event.data == Shipment(order_id="A-1", shipment_id="1234-5678", tracking_number="1234-5678")
+    assert event.data == Shipment(
+        order_id="A-1", shipment_id=stand_in("1234-5678"), tracking_number="1234-5678"
+    )
 
 
 def test_without_a_number_the_same_rows_are_the_same_shipment(tmp_path):
@@ -76,4 +79,4 @@ def test_a_file_without_order_ids_is_unreadable_until_they_are_named(tmp_path):
     (event,) = shipments(
         tmp_path, "Ref,Parcel\nA,T1", columns={"order_id": "Ref", "tracking_number": "Parcel"}
     )
-    assert event.data.shipment_id == "T1"
+    assert event.data.tracking_number == "T1"
