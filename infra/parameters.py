@@ -23,15 +23,17 @@ SECRETS = tuple(
 
 def read(path: Path) -> dict[str, Any]:
     try:
-        parameters = json.loads(path.read_bytes())
+        content = path.read_bytes()
+    except OSError as error:
+        raise DeployError(f"{path}: {error.strerror}. Start from infra/parameters.sample.json.") from None
+    try:
+        parameters = json.loads(content)
         if not isinstance(parameters, dict):
             raise ValueError("it must hold one JSON object")
         _check_alert_emails(parameters.get("alertEmails"))
         _check_operators(parameters.get("operatorGroupId"))
         _check_settings(parameters.get("settings"), parameters.get("secrets"))
         _check_always_ready(parameters.get("alwaysReady", []))
-    except OSError as error:
-        raise DeployError(f"{path}: {error.strerror}. Start from infra/parameters.sample.json.") from None
     except (ValueError, SettingError) as error:
         raise DeployError(f"{path}: {error}") from None
     return parameters
@@ -83,10 +85,9 @@ def _check_settings(settings: object, secrets: object) -> None:
 
 def _check_packaged(settings: Settings) -> None:
     """The app has no files but those of its package, and runs in that folder."""
-    files = set(package.files())
-    if settings.logo and settings.logo not in files:
+    if settings.logo and settings.logo not in package.files():
         raise ValueError("DAICHO_LOGO must name a file that is deployed. Copy it to, say, app/logo.png")
-    if settings.templates and settings.templates not in {file.parent for file in files}:
+    if settings.templates and settings.templates not in {file.parent for file in package.files()}:
         raise ValueError(
             "DAICHO_TEMPLATES must name a folder that is deployed. Copy it to, say, app/templates"
         )

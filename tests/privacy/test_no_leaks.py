@@ -19,8 +19,9 @@ def incident(shop, tmp_path):
 
 def test_nothing_logged_sent_or_answered_holds_a_marker(shop, incident, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
-    sent, send = [], shop.adapters.home_queues.send
-    monkeypatch.setattr(shop.adapters.home_queues, "send", lambda *it: (sent.append(it), send(*it)))
+    sent, queues = [], shop.adapters.home_queues
+    for name, send in {"send": queues.send, "append": queues.append}.items():
+        monkeypatch.setattr(queues, name, lambda *it, send=send: (sent.append(it), send(*it)))
     incident.stage()
     assert {it.cause for it in shop.entries()} >= {
         *("conflict", "late amendment", "expired", "unreadable message", "unreadable event", "invalid input"),

@@ -126,7 +126,9 @@ class Records:
     def _on_fact(self, model, fact):
         if fact.kind == "gateway":
             return
-        if model.erased_at and isinstance(model.reports.get(fact.instance), Shipped):
+        if self._scheduler.errand.purpose == "erase" and isinstance(
+            model.reports.get(fact.instance), Shipped
+        ):
             return  # an erasure rewrites a shipment without its tracking number
         if fact.origin.event_id in self._shop.sent:
             report = self._shop.sent[fact.origin.event_id]
