@@ -82,7 +82,7 @@ def docs(
     from ops.governance import Organisation, OrganisationError, read_organisation, write_documents
 
     try:
-        who = read_organisation(organisation, lang) if organisation else Organisation()
+        who = read_organisation(organisation) if organisation else Organisation()
     except OrganisationError as error:
         raise UsageError(str(error)) from None
     for path in write_documents(Settings.load(home=home), out, language=lang, organisation=who):

@@ -13,16 +13,9 @@ from ops.translation.vocabulary import TERMS
 _COLOURS = {"failure": "red", "action": "cyan", "cancellation": "yellow", "entry_closed": "green"}
 _IN_THE_TITLE = {"task", "status", "result", "action", "actor", "how"}
 _OF_A_REPORT = {
-    "payment_id",
-    "shipment_id",
-    "refund_id",
-    "gateway_id",
-    "goods",
-    "restock",
-    "amount",
-    "currency",
+    *("payment_id", "shipment_id", "refund_id", "gateway_id"),
+    *("goods", "restock", "amount", "currency", "made_outside", "cause", "about"),
 }
-_OF_A_REPORT |= {"made_outside", "cause", "about"}
 """Its title has these too."""
 _INDENT = " " * 4
 

@@ -34,10 +34,7 @@ DOCUMENTS = (
     "7-contract-annex",
     "8-audit-explanation",
 )
-_SDKS = (
-    *("daicho", "azure-data-tables", "azure-storage-blob", "azure-servicebus", "azure-eventgrid"),
-    *("azure-identity",),
-)
+_SDKS = ("azure-data-tables", "azure-storage-blob", "azure-servicebus", "azure-eventgrid", "azure-identity")
 
 
 def write_documents(
@@ -87,7 +84,7 @@ def _of_the_system(settings: Settings, flow: Flow, writer: Writer) -> dict[str, 
         "timer_functions": TIMER_FUNCTIONS,
         "versions": {
             "python": platform.python_version(),
-            **{name: _version(name) for name in (*_SDKS, *packages)},
+            **{name: _version(name) for name in ("daicho", *_SDKS, *packages)},
         },
     }
 

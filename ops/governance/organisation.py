@@ -12,7 +12,6 @@ from consumers.flow import FLOW
 from ops.reading.options import ReadOptions, UnreadableFile
 from ops.reading.source import load
 from shared.domain.problems import dotted
-from shared.domain.shop import Language
 from shared.engine.flow import Flow
 
 _ROLES = ("business", "system", "operations", "security", "privacy")
@@ -86,9 +85,9 @@ def owner_keys(flow: Flow) -> list[str]:
     return list(dict.fromkeys((*_ROLES, *(task.owner for task in flow.tasks.values()))))
 
 
-def read_organisation(path: Path, language: Language = "en", flow: Flow = FLOW) -> Organisation:
+def read_organisation(path: Path, flow: Flow = FLOW) -> Organisation:
     try:
-        organisation = Organisation.model_validate(tomllib.loads(_text(path, language)))
+        organisation = Organisation.model_validate(tomllib.loads(_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise OrganisationError(f'{path} is not TOML: {error}. Write each value as key = "text".') from None
     except ValidationError as error:
@@ -99,12 +98,11 @@ def read_organisation(path: Path, language: Language = "en", flow: Flow = FLOW) 
     return organisation
 
 
-def _text(path: Path, language: Language) -> str:
+def _text(path: Path) -> str:
     if not path.read_bytes().strip():
         return ""
     try:
-        # Yen is the readers' hint that a few kanji among English keys are Japanese.
-        text, _ = load(path, ReadOptions(currency="JPY" if language == "ja" else None))
+        text, _ = load(path, ReadOptions())
     except UnreadableFile:
         text = b""
     if isinstance(text, bytes):

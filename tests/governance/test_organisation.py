@@ -7,17 +7,16 @@ JAPANESE = 'name = "見本商店"\n[owners]\nbilling = "経理部"\n[alerts]\nre
 
 @pytest.fixture
 def read(tmp_path):
-    def read_bytes(content, language="en"):
+    def read_bytes(content):
         (path := tmp_path / "organisation.toml").write_bytes(content)
-        return read_organisation(path, language)
+        return read_organisation(path)
 
     return read_bytes
 
 
-@pytest.mark.parametrize("language", ["en", "ja"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
-def test_it_reads_as_windows_editors_save_it(read, encoding, language):
-    it = read(JAPANESE.replace("\n", "\r\n").encode(encoding), language)
+def test_it_reads_as_windows_editors_save_it(read, encoding):
+    it = read(JAPANESE.replace("\n", "\r\n").encode(encoding))
     assert (it.name, it.owners["billing"], it.alerts.recipients) == ("見本商店", "経理部", ["運用チーム"])
 
 
