@@ -218,4 +218,6 @@ REFUND_PART = Task(
     event="RefundMade",
     words=("partial refund", "一部返金"),
     owner="billing",
+    # So a refund that has no grant is never resolved by hand, which would leave its amount uncounted.
+    may_have_happened=lambda operation: operation.checkpoint is not None,
 )

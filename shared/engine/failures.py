@@ -78,10 +78,10 @@ def dead_letter(stored: StoredOrder, operation: Operation, failure: Failure) -> 
 
 
 def _way_out(stored: StoredOrder, operation: Operation) -> Action:
-    """What can be neither skipped nor ended by cancelling the order must be done by hand."""
-    flow = stored.flow
-    may_give_up = flow.tasks[operation.task].skippable or flow.moves_forward(operation.task)
-    return Action.DISCARD if may_give_up else Action.RESOLVE
+    """What has begun, and can be neither skipped nor ended by cancelling the order, must be done by hand."""
+    task = stored.flow.tasks[operation.task]
+    may_give_up = task.skippable or stored.flow.moves_forward(task.name)
+    return Action.RESOLVE if task.may_have_happened(operation) and not may_give_up else Action.DISCARD
 
 
 def _is_about_to_be_withdrawn(stored: StoredOrder, operation: Operation) -> bool:

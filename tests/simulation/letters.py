@@ -56,6 +56,7 @@ class Letters:
     def _dispatch(self, model, said, attached):
         errand = self._scheduler.errand
         shipment = model.reports[errand.instance]
+        number = None if errand.instance in model.untracked else shipment.tracking_number
         if said["more_to_come"]:
             is_all = model.has_all_left(until=errand.started)
         else:
@@ -64,7 +65,7 @@ class Letters:
             self._began_before(model.cancelled_at)
             and self._effects.has_happened(model, "shipping instructed")
             and shipment not in model.excess_shipments()
-            and said["tracking_number"] == shipment.tracking_number
+            and said["tracking_number"] == number
             and (not shipment.goods or said["goods"] == shipment.goods)
             and said["more_to_come"] != is_all
         )

@@ -36,6 +36,8 @@ class OrderModel:
         self.reports = {}
         """Payments, shipments and refunds, by the instance that their operations have."""
         self.reported_at = {}
+        self.untracked = set()
+        """The shipments whose tracking number was erased."""
         self.late = set()
         """The ids of those that came after the cancellation."""
         self.attempts = {}

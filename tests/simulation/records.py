@@ -126,10 +126,10 @@ class Records:
     def _on_fact(self, model, fact):
         if fact.kind == "gateway":
             return
-        if self._scheduler.errand.purpose == "erase" and isinstance(
-            model.reports.get(fact.instance), Shipped
-        ):
-            return  # an erasure rewrites a shipment without its tracking number
+        is_erasure = self._scheduler.errand.purpose == "erase"
+        if is_erasure and isinstance(model.reports.get(fact.instance), Shipped):
+            model.untracked.add(fact.instance)
+            return
         if fact.origin.event_id in self._shop.sent:
             report = self._shop.sent[fact.origin.event_id]
         else:

@@ -255,6 +255,21 @@ def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_
     assert give_back.refunded(shop.ledger.read("A-1")) == amount
 
 
+def test_a_refund_that_was_never_valued_cannot_be_said_to_be_made_by_hand(make_shop):
+    shop = make_shop(retry_attempts=1)
+    shop.submit(an_order(), a_refund("R", "6"))
+    shop.work(until="refund-part")
+    shop.system.steps.begin("refund-part", shop.take("refund-part"))
+    shop.wait(minutes=10)
+
+    with pytest.raises(Refused):
+        shop.operator().resolve(shop.entry(), reference="bank transfer")
+    shop.operator().replay(shop.entry())
+    shop.wait(seconds=10)
+
+    assert (shop.charged(), shop.entries()) == (3, [])
+
+
 def test_a_refund_whose_grant_was_stored_unanswered_is_not_granted_on_top_of_itself(shop, monkeypatch):
     shop.submit(an_order(), an_event("RefundRequested", {"order_id": "A-1", "refund_id": "R", "amount": "6"}))
     shop.work(until="refund-part")
