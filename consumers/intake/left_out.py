@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from consumers import shipments
+from consumers.documents.tasks import ISSUE
 from shared.contention import until_no_conflict
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import Reason
@@ -33,6 +34,10 @@ _DOUBTS = {
     REFUNDED: Phrase(
         "the shop has refunded this order since it came in. "
         "If its goods have not left, approve to cancel it. Discard to let it stand"
+    ),
+    SHIPPED: Phrase(
+        "a file shows this order as shipped, though the warehouse has no instruction from Daicho. "
+        "Approve to cancel it here, so that it does not leave twice. Discard to let it go on"
     ),
 }
 
@@ -67,8 +72,8 @@ def _key(order_id: str, status: str) -> str:
 
 
 def ask_whether_to_cancel(stored: StoredOrder, status: str) -> str | None:
-    """Stop an order that is on hold or refunded until a person answers. Returns the id of the entry."""
-    if not stored.is_accepted or stored.reason or (status == ON_HOLD and shipments.shipped(stored) == "yes"):
+    """If the status is at odds with the ledger, stop the order for a person. Returns the entry's id."""
+    if not stored.is_accepted or stored.reason or _is_no_news(stored, status):
         return None
     origin = Origin(digest(status, stored.id, length=20), _FROM_A_FILE, stored.id, "daicho")
     known = stored.row.cancellation
@@ -79,3 +84,9 @@ def ask_whether_to_cancel(stored: StoredOrder, status: str) -> str | None:
         cancellation.request(stored, asked, _DOUBTS[status])
     entry = stored.entry_for(cancellation.APPROVAL)
     return entry.id if entry and not entry.closed else None
+
+
+def _is_no_news(order: StoredOrder, status: str) -> bool:
+    if status == SHIPPED:
+        return order.attempted(ISSUE) or not shipments.has_goods(order)
+    return status == ON_HOLD and shipments.shipped(order) == "yes"

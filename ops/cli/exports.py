@@ -11,6 +11,7 @@ from consumers.intake.left_out import (
     ON_HOLD,
     PARTLY_SHIPPED,
     REFUNDED,
+    SHIPPED,
     FinalStatuses,
     ask_whether_to_cancel,
 )
@@ -68,7 +69,7 @@ class Exports:
                 yield _part_shipment(it)
 
     def stop_doubtful(self, system: System) -> dict[str, str]:
-        """Put the ledger's orders that are refunded or on hold before a person. Returns each one's entry."""
+        """Put the orders whose status is at odds with the ledger before a person. Returns their entries."""
         # Many orders begin on hold, so a file that is sent again says nothing of those that came in since.
         unseen = {
             batch: key
@@ -80,8 +81,10 @@ class Exports:
             for it in self._left_out_as(ON_HOLD)
             if self._last_file_on_hold[it.order_id] in unseen and not _final(system).of(it.order_id)
         )
+        unfinished = {it.order_id for it in system.ledger.unfinished()} if self.left_out else set()
+        shipped = (it for it in self._left_out_as(SHIPPED) if it.order_id in unfinished)
         entries = {}
-        for it in (*self._left_out_as(REFUNDED), *on_hold):
+        for it in (*self._left_out_as(REFUNDED), *on_hold, *shipped):
             with system.ledger.isolating(it.order_id):
                 ask = partial(ask_whether_to_cancel, status=it.reason)
                 if entry_id := system.ledger.change(it.order_id, ask).result:

@@ -42,7 +42,7 @@ class Submitted:
     readings: list[Reading] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     stopped: dict[str, str] = field(default_factory=dict)
-    """The entry of each order that a file shows as on hold or refunded, by the order's id."""
+    """The entry of each order that a file has stopped, by the order's id."""
     unaddressed: list[str] = field(default_factory=list)
 
     @classmethod
@@ -86,5 +86,7 @@ class Submitted:
         show_left_out(screen, self.left_out)
         if self.stopped:
             orders = count(len(self.stopped), "order")
-            screen.fact("To decide", f"{orders}, on hold or refunded: {some(list(self.stopped))}", "yellow")
+            screen.fact(
+                "To decide", f"{orders}, on hold, refunded or shipped: {some(list(self.stopped))}", "yellow"
+            )
         show_unaddressed(screen, [it for it in dict.fromkeys(self.unaddressed) if it in self.orders])

@@ -110,12 +110,14 @@ def test_a_part_shipment_needs_nobody_once_a_file_has_shown_the_rest_shipped(dai
     assert daicho.json("dlq", "list") == []
 
 
-@pytest.mark.parametrize("cells", [ON_HOLD, {"Financial Status": "refunded"}], ids=["on hold", "refunded"])
-def test_a_known_order_that_is_held_or_refunded_stops_until_a_person_lets_it_go(daicho, cells):
+@pytest.mark.parametrize(
+    "cells", [ON_HOLD, {"Financial Status": "refunded"}, SHIPPED], ids=["on hold", "refunded", "shipped"]
+)
+def test_a_queued_order_that_a_file_shows_as_no_longer_open_stops_until_a_person_lets_it_go(daicho, cells):
     daicho("submit", order_2101(daicho, "older.csv"), "--assume-stock")
     newer = order_2101(daicho, "newer.csv", cells)
 
-    assert "1 order, on hold or refunded: #2101" in daicho("run", newer, status=3)
+    assert "1 order, on hold, refunded or shipped: #2101" in daicho("run", newer, status=3)
     (entry,) = daicho.json("dlq", "list")
     assert (entry["order_id"], list(daicho.home.glob("shipping/*"))) == ("#2101", [])
 
