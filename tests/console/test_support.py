@@ -220,6 +220,14 @@ def test_a_refund_is_valued_first_and_made_once(shop, console):
     assert "Paid JP¥3,000 Refunded JP¥1,000" in page_of(console)
 
 
+def test_a_refund_by_hand_takes_the_amount_that_went_back(shop, console):
+    place(shop, "A-1", payment={"kind": "paid"})
+    shop.submit(a_cancellation("A-1"))
+    shop.work()
+    console.post(console.get("/resolve", id=shop.entry().id), reference="transfer 7", amount="１２００")
+    assert "Refunded JP¥1,200" in page_of(console)
+
+
 def test_a_refund_by_hand_is_resolved_as_nothing_was_paid(shop, console):
     place(shop, "A-1", payment={"kind": "paid"})
     shop.submit(a_cancellation("A-1"))
