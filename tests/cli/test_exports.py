@@ -63,19 +63,26 @@ def test_a_platforms_order_is_fulfilled_and_neither_charged_nor_mailed(daicho):
 
 
 @pytest.mark.parametrize(
-    ("first", "cause", "state"),
-    [("submit", "refund by hand", "cancelling"), ("run", "needs approval", "completed")],
+    ("first", "causes", "stopped"),
+    [
+        (
+            "submit",
+            {"#2102": "refund by hand", "#2103": "needs approval"},
+            {"#2102": "cancelling", "#2103": "accepted"},
+        ),
+        ("run", {"#2102": "needs approval"}, {}),
+    ],
     ids=["before the goods are instructed", "after"],
 )
-def test_todays_export_may_overlap_yesterdays(daicho, first, cause, state):
+def test_todays_export_may_overlap_yesterdays(daicho, first, causes, stopped):
     yesterday, today = two_days(daicho.folder)
     daicho(first, yesterday, "--assume-stock")
 
     assert "1 new order, 1 cancellation, 1 duplicate" in daicho("run", today, status=3)
     assert "3 duplicates" in daicho("run", today, status=3)
 
-    assert [(it["order_id"], it["cause"]) for it in daicho.json("dlq", "list")] == [("#2102", cause)]
-    assert states(daicho) == dict.fromkeys(("#2101", "#2103", "#2104"), "completed") | {"#2102": state}
+    assert {it["order_id"]: it["cause"] for it in daicho.json("dlq", "list")} == causes
+    assert states(daicho) == dict.fromkeys(("#2101", "#2102", "#2103", "#2104"), "completed") | stopped
 
 
 def test_an_old_dead_letter_file_waits_for_a_person(daicho):
