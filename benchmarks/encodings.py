@@ -1,9 +1,7 @@
 """Counts the made-up files that are decoded rightly. Run: uv run python -m benchmarks.encodings"""
 
 import random
-from collections import Counter
 
-from ops.reading import UnreadableFile
 from ops.reading.decoding import decode
 
 FILES = 1_000
@@ -79,20 +77,13 @@ def a_file(chance: random.Random, encoding: str, rows: int) -> str:
     return a_file(chance, encoding, rows) if text.isascii() else text
 
 
-def outcome(text: str, encoding: str) -> str:
-    try:
-        return "right" if decode("orders.csv", text.encode(encoding))[0] == text else "wrong"
-    except UnreadableFile:
-        return "refused"
-
-
 def main() -> None:
     chance = random.Random(2026)
     for encoding in PRODUCTS:
         for rows in (1, 3, 10, 100):
-            found = Counter(outcome(a_file(chance, encoding, rows), encoding) for _ in range(FILES))
-            shares = ", ".join(f"{found[it] / FILES:.1%} {it}" for it in ("right", "refused", "wrong"))
-            print(f"{encoding}, {rows} rows: {shares}")
+            texts = (a_file(chance, encoding, rows) for _ in range(FILES))
+            wrong = sum(decode("orders.csv", it.encode(encoding))[0] != it for it in texts)
+            print(f"{encoding}, {rows} rows: {wrong / FILES:.1%} misread")
 
 
 if __name__ == "__main__":
