@@ -53,6 +53,8 @@ def issue(job: Job, files: Files, shop: Shop) -> Outcome:
 
 
 def replace_instruction(job: Job, files: Files) -> Outcome:
+    if (restored := job.order.row.restored) and (restored.version or 0) > job.order.version:
+        return Skipped(Phrase("the restore found a later version"))
     name, instruction = paths.shipping_instruction(job.order.id), _instruction(job)
     # A worker that stalls here must not overwrite a newer instruction, or bring back an erased one.
     while (standing := files.read(name)) != instruction:
