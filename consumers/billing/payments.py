@@ -74,7 +74,8 @@ def may_hold_money(order: OrderView) -> bool:
 
 def questions(order: OrderView) -> Iterator[Question]:
     bill, so_far = order.bill, ZERO
-    is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_taken(order)
+    is_paid_there = is_taken(order) or bool(order.terms.payment_kind == "paid" and order.terms.payment_id)
+    is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_paid_there
     if not order.reason and not order.attempted(CHARGE_NAME):
         return  # an amendment may yet change the total
     if (used := used_by(order)) and used.left_open and order.took_effect(CHARGE_NAME):
@@ -85,7 +86,7 @@ def questions(order: OrderView) -> Iterator[Question]:
         yield Question("left open", PAYMENT, MAY_COME_TWICE, reason, (Action.RESOLVE, Action.DISCARD))
     for fact in order.facts_of(PAYMENT):
         received = fact.data(Received)
-        is_settled = fact.after_cancellation or order.took_effect(CHARGE_NAME) or is_taken(order)
+        is_settled = fact.after_cancellation or order.took_effect(CHARGE_NAME) or is_paid_there
         if fact.id == payment_id_of(order) and is_settled:
             continue  # the gateway shows this one, so billing sees to it
         amount = rounded(received.amount, currency := received.currency or bill.currency)
