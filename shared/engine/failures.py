@@ -63,7 +63,7 @@ def report_gone(stored: StoredOrder, operation: Operation) -> None:
 
 def dead_letter(stored: StoredOrder, operation: Operation, failure: Failure) -> None:
     operation.status, operation.failure, operation.dead_lettered_at = Status.DEAD, failure.phrase, stored.now
-    actions = failure.actions or (Action.REPLAY, _way_out(stored, operation))
+    actions = failure.actions or _ways_out(stored, operation)
     entry = stored.open_entry(
         operation.name,
         operation.task,
@@ -77,11 +77,12 @@ def dead_letter(stored: StoredOrder, operation: Operation, failure: Failure) -> 
     entry.first_failed_at = operation.first_failed_at or entry.first_failed_at
 
 
-def _way_out(stored: StoredOrder, operation: Operation) -> Action:
-    """What has begun, and can be neither skipped nor ended by cancelling the order, must be done by hand."""
+def _ways_out(stored: StoredOrder, operation: Operation) -> tuple[Action, ...]:
+    """What can be neither skipped nor ended by cancelling the order is done by hand, once it has begun."""
     task = stored.flow.tasks[operation.task]
-    may_give_up = task.skippable or stored.flow.moves_forward(task.name)
-    return Action.RESOLVE if task.may_have_happened(operation) and not may_give_up else Action.DISCARD
+    if task.skippable or stored.flow.moves_forward(task.name):
+        return Action.REPLAY, Action.DISCARD
+    return (Action.REPLAY, Action.RESOLVE) if task.may_have_happened(operation) else (Action.REPLAY,)
 
 
 def _is_about_to_be_withdrawn(stored: StoredOrder, operation: Operation) -> bool:

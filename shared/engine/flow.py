@@ -68,7 +68,7 @@ class Task:
     so_far: Pair | None = None
     """The heading under which a dry run says whether this has happened."""
     may_have_happened: Callable[[Operation], bool] = lambda operation: True
-    """Whether attempts that failed can have had the effect. If not, a person may discard the work."""
+    """Whether attempts that failed can have had the effect. If not, nobody can finish it by hand."""
     rate: float = 20
     """Messages a second at which a replay or a resume schedules it."""
     retry: RetryPolicy = field(default_factory=RetryPolicy)

@@ -140,7 +140,9 @@ class OrderModel:
         return too_many or sum(map(self.worth, everything)) > self.order.total
 
     def surplus_payments(self):
-        is_charged = self.order.payment.kind in CHARGED_BY_DAICHO or any(it.taken for it in self.payments)
+        payment = self.order.payment
+        is_charged = payment.kind in CHARGED_BY_DAICHO or (payment.kind == "paid" and payment.id)
+        is_charged = is_charged or any(it.taken for it in self.payments)
         room = 0 if is_charged else self.order.total
         for paid in (it for it in self.of_kind(Paid).values() if it.id not in self.late):
             if (room := room - paid.amount) < 0:

@@ -156,7 +156,8 @@ class People:
             return None  # Daicho's own refund is at the gateway, or the payment may be another order's
         if entry.task == "refund-part":
             return {"reference": "by hand"}
-        if not model.reason:
+        # Cancelling a transfer hides what has arrived of it, so that is left to Daicho.
+        if not model.reason or any(it.funded for it in model.payments):
             return None
         for payment in model.payments:
             gateway.close(payment)

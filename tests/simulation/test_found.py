@@ -14,7 +14,7 @@ from consumers.billing import give_back, notices
 from shared.adapters.embedded import payments as sandbox
 from shared.domain import paths
 from shared.domain.events import dump_json
-from shared.domain.outcomes import Transient
+from shared.domain.outcomes import Action, Transient
 from shared.domain.states import State
 from shared.engine.actor import Actor, Refused
 from shared.engine.restored import MOVED_ON
@@ -255,15 +255,14 @@ def test_a_refund_in_the_dashboard_counts_while_another_waits_for_approval(make_
     assert give_back.refunded(shop.ledger.read("A-1")) == amount
 
 
-def test_a_refund_that_was_never_valued_cannot_be_said_to_be_made_by_hand(make_shop):
+def test_a_refund_that_was_never_valued_can_only_be_replayed(make_shop):
     shop = make_shop(retry_attempts=1)
     shop.submit(an_order(), a_refund("R", "6"))
     shop.work(until="refund-part")
     shop.system.steps.begin("refund-part", shop.take("refund-part"))
     shop.wait(minutes=10)
 
-    with pytest.raises(Refused):
-        shop.operator().resolve(shop.entry(), reference="bank transfer")
+    assert shop.entry().actions == (Action.REPLAY,)
     shop.operator().replay(shop.entry())
     shop.wait(seconds=10)
 
@@ -320,6 +319,36 @@ def test_a_refund_that_failed_before_a_loss_is_not_paid_again_unasked(make_shop,
 
     assert "failed, and may have been repaid before the restore" in disaster.shop.entry().reason
     assert disaster.shop.charged() == 9
+
+
+def test_a_restore_does_not_put_an_older_address_back_in_the_instruction(make_shop):
+    def move_to(address, version):
+        disaster.send(an_order(version=version, ship_to={"name": "Sam Sample", "address": address}))
+        disaster.shop.operator().approve(disaster.shop.entry())
+
+    disaster = Disaster(make_shop, TABLES)
+    disaster.send(an_order())
+    disaster.shop.work()
+    move_to("2 Old Road", 2)
+    disaster.export()
+    move_to("3 New Road", 3)
+    disaster.shop.work()
+
+    disaster.recover(resend=[])
+    disaster.let_go()
+
+    assert b"3 New Road" in disaster.shop.adapters.files.read(paths.shipping_instruction("A-1"))
+
+
+def test_a_transfer_for_an_order_that_names_anothers_payment_is_surplus(shop):
+    paid = {"kind": "paid", "id": "pi_1"}
+    shop.submit(an_order("A-2", payment=paid))
+    shop.work()
+    shop.submit(an_order(payment=paid))
+    shop.submit(an_event("PaymentReceived", {"order_id": "A-1", "payment_id": "bank-1", "amount": "4"}))
+    shop.work()
+
+    assert {it.cause for it in shop.entries()} == {"payment belongs to another order", "surplus payment"}
 
 
 def test_an_order_that_the_export_holds_damaged_gets_new_event_ids(make_shop):
