@@ -5,9 +5,11 @@ import stat
 import subprocess
 import sys
 import zipfile
+from datetime import timedelta
 
 import pytest
 
+from app import timers
 from consumers.flow import FLOW
 from ops.backup.archive import Writer, reading, writing
 from ops.backup.export import export
@@ -270,5 +272,6 @@ def test_a_restore_that_dies_at_any_point_can_be_run_again(archive, make_shop, m
             with pytest.raises(Crash):
                 restore(target.system, opened, BY, move=True)
             restore(target.system, opened, BY, move=True)
+            timers.relay(target.system, grace=timedelta())  # it may have died between a commit and its send
             assert_whole(target)
     assert commits > 20
