@@ -54,10 +54,12 @@ def _is_with_a_person(order: OrderView) -> bool:
     """Whether a refund is with a person, or under way, so that the gateway need not agree with the ledger."""
     parts = order.operations_of(refunds.REFUND_PART_NAME)
     failed = (it.data(notices.Notice).cause == REFUND_FAILED for it in order.facts_of(notices.GATEWAY))
+    made_there = (it for it in order.facts_of(refunds.REFUND) if it.data(refunds.Request).made_outside)
     is_unvalued = len(parts) < len(refunds.requested(order))
     return (
         order.by_hand(REFUND_NAME)
         or is_unvalued
         or any(it.is_open or it.reference for it in parts)
         or any(failed)
+        or any(refunds.is_turned_down(order, it) for it in made_there)
     )

@@ -7,9 +7,9 @@ from decimal import Decimal
 from msgspec import Struct
 
 from consumers.billing import refunds
-from consumers.billing.gateway import CHARGE_NAME, is_taken, payment_id_of, used_by
+from consumers.billing.gateway import CHARGE_NAME, REFUND_NAME, is_taken, payment_id_of, used_by
 from shared.domain.money import ZERO, rounded
-from shared.domain.outcomes import Action
+from shared.domain.outcomes import Action, Kind
 from shared.domain.text import Cause, Money, Phrase
 from shared.engine.flow import Question
 from shared.engine.view import OrderView
@@ -78,11 +78,7 @@ def questions(order: OrderView) -> Iterator[Question]:
     is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_paid_there
     if not order.reason and not order.attempted(CHARGE_NAME):
         return  # an amendment may yet change the total
-    if (used := used_by(order)) and used.left_open and order.took_effect(CHARGE_NAME):
-        reason = Phrase(
-            "{id} could not be cancelled. If it is paid after all, give back what was paid to the shop",
-            id=used.payment_id,
-        )
+    if reason := _why_it_may_come_twice(order):
         yield Question("left open", PAYMENT, MAY_COME_TWICE, reason, (Action.RESOLVE, Action.DISCARD))
     for fact in order.facts_of(PAYMENT):
         received = fact.data(Received)
@@ -108,3 +104,25 @@ def questions(order: OrderView) -> Iterator[Question]:
             problem=problem,
         )
         yield Question(f"{PAYMENT} {fact.number}", PAYMENT, cause, reason, (Action.RESOLVE, Action.DISCARD))
+
+
+def _why_it_may_come_twice(order: OrderView) -> Phrase | None:
+    """The shop has been paid, and Daicho has not seen the gateway's payment closed."""
+    if (used := used_by(order)) and used.left_open and order.took_effect(CHARGE_NAME):
+        return Phrase(
+            "{id} could not be cancelled. If it is paid after all, give back what was paid to the shop",
+            id=used.payment_id,
+        )
+    # Any decision about the refund comes after the payment was read and closed.
+    entry = order.entry_for(REFUND_NAME)
+    is_unread = entry and entry.kind is not Kind.DECISION and not order.took_effect(CHARGE_NAME)
+    if (
+        is_unread
+        and order.by_hand(REFUND_NAME)
+        and order.terms.payment_id
+        and paid_outside_the_gateway(order)
+    ):
+        return Phrase(
+            "{id} may have been paid as well as the shop. See that both went back", id=order.terms.payment_id
+        )
+    return None

@@ -167,7 +167,7 @@ class Reasons:
                 )
             case "payment may come twice":
                 can_be_paid = any(it.status in CAN_BE_TAKEN or it.taken for it in model.payments)
-                return can_be_paid and model.of_kind(Paid)
+                return (can_be_paid or "refund-payment" in model.by_hand) and model.of_kind(Paid)
             case "partly paid":
                 received = model.received(until=self._scheduler.errand.started)
                 is_partial = received < model.order.total and model.paid
