@@ -130,6 +130,9 @@ def _through_the_gateway(
     if not (refund := payment.refund_tagged(tag)):
         if amount > (left := dashboard.still_owed(job.order, payment)):
             raise payment.only_has(max(left, ZERO), amount)
+        if may_have_run(job.order, job.operation) and not job.is_approved:
+            detail = Phrase("a refund of {money} is not at the gateway", money=payment.money(amount))
+            raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, Action.RESOLVE)
         job.require_lease()  # a gateway that has forgotten the key would let a stalled worker refund again
         refund = gateway.refund(payment, tag, amount).refund_tagged(tag)
     if refund is None or refund.status is RefundStatus.PENDING:

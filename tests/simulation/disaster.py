@@ -29,7 +29,6 @@ class Disaster:
         self._scheduler = world.scheduler
         self._zip = BytesIO()
         self._loss = None
-        self._is_released = False
         if "restore" in world.features:
             self._scheduler.after(self._scheduler.span(1, 20 * MINUTE), self._export)
 
@@ -46,7 +45,6 @@ class Disaster:
         scheduler.run_for(MINUTE)
         self._as_a_person(self._resume)
         self._check()
-        self._is_released = True
         self._as_a_person(self._release)
         self._check()
 
@@ -100,7 +98,8 @@ class Disaster:
             table.watcher = lambda writes: None
         world.partner.watcher = lambda order_id, what: None
         world.gateway.on_charge = lambda payment: self._forbid(payment.order_id, "charged")
-        world.gateway.on_refund, world.files.watcher = self._on_refund, self._on_file
+        world.gateway.on_refund = lambda payment, refund: self._forbid(payment.order_id, "refunded")
+        world.files.watcher = self._on_file
         world.relay.watcher = lambda letter: self._forbid(self._scheduler.errand.order_id, "mailed")
 
     def _forbid(self, order_id, what):
@@ -108,11 +107,6 @@ class Disaster:
         require(
             not self._models[order_id].versions, _RESTORED, f"{order_id} was {what} because of the restore"
         )
-
-    def _on_refund(self, payment, refund):
-        """A request that a person had discarded comes again, and is released with its order."""
-        if not (self._is_released and self._scheduler.errand.purpose == "refund-part"):
-            self._forbid(payment.order_id, "refunded")
 
     def _on_file(self, name, before, content):
         if name.startswith(paths.SHIPPING) and content and content != before:

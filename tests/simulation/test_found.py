@@ -14,7 +14,7 @@ from consumers.billing import give_back, notices
 from shared.adapters.embedded import payments as sandbox
 from shared.domain import paths
 from shared.domain.events import dump_json
-from shared.domain.outcomes import Action, Transient
+from shared.domain.outcomes import Action, Permanent, Transient
 from shared.domain.states import State
 from shared.engine.actor import Actor, Refused
 from shared.engine.restored import MOVED_ON
@@ -319,6 +319,29 @@ def test_a_refund_that_failed_before_a_loss_is_not_paid_again_unasked(make_shop,
 
     assert "failed, and may have been repaid before the restore" in disaster.shop.entry().reason
     assert disaster.shop.charged() == 9
+
+
+def test_a_refund_that_was_open_at_the_export_is_not_paid_again_unasked(make_shop, monkeypatch):
+    def refuse(*_):
+        raise Permanent("refused")
+
+    disaster = Disaster(make_shop, TABLES)
+    disaster.send(mugs(2), a_refund("R-1", "4.00"))
+    disaster.shop.work(until="refund-part")
+    steps = disaster.shop.system.steps
+    with monkeypatch.context() as refusing:
+        refusing.setattr(sandbox.SandboxPayments, "refund", refuse)
+        job = steps.begin("refund-part", disaster.shop.take("refund-part"))
+        ending = steps.perform(job)
+    disaster.export()
+    steps.finish(job, ending)
+    disaster.shop.operator().resolve(disaster.shop.entry(), reference="bank transfer")
+    disaster.shop.work()
+
+    disaster.recover()
+    disaster.let_go()
+
+    assert (disaster.causes(), disaster.shop.charged()) == (["needs approval"], 9)
 
 
 def test_a_restore_does_not_put_an_older_address_back_in_the_instruction(make_shop):
