@@ -45,8 +45,18 @@ class Ending:
             journalled, said = self._records.actions[reason], "taken" if taken else "refused"
             require(journalled == taken, "accountable", f"{reason} was {said}, and has {journalled} notes")
         self._overview_is_true()
-        findings = reconcile(self._world.direct).findings
+        findings = [it for it in reconcile(self._world.direct).findings if not self._is_mispaid(it)]
         require(not findings, "reconcile", findings)
+
+    def _is_mispaid(self, finding):
+        """A slip that could not be cancelled may be paid, though an amendment has changed the total."""
+        model = self._models.get(finding.order_id)
+        return (
+            model
+            and finding.problem.startswith("the gateway holds")
+            and any(entry.cause == "payment may come twice" for entry in model.entries)
+            and any(0 < it.taken != model.order.total for it in model.payments)
+        )
 
     def check_erased(self):
         world = self._world
