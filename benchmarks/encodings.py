@@ -1,4 +1,4 @@
-"""Counts the made-up files that are decoded rightly. Run: uv run python -m benchmarks.encodings"""
+"""Counts the made-up files that are misread. Run: uv run python -m benchmarks.encodings"""
 
 import random
 

@@ -1,12 +1,11 @@
 """Which of an order's goods are to leave, and what the warehouse has reported of them."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, json
+from msgspec import Struct
 from msgspec.structs import replace
 
 from consumers.billing import refunds, valuation
@@ -41,8 +40,7 @@ def tracked(order: OrderView) -> list[Fact]:
 
 
 def forget_tracking(fact: Fact) -> None:
-    """The fact keeps its hash, by which a resend is still a duplicate."""
-    fact.packed = zlib.compress(json.encode(replace(fact.data(Parcel), tracking_number=None)))
+    fact.redact(replace(fact.data(Parcel), tracking_number=None))
 
 
 def to_announce(order: OrderView) -> list[str]:

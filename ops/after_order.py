@@ -18,7 +18,8 @@ from shared.domain.fields import Amount, Model
 from shared.domain.ids import digest
 from shared.domain.money import ZERO, rounded
 from shared.domain.problems import problems_of, summary
-from shared.domain.text import Money, Phrase
+from shared.domain.text import Money
+from shared.engine.actions import payable
 from shared.engine.actor import Actor, Refused
 from shared.engine.store.rows import Fact, Origin
 from shared.engine.store.stored_order import StoredOrder
@@ -71,8 +72,7 @@ def record_payment(
             )
         paid = _outstanding(stored) if amount is None else amount
         report = _valid(PaymentReceived, order_id=order_id, payment_id=own_id, amount=paid)
-        if (exact := rounded(report.amount, currency)) != report.amount:
-            raise Refused(Phrase("amount: it is finer than {currency} can be paid", currency=currency))
+        exact = payable(report.amount, currency)
         if amount is not None and not payment_id:
             report = report.model_copy(update={"payment_id": f"{currency} {exact}"})
         return Recorded(report.payment_id, facts.record(stored, report, origin), exact, currency)

@@ -1,11 +1,12 @@
 """Optimistic concurrency on the table port."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from shared.domain.outcomes import Transient
-from shared.ports import Clock, Conflict
+from shared.ports import MAX_WRITES, Clock, Conflict, Table, Write
 
 TRIES = 40
 
@@ -20,3 +21,9 @@ def until_no_conflict(clock: Clock, read_and_write: Callable[[], T]) -> T:
         except Conflict:
             clock.sleep(random.uniform(0, min(0.002 * 2**tries, 0.5)))
     raise Transient("table is contended")
+
+
+def commit_in_batches(table: Table, clock: Clock, partition: str, writes: Sequence[Write]) -> None:
+    """For writes without conditions, of any number. They do not land together."""
+    for start in range(0, len(writes), MAX_WRITES):
+        until_no_conflict(clock, partial(table.commit, partition, writes[start : start + MAX_WRITES]))

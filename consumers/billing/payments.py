@@ -73,13 +73,13 @@ def may_hold_money(order: OrderView) -> bool:
 
 
 def questions(order: OrderView) -> Iterator[Question]:
-    bill, so_far = order.bill, ZERO
-    is_paid_there = is_taken(order) or bool(order.terms.payment_kind == "paid" and order.terms.payment_id)
-    is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_paid_there
     if not order.reason and not order.attempted(CHARGE_NAME):
         return  # an amendment may yet change the total
     if reason := _why_it_may_come_twice(order):
         yield Question("left open", PAYMENT, MAY_COME_TWICE, reason, (Action.RESOLVE, Action.DISCARD))
+    bill, so_far = order.bill, ZERO
+    is_paid_there = is_taken(order) or bool(order.terms.payment_kind == "paid" and order.terms.payment_id)
+    is_the_gateways = order.terms.payment_kind in TAKEN_BY_DAICHO or is_paid_there
     for fact in order.facts_of(PAYMENT):
         received = fact.data(Received)
         is_settled = fact.after_cancellation or order.took_effect(CHARGE_NAME) or is_paid_there

@@ -56,8 +56,9 @@ def is_made_for(refund: RefundRecord, fact: Fact) -> bool:
 
 def next_number(order: OrderView, fact: Fact) -> int:
     """Of its return invoice. A refund that a restore found at the gateway keeps the number that it had."""
-    taken = (*found(order).values(), *(grant.number for grant in grants(order).values()))
-    return found(order).get(tag(fact)) or max(taken, default=0) + 1
+    restored = found(order)
+    taken = (*restored.values(), *(grant.number for grant in grants(order).values()))
+    return restored.get(tag(fact)) or max(taken, default=0) + 1
 
 
 def grants(order: OrderView) -> dict[str, Grant]:

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
 
 from consumers import shipments
 from consumers.documents.tasks import ISSUE
-from shared.contention import until_no_conflict
+from shared.contention import commit_in_batches
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import Reason
 from shared.domain.text import Phrase
@@ -16,7 +15,7 @@ from shared.engine.store import keys
 from shared.engine.store.formats import dump
 from shared.engine.store.rows import CancelRequest, Origin
 from shared.engine.store.stored_order import StoredOrder
-from shared.ports import MAX_WRITES, Clock, Table, Write
+from shared.ports import Clock, Table, Write
 
 ON_HOLD = "on hold"
 PARTLY_SHIPPED = "partly shipped"
@@ -57,9 +56,7 @@ class FinalStatuses:
         for order_id, status in statuses.items():
             by_partition[keys.shard(key_part(order_id))].append(Write(_key(order_id, status), body))
         for partition, writes in by_partition.items():
-            for at in range(0, len(writes), MAX_WRITES):
-                commit = partial(self._table.commit, partition, writes[at : at + MAX_WRITES])
-                until_no_conflict(self._clock, commit)
+            commit_in_batches(self._table, self._clock, partition, writes)
 
     def of(self, order_id: str) -> str | None:
         rows = self._table.query(keys.shard(key_part(order_id)), keys.under(_PREFIX, order_id))

@@ -1,17 +1,16 @@
 """Applies a stock file so that sending it again, whole or in part, refills no shelf."""
 
 from datetime import UTC, datetime
-from functools import partial
 
 from msgspec import json
 
 from app.wiring import System
-from shared.contention import until_no_conflict
+from shared.contention import commit_in_batches
 from shared.domain.ids import digest, key_part
 from shared.domain.outcomes import Permanent
 from shared.engine.control import SYSTEM
 from shared.engine.store.formats import Record, dump, load
-from shared.ports import MAX_WRITES, Row, Write
+from shared.ports import Row, Write
 from shared.ports.stock import OwnStock
 
 _PREFIX = "stock-row|"
@@ -63,9 +62,7 @@ def _first_seen(system: System, counted: dict[str, int], now: datetime) -> datet
 
 def _remember(system: System, counted: dict[str, int], at: datetime) -> None:
     writes = [Write(_key(sku), dump(_LastRow(quantity=units, at=at))) for sku, units in counted.items()]
-    for start in range(0, len(writes), MAX_WRITES):
-        commit = partial(system.control.table.commit, SYSTEM, writes[start : start + MAX_WRITES])
-        until_no_conflict(system.clock, commit)
+    commit_in_batches(system.control.table, system.clock, SYSTEM, writes)
 
 
 def _key(sku: str) -> str:

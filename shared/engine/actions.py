@@ -292,7 +292,12 @@ def _stated_amount(
         return None
     if not is_needed:
         raise Refused("Only a refund of all the rest, made by hand, takes an amount.")
-    if (exact := rounded(amount, currency := order.bill.currency)) != amount:
+    return payable(amount, order.bill.currency)
+
+
+def payable(amount: Decimal, currency: str) -> Decimal:
+    """An amount that an operator typed, with the currency's digits. It is refused rather than rounded."""
+    if (exact := rounded(amount, currency)) != amount:
         raise Refused(Phrase("amount: it is finer than {currency} can be paid", currency=currency))
     return exact
 

@@ -123,13 +123,15 @@ class Control:
 
     def link(self, other_id: str, order_id: str) -> None:
         """Let an event id or a correlation id lead to its order."""
-        write = Write(keys.under(_LOOKUP, other_id) + key_part(order_id), dump(Lookup(order_id=order_id)))
-        self.table.commit(keys.shard(key_part(other_id)), [write])
+        self._write_link(other_id, order_id, dump(Lookup(order_id=order_id)))
 
     def unlink(self, other_id: str, order_id: str) -> None:
-        write = Write(keys.under(_LOOKUP, other_id) + key_part(order_id), None)
         with suppress(Conflict):  # there was no such link
-            self.table.commit(keys.shard(key_part(other_id)), [write])
+            self._write_link(other_id, order_id, None)
+
+    def _write_link(self, other_id: str, order_id: str, body: str | None) -> None:
+        write = Write(keys.under(_LOOKUP, other_id) + key_part(order_id), body)
+        self.table.commit(keys.shard(key_part(other_id)), [write])
 
     def linked(self, other_id: str) -> list[str]:
         rows = self.table.query(keys.shard(key_part(other_id)), keys.under(_LOOKUP, other_id))

@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from shared.domain.outcomes import EXPIRED, UNMATCHED_CANCELLATION, UNMATCHED_EVENT, Kind
+from shared.domain.outcomes import EXPIRED, REFUND_FAILED, UNMATCHED_CANCELLATION, UNMATCHED_EVENT, Kind
 from shared.domain.text import Money
 from shared.engine.pauses import Pause
 from shared.engine.store.rows import Entry, Status, Unfinished
@@ -20,7 +20,7 @@ _GONE_WRONG = {
     EXPIRED,
     UNMATCHED_CANCELLATION,
     UNMATCHED_EVENT,
-    "refund failed",
+    REFUND_FAILED,
     "shipment of a cancelled order",
     "shipped more than was ordered",
     "lost in a restore",

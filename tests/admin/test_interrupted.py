@@ -16,12 +16,16 @@ each_loss = pytest.mark.parametrize("loss", [LEDGER, STORAGE])
 either_side_of_the_effect = pytest.mark.parametrize("has_acted", [False, True])
 
 
-def stop_within(shop, task, has_acted):
-    """The attempt is claimed, and its end is never recorded."""
+def lose_within(disaster, task, has_acted):
+    """After the export an attempt is claimed, and its end is never recorded. The restore holds the order."""
+    shop = disaster.shop
+    disaster.export()
     shop.work(until=task)
     job = shop.system.steps.begin(task, shop.take(task))
     if has_acted:
         shop.system.steps.perform(job)
+    disaster.recover()
+    assert disaster.causes() == [MOVED_ON]
 
 
 @each_loss
@@ -30,10 +34,7 @@ def stop_within(shop, task, has_acted):
 def test_an_order_in_flight_waits_and_then_is_fulfilled_once(make_shop, loss, task, has_acted):
     disaster = Disaster(make_shop, loss)
     disaster.send(mugs(2))
-    disaster.export()
-    stop_within(disaster.shop, task, has_acted)
-    disaster.recover()
-    assert disaster.causes() == [MOVED_ON]
+    lose_within(disaster, task, has_acted)
     disaster.let_go()
     shop = disaster.shop
     assert (shop.state(), shop.charged(), len(shop.payments()), shop.available()) == ("completed", 9, 1, 98)
@@ -50,10 +51,7 @@ def test_a_cancellation_in_flight_waits_and_then_refunds_once(make_shop, loss, t
     disaster.shop.work()
     disaster.send(a_cancellation())
     disaster.shop.operator().approve(disaster.shop.entry())
-    disaster.export()
-    stop_within(disaster.shop, task, has_acted)
-    disaster.recover()
-    assert disaster.causes() == [MOVED_ON]
+    lose_within(disaster, task, has_acted)
     disaster.let_go()
     shop = disaster.shop
     if not shop.payments()[0].refunds:  # a person may have repaid it in another way

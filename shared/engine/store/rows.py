@@ -217,7 +217,7 @@ class Operation(Record, kw_only=True):
 
 
 class Fact(Record, kw_only=True):
-    """Something that was reported of an order. It is stored even ahead of the order, and never changed."""
+    """Something that was reported of an order. It is stored even ahead of the order."""
 
     kind: str
     id: str
@@ -235,6 +235,10 @@ class Fact(Record, kw_only=True):
 
     def data(self, shape: type[T]) -> T:
         return json.decode(zlib.decompress(self.packed), type=shape)
+
+    def redact(self, remainder: object) -> None:
+        """The one change to a stored fact. It keeps its hash, by which a resend is still a duplicate."""
+        self.packed = zlib.compress(json.encode(remainder))
 
 
 class Closing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
