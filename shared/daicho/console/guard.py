@@ -41,7 +41,7 @@ class LocalGuard:
         self._secret_path = f"/{secrets.token_urlsafe(12)}"
 
     def install(self, app: Flask) -> None:
-        """Serves every page under a secret path too, which is where an invitation leads."""
+        """Serves every page under a secret path too, which is where a browser is led."""
         both = DispatcherMiddleware(app.wsgi_app, {self._secret_path: app.wsgi_app})
         app.wsgi_app = both  # type: ignore[method-assign]
 
@@ -58,21 +58,22 @@ class LocalGuard:
             return None
         token = request.args.get("token", "")
         if self._invitation and _same(token, self._invitation):
-            return self._accept_the_invitation()
+            self._invitation = None
+            return self._sign_in()
         if _same(token, self.token):
-            return remembering("token", _cookie_name(), self._session)
+            return self._sign_in()
         if not any(_same(cookie, self._session) for cookie in request.cookies.getlist(_cookie_name())):
             abort(HTTPStatus.UNAUTHORIZED)
         admit(self.person, request.host_url.rstrip("/"))
         return None
 
-    def _accept_the_invitation(self) -> Response:
+    def _sign_in(self) -> Response:
         """A browser sends a cookie to every port of its host, but another server cannot know this path."""
-        self._invitation = None
-        response = redirect(f"{self._secret_path}/", HTTPStatus.SEE_OTHER)
-        response.set_cookie(
-            _cookie_name(), self._session, path=self._secret_path, httponly=True, samesite="Lax"
-        )
+        is_a_browser = "text/html" in request.accept_mimetypes.values()
+        root = self._secret_path if is_a_browser else request.script_root
+        page = here(token=None).removeprefix(request.script_root)
+        response = redirect(root + page, HTTPStatus.SEE_OTHER)
+        response.set_cookie(_cookie_name(), self._session, path=root or "/", httponly=True, samesite="Lax")
         return response
 
 

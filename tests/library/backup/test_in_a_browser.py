@@ -44,7 +44,7 @@ def test_a_recovery_without_the_files(disaster, console, page):
     shop = disaster.shop
 
     def follow(words, start="/"):
-        page.goto(console.address + start)
+        page.goto(root + start)
         page.get_by_role("link", name=words).first.click()
 
     def sign():
@@ -55,6 +55,7 @@ def test_a_recovery_without_the_files(disaster, console, page):
         shop.wait(seconds=5)
 
     page.goto(f"{console.address}/?token={console.guard.token}")
+    root = page.url.removesuffix("/")
     follow("Record a payment", "/order?id=TRANSFER")
     sign()
     follow("Resume all")

@@ -53,7 +53,7 @@ def test_an_operator_finds_a_failed_order_replays_its_group_and_sees_it_complete
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
     origin = address.partition("?")[0]
-    assert page.url == origin
+    assert re.fullmatch(re.escape(origin) + r"[\w-]{16}/", page.url)
     expect(page.locator("h1")).to_have_text("3 orders are held up")
 
     page.get_by_role("searchbox").fill("SO/1")
@@ -135,9 +135,10 @@ def test_no_page_is_wider_than_a_phone(shop, address, page):
     (entry,) = shop.entries(order_id=long_id)
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(address)
+    root = page.url
     lists = ("", "orders", "entries", "overdue", "journal", "replay", "pause?task=all")
     for path in (*lists, f"order?id={long_id}", f"entry?id={entry.id}", f"refund?id={long_id}"):
-        assert page.goto(address.partition("?")[0] + path).ok
+        assert page.goto(root + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
         assert page.locator(".scroll").evaluate_all(
             "all => all.every(it => it.scrollWidth <= it.clientWidth)"

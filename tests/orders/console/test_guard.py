@@ -36,10 +36,12 @@ def test_the_browsers_invitation_works_once(console):
     assert [console.app.test_client().get(path).status_code for _ in range(2)] == [303, 401]
 
 
-def test_an_invited_browser_sends_its_cookie_only_under_a_secret_path(shop, console):
+@pytest.mark.parametrize("is_invited", [True, False], ids=["opened by the command", "by the printed address"])
+def test_a_browser_sends_its_cookie_only_under_a_secret_path(shop, console, is_invited):
     unpaid(shop, "A-1")
     console.client = console.app.test_client()
-    answer = console.client.get(f"/?token={console.guard.invite()}")
+    token = console.guard.invite() if is_invited else console.guard.token
+    answer = console.client.get(f"/?token={token}", headers={"Accept": "text/html,*/*;q=0.8"})
     root = answer.location
     assert re.fullmatch(r"/[\w-]{16}/", root)
     assert f"Path={root[:-1]};" in answer.headers["Set-Cookie"]
