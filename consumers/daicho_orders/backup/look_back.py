@@ -12,10 +12,10 @@ from daicho.runtime.look_back import ask_each_task
 from daicho_orders.account import names
 from daicho_orders.account.readings import payment_id_of
 from daicho_orders.account.records import TAG_OF_THE_REST
+from daicho_orders.backup.return_invoices import take_in_return_invoices
 from daicho_orders.billing.gateway import gateway_of
 from daicho_orders.billing.notices import store_reading, take_note
 from daicho_orders.billing.payments import TAKEN_BY_DAICHO
-from daicho_orders.documents.credits import take_in_return_invoices
 from daicho_orders.domain import paths
 from daicho_orders.domain.reasons import OrderReason
 from daicho_orders.notification.tasks import CORRECT

@@ -78,8 +78,15 @@ def _follow_a_stalled_attempt(job: OrderJob, files: Files) -> None:
     order = job.order
     whole = Instruction(order.bill.total if order.terms.payment_kind == "on_delivery" else None)
     if order.checkpoint(ISSUE, Instruction) not in (None, whole):
-        as_a_file = shipping.render_instruction(job.details, job.details.goods, whole.collect)
-        if as_a_file != _instruction(job) and files.read(paths.shipping_instruction(order.id)) == as_a_file:
+        of_the_whole, own, written = (
+            shipping.read_instruction(file)  # the address may have been amended since
+            for file in (
+                shipping.render_instruction(job.details, job.details.goods, whole.collect),
+                _instruction(job),
+                files.read(paths.shipping_instruction(order.id)) or b"",
+            )
+        )
+        if written == of_the_whole != own:
             job.checkpoint(lambda _: whole)
 
 
@@ -297,7 +304,7 @@ VOID = Task(
     files=_notices,
 )
 ISSUE_RETURN = Task(
-    credits.ISSUE_RETURN_NAME,
+    "issue-return-invoice",
     issue_return,
     event="ReturnInvoiceIssued",
     words=("issuing a return invoice", "返還請求書発行"),

@@ -11,6 +11,7 @@ from daicho_orders.account import account_of
 from daicho_orders.billing import payment_news
 from daicho_orders.documents.shipping import render_instruction
 from daicho_orders.domain import paths
+from daicho_orders.domain.orders import Party
 from tests.harness import a_cancellation, an_order
 from tests.orders.account.samples import (
     CARD,
@@ -122,7 +123,8 @@ def test_the_carrier_collects_what_was_paid_back_for_a_mistaken_payment(shop):
     assert (instruction(shop)[0]["collect_amount"], causes(shop)) == ("11.00", [])
 
 
-def test_goods_that_a_stalled_worker_instructs_after_all_are_to_be_stopped(shop, monkeypatch):
+@pytest.mark.parametrize("address", [None, "2 New Road"], ids=["as it is", "as an earlier version was"])
+def test_goods_that_a_stalled_worker_instructs_after_all_are_to_be_stopped(shop, monkeypatch, address):
     files = type(shop.adapters.files)
 
     def stall(*arguments):
@@ -142,7 +144,9 @@ def test_goods_that_a_stalled_worker_instructs_after_all_are_to_be_stopped(shop,
 
     shop.submit(an_order())
     shop.work(until="issue-documents")
-    whole_order = render_instruction(shop.ledger.read("A-1").details, {"MUG": 2}, None)
+    details = shop.ledger.read("A-1").details
+    instructed = details.but(ship_to=Party(address=address)) if address else details
+    whole_order = render_instruction(instructed, {"MUG": 2}, None)
     monkeypatch.setattr(files, "create", stall)
     shop.system.steps.handle("issue-documents", shop.take("issue-documents"))
 
