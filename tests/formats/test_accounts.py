@@ -67,3 +67,14 @@ def test_the_goods_of_format_2_are_where_their_stories_say(tmp_path):
         order_id: (line.to_ship, line.called_off, line.shipped, line.returned, line.restocked)
         for order_id, line in lines.items()
     } == expected
+
+
+def test_details_that_an_amendment_moves_meanwhile_are_not_taken_for_erased(tmp_path):
+    with FORMAT_1.home(tmp_path) as shop:
+        read_earlier = next(order for order in shop.ledger.stored_orders() if order.open_operations)
+        details = shop.ledger.read(read_earlier.id).details
+
+        shop.ledger.change(read_earlier.id, lambda stored: stored.store_details(stored.read_details()))
+
+        assert details
+        assert read_earlier.details == details

@@ -74,9 +74,16 @@ class Ledger(Generic[S]):
     def _subject(self, owner_id: str, partition: str, rows: Iterable[Row]) -> S:
         stored = self.subject_type(owner_id, partition, list(rows), self.flow, self.policy, self.clock.now())
         if stored.is_accepted and stored.record.details_apart:
-            prefix = keys.under(keys.DETAILS, owner_id)
-            stored.read_details = lambda: unpack(row.body for row in self.table.query(partition, prefix))
+            stored.read_details = lambda: self._details_kept_apart(owner_id)
         return stored
+
+    def _details_kept_apart(self, owner_id: str) -> bytes | None:
+        """An amendment moves them to the subject's own rows, and may have done so since those were read."""
+        rows = self.table.query(self.partition(owner_id), keys.under(keys.DETAILS, owner_id))
+        if details := unpack(row.body for row in rows):
+            return details
+        latest = self.read(owner_id)
+        return latest.read_details() if latest.is_accepted and not latest.record.details_apart else None
 
     def rehearse(self, owner_id: str, decide: Callable[[S], T]) -> Changed[T, S]:
         """What `change` would do, in memory only."""
