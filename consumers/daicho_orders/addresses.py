@@ -9,6 +9,7 @@ from daicho.domain.text import Language
 from daicho_orders.domain.orders import Party
 
 _EAST_ASIAN_SCRIPT = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]")
+_JAPANESE_POSTCODE = re.compile(r"(?<![0-9])[0-9]{3}-[0-9]{4}$")
 _LARGEST_FIRST = {"JP", "CN", "KR", "TW"}
 _CITY_REGION_POSTCODE = {"US", "CA", "AU", *_LARGEST_FIRST}
 _POSTCODE_CITY = {
@@ -38,6 +39,13 @@ def address_lines(party: Party, language: Language) -> list[str]:
     if party.country and (country, language) != ("JP", "ja"):
         lines.append(Locale(language).territories.get(country or "", party.country))
     return [line for line in lines if line]
+
+
+def is_in_japan(party: Party) -> bool:
+    """Goes by what is written in ASCII, so it holds even if the rest was decoded wrongly."""
+    if party.country and (code := _code_of(party.country)):
+        return code == "JP"
+    return bool(_JAPANESE_POSTCODE.search(party.postcode or "")) or (party.phone or "").startswith("+81")
 
 
 def _join(separator: str, *parts: str | None) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from daicho.domain.events import Event, InvalidInput
 from daicho.domain.ids import digest
 from daicho.event_files import storable_name
+from daicho_orders.addresses import is_in_japan
 from daicho_orders.domain.orders import Order
 from daicho_orders.reading.batch import Batch
 from daicho_orders.reading.json_files import holds_json, json_events
@@ -46,9 +47,9 @@ def _events(
         batch = json_events(path, content, options)
     else:
         batch = from_table(storable_name(path), content, options)
-    if guessed == "cp1252" and any(map(_is_in_yen, batch)):
+    if guessed == "cp1252" and any(map(_is_for_japan, batch)):
         raise UnreadableFile(
-            f"{path.name} has orders in yen, and its text may be Shift_JIS or Windows-1252. "
+            f"{path.name} has orders in yen or for Japan, and its text may be Shift_JIS or Windows-1252. "
             "Say which: --encoding cp932 or --encoding cp1252"
         )
     batch.notes += notes_on(path, guessed)
@@ -56,8 +57,10 @@ def _events(
     return batch
 
 
-def _is_in_yen(item: Event | InvalidInput) -> bool:
-    return isinstance(item, Event) and isinstance(item.data, Order) and item.data.currency == "JPY"
+def _is_for_japan(item: Event | InvalidInput) -> bool:
+    if not (isinstance(item, Event) and isinstance(order := item.data, Order)):
+        return False
+    return order.currency == "JPY" or any(map(is_in_japan, filter(None, (order.ship_to, order.bill_to))))
 
 
 def read_stock(path: Path, options: ReadOptions) -> CountedStock:

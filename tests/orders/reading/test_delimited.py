@@ -76,6 +76,15 @@ def test_shift_jis_that_looks_like_windows_1252_is_read_as_the_user_has_stated_o
         assert the_order(path, **{"currency": None} | stated).ship_to.name == "髙橋 健"
 
 
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("ship_to_country", "JP"), ("ship_to_postcode", "100-0001"), ("ship_to_phone", "+81312345678")],
+)
+def test_shift_jis_in_dollars_for_japan_is_never_read_as_windows_1252(tmp_path, column, cell):
+    text = f"{HEAD},currency,{column},ship_to_name,description\r\nA,MUG,1,11,USD,{cell},髙橋 健,茶\r\n"
+    assert "--encoding cp932" in refusal(write(tmp_path, text.encode("cp932")), currency=None)
+
+
 def test_a_windows_1252_file_in_yen_needs_its_encoding_named(tmp_path):
     path = write(tmp_path, f"{HEAD},currency,description\r\nA,MUG,1,450,JPY,Café\r\n".encode("cp1252"))
     assert "--encoding" in refusal(path, currency=None)
