@@ -25,6 +25,7 @@ REFUNDED_GOODS = Cause("shipment of refunded goods", urgent=True)
 LEFT_OUT = Cause("goods left out of the instruction")
 TO_STOP = Cause("refunded goods may still ship")
 
+_OWN_ID = "tracked-"
 _NOTED = (Action.RESOLVE, Action.DISCARD)
 _SUBJECTS = {
     TOO_MUCH: "shipment",
@@ -38,6 +39,17 @@ _SUBJECTS = {
 def stand_in(tracking_number: str) -> str:
     """Returns a hash to keep in the number's place, since a carrier can find the recipient by the number."""
     return digest("tracking", tracking_number, length=12)
+
+
+def own_id(shipment: Fact) -> str:
+    """Ids are published and kept for good, and a tracking number could be guessed even from its hash."""
+    return f"{_OWN_ID}{shipment.number}"
+
+
+def is_the_same_parcel(known: Fact, new: Fact) -> bool:
+    """Says whether Daicho has given `known` its id for the same tracking number, which may be erased."""
+    numbers = {fact.data(Parcel).tracking_number for fact in (known, new)}
+    return known.id.startswith(_OWN_ID) and (len(numbers) == 1 or known.content_hash == new.content_hash)
 
 
 def tracked(order: OrderView) -> list[Fact]:

@@ -73,9 +73,14 @@ def admit_report(stored: StoredOrder, report: Report, envelope: Envelope) -> Rec
 def record(stored: StoredOrder, report: Report, origin: Origin) -> bool:
     """Says whether the report is new. Raises `CannotRecord`, having changed nothing."""
     kind, (fact_id, data) = KINDS[type(report)], _as_fact(report)
-    fact, ids = stored.new_fact(kind, fact_id, data, origin), _ids_of(report, fact_id)
+    fact, by_number = stored.new_fact(kind, fact_id, data, origin), _ids_of_its_number(report)
+    ids = by_number or (fact_id,)
     earlier = [known for known in stored.facts_of(kind) if not _was_found_by_daicho(known)]
-    if _is_a_repeat(stored, fact, [known for known in earlier if known.id in ids]):
+    with_its_id = [known for known in earlier if known.id in ids]
+    if by_number:
+        with_its_id += (known for known in earlier if shipments.is_the_same_parcel(known, fact))
+        fact.id = with_its_id[0].id if with_its_id else shipments.own_id(fact)
+    if _is_a_repeat(stored, fact, with_its_id):
         return False
     if sum(not known.withdrawn_at for known in earlier) >= MAX_EVENTS:
         reason = Phrase(
@@ -126,11 +131,12 @@ def _echoes_the_gateway(stored: StoredOrder, fact: Fact) -> bool:
     return False
 
 
-def _ids_of(report: Report, fact_id: str) -> tuple[str, ...]:
-    """A shipment that is known by its tracking number is the same under that number's stand-in."""
-    number = report.tracking_number if isinstance(report, Shipment) else None
-    both = (number, shipments.stand_in(number)) if number else ()
-    return both if fact_id in both else (fact_id,)
+def _ids_of_its_number(report: Report) -> tuple[str, ...]:
+    """Returns both ids of a shipment that is known only by its tracking number, and none for any other."""
+    if not (isinstance(report, Shipment) and (number := report.tracking_number)):
+        return ()
+    both = number, shipments.stand_in(number)
+    return both if report.shipment_id in both else ()
 
 
 def _is_erased(stored: StoredOrder) -> bool:

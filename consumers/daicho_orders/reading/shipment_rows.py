@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from daicho.domain.events import Event, InvalidInput, dump_json
+from daicho.domain.events import Event, InvalidInput
 from daicho.domain.fields import tidy
 from daicho.domain.ids import digest
 from daicho.domain.problems import Path
@@ -125,7 +125,8 @@ def _shipment(checked: OrderCells) -> Event | InvalidInput:
         row = lines[path[1]][1] if len(path) > 1 and isinstance(path[1], int) else rows[0]
         return table.place(row, str(path[-1]) if path else "")
 
-    event_id = digest(dump_json(data, sort_keys=True), length=20)
+    # An event's id is logged, so nothing in it follows from the tracking number.
+    event_id = digest(data.get("order_id", ""), str(rows[0].number), *goods, length=20)
     event = {"id": event_id, "type": ORDER_SHIPPED, "source": "daicho", "data": data}
     result = read_event(event, locate=locate)
     if cells.problems:

@@ -1,9 +1,12 @@
 """Shipments, returns, amendments and the hold, with what buyer and warehouse get to see."""
 
+from functools import partial
+
 import pytest
 
-from daicho.engine.actor import Refused
+from daicho.engine.actor import Actor, Refused
 from daicho.reconcile import reconcile
+from daicho_orders.shipments import stand_in
 from tests.harness import a_cancellation, an_order
 from tests.orders.account.samples import (
     a_payment,
@@ -261,3 +264,17 @@ def test_mail_beyond_the_relays_quota_is_sent_later(make_shop, smtp_server):
     assert len({it["Message-ID"] for it in smtp_server.messages}) == len(smtp_server.messages) == 15
     assert all(it["Message-ID"].endswith("@shop.example>") for it in smtp_server.messages)
     assert shop.operation("send-confirmation").result.startswith("sent as ")
+
+
+@pytest.mark.parametrize("shipment_id", ["RM123456789GB", stand_in("RM123456789GB")])
+def test_no_id_follows_from_a_tracking_number(shop, shipment_id):
+    parcel = partial(a_shipment, shipment_id, tracking_number="RM123456789GB")
+    fulfil(shop, an_order())
+    fulfil(shop, parcel())
+    assert fulfil(shop, parcel(carrier="Another")).admission == "conflict"
+    shop.operator().discard(shop.entry())
+    assert shop.system.eraser.erase("A-1", Actor("aoi", "asked")).details
+
+    assert fulfil(shop, parcel()).admission == "duplicate"
+    assert [fact.id for fact in shop.ledger.read("A-1").facts.values()] == ["tracked-1"]
+    assert shipment_id not in str([audited.event for audited in shop.system.trail.of_order("A-1")])
