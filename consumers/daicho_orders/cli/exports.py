@@ -22,6 +22,7 @@ from daicho_orders.intake.left_out import (
     SHIPPED,
     FileStatuses,
     ask_whether_to_cancel,
+    is_another_order,
 )
 from daicho_orders.reading import Batch, LeftOut
 
@@ -43,27 +44,30 @@ class Exports:
         }
 
     def remember(self, system: System) -> None:
-        _statuses(system).add({order_id: order.reason for order_id, order in self.left_out.items()})
+        orders = self.left_out.values()
+        _statuses(system).add((order.order_id, order.reason, order.placed_at) for order in orders)
 
     def inputs(self, system: System | None = None) -> Iterator[Event | InvalidInput]:
         """Yields the inputs, except orders that have a final status in these files or in earlier ones."""
         for batch in self._batches:
             for item in batch:
-                if isinstance(item, Event) and isinstance(item.data, Order):
-                    order_id = item.data.order_id
-                    if (elsewhere := self.left_out.get(order_id)) and elsewhere.reason in FINAL:
-                        continue
-                    if system and (status := _statuses(system).of(order_id)) and not _has(system, order_id):
-                        self.left_out[order_id] = LeftOut(order_id, f"{status} in a file sent before", "")
-                        continue
-                    if elsewhere and not self._is_held_after(batch, order_id):
-                        del self.left_out[order_id]
-                yield item
+                if not (isinstance(item, Event) and isinstance(order := item.data, Order)):
+                    yield item
+                elif not (ended := self._ended(order.order_id, system)):
+                    if order.order_id in self.left_out and not self._is_held_after(batch, order.order_id):
+                        del self.left_out[order.order_id]
+                    yield item
+                elif not is_another_order(order.placed_at, ended.placed_at):
+                    self.left_out[order.order_id] = ended
+                elif system and _has(system, order.order_id):
+                    yield item
+                else:
+                    yield _under_a_taken_id(item, order)
 
     def consequences(self, system: System) -> Iterator[Event | InvalidInput]:
         """Yields the cancellations and invalid inputs that follow from the orders that were left out."""
         for order in self._left_out_as(CANCELLED):
-            if _has(system, order.order_id):
+            if _has(system, order.order_id) and not _has_another(system, order):
                 del self.left_out[order.order_id]
                 yield _cancellation(order.order_id)
         for order in self._left_out_as(PARTLY_SHIPPED):
@@ -87,7 +91,8 @@ class Exports:
         unfinished = {work.order_id for work in system.ledger.unfinished()} if self.left_out else set()
         shipped = (order for order in self._left_out_as(SHIPPED) if order.order_id in unfinished)
         entries = {}
-        for order in (*self._left_out_as(REFUNDED), *on_hold, *shipped):
+        cancelled = (order for order in self._left_out_as(CANCELLED) if _has(system, order.order_id))
+        for order in (*cancelled, *self._left_out_as(REFUNDED), *on_hold, *shipped):
             with system.ledger.isolating(order.order_id):
                 ask = partial(ask_whether_to_cancel, status=order.reason)
                 if entry_id := system.ledger.change(order.order_id, ask).result:
@@ -96,6 +101,15 @@ class Exports:
         for key in unseen.values():
             system.control.put(key, Mark(at=system.clock.now()))
         return entries
+
+    def _ended(self, order_id: str, system: System | None) -> LeftOut | None:
+        """Returns the order with this id that has a final status, in these files or in earlier ones."""
+        if (here := self.left_out.get(order_id)) and here.reason in FINAL:
+            return here
+        if system and (status := _statuses(system).of(order_id)) and not _has(system, order_id):
+            placed_at = _statuses(system).placed_at(order_id, status)
+            return LeftOut(order_id, f"{status} in a file sent before", "", placed_at)
+        return None
 
     def _left_out_as(self, status: str) -> list[LeftOut]:
         return [order for order in self.left_out.values() if order.reason == status]
@@ -113,6 +127,20 @@ def _statuses(system: System) -> FileStatuses:
 def _has(system: System, order_id: str) -> bool:
     """An order that cannot be read counts, since intake keeps what comes for it."""
     return all(order.is_accepted for order in system.ledger.read_each([order_id]))
+
+
+def _has_another(system: System, left_out: LeftOut) -> bool:
+    details = (order.details_if_readable for order in system.ledger.read_each([left_out.order_id]))
+    return any(is_another_order(order.placed_at, left_out.placed_at) for order in details if order)
+
+
+def _under_a_taken_id(event: Event, order: Order) -> InvalidInput:
+    message = Phrase(
+        "belongs to an order of another day, which a file has shown as over. "
+        "If this is another shop's order, give it an id of its own"
+    )
+    problems, payload = (Problem("order_id", message),), event.as_cloud_event()
+    return InvalidInput(problems, payload, order.content_hash, event.envelope, order.order_id, order.version)
 
 
 def _cancellation(order_id: str) -> Event:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from daicho.domain.events import Event, InvalidInput
@@ -59,6 +60,11 @@ class OrderReader:
         problems = shape_problems(self._table, rows)
         result = self._refused(rows, problems) if problems else self._order(rows, verdict)
         return with_rows(result, self._table.headings, rows) if isinstance(result, InvalidInput) else result
+
+    def placed_at(self, rows: list[Row]) -> datetime | None:
+        cells = OrderCells(self._table, self._values, rows)
+        stated = cells.stated("placed_at") if "placed_at" in self._table.columns else []
+        return min((moment for moment, _ in stated), default=None)
 
     def _refused(self, rows: list[Row], problems: list[Problem]) -> InvalidInput:
         table = self._table

@@ -40,10 +40,10 @@ def table_orders(name: str, content: str | bytes, options: ReadOptions) -> Batch
     unused = [table.headings[at] for at in table.unused()]
     if unused and not profile:
         table.notes.append(f"{name}: not used: {listed(unused)}. To use one: --map field=Column")
-    wanted, left_out = _sorted_by_status(table, orders)
+    reader = OrderReader(table, options, needing_a_total)
+    wanted, left_out = _sorted_by_status(table, orders, reader)
     columns = [(field_in(key), column.heading) for key, column in table.columns.items()]
     reading = Reading(name, profile.name if profile else None, columns, unused)
-    reader = OrderReader(table, options, needing_a_total)
     reader.note_unknown_postage_rate([rows for rows, _ in wanted])
     return Batch(wanted, reader.read, table.notes, reading, left_out)
 
@@ -81,15 +81,14 @@ def _settle_columns(table: Table, orders: list[list[Row]], options: ReadOptions)
 
 
 def _sorted_by_status(
-    table: Table, orders: list[list[Row]]
+    table: Table, orders: list[list[Row]], reader: OrderReader
 ) -> tuple[list[tuple[list[Row], Verdict]], list[LeftOut]]:
     statuses, wanted, left_out = Statuses(table), [], []
     for rows in orders:
         verdict = statuses.of(rows)
         if verdict.reason and not shape_problems(table, rows):
-            left_out.append(
-                LeftOut(id_of(table.cell(rows[0], "order_id")), verdict.reason, table.place(rows[0]))
-            )
+            order_id = id_of(table.cell(rows[0], "order_id"))
+            left_out.append(LeftOut(order_id, verdict.reason, table.place(rows[0]), reader.placed_at(rows)))
         else:
             wanted.append((rows, verdict))
     return wanted, left_out

@@ -1,6 +1,7 @@
 """Whether an order is to be fulfilled, by what its status columns say."""
 
 import re
+from datetime import datetime
 from typing import NamedTuple
 
 from daicho.domain.problems import Problem
@@ -41,6 +42,7 @@ class LeftOut(NamedTuple):
     order_id: str
     reason: str
     place: str
+    placed_at: datetime | None = None
 
 
 class Verdict(NamedTuple):

@@ -39,6 +39,7 @@ _TERMS = {
     "waiting for": {
         "payment": "payment",
         "refund": "the refund to complete",
+        "answer": "the gateway to say whether it made the refund",
         "explanation": "a refund at the gateway to be explained",
         "mail quota": "the mail relay's quota",
     },

@@ -195,3 +195,29 @@ def test_only_the_new_or_changed_rows_of_a_stock_file_are_counts(daicho):
     assert available("MUG,5\nTEA,3") == {"MUG": 0, "TEA": 3}
     assert available("MUG,4\nTEA,3") == {"MUG": 4, "TEA": 3}
     assert available("MUG,5") == {"MUG": 4, "TEA": 3}
+
+
+ANOTHER_SHOPS = CANCELLED | {"Created at": "2026-01-05 10:00:00 -0500"}
+
+
+@pytest.mark.parametrize("is_sent_together", [True, False])
+def test_another_shops_cancelled_order_does_not_leave_out_one_with_its_id(daicho, is_sent_together):
+    theirs, ours = order_2101(daicho, "theirs.csv", ANOTHER_SHOPS), order_2101(daicho, "ours.csv")
+    if not is_sent_together:
+        daicho("submit", theirs)
+
+    daicho("submit", *[theirs] * is_sent_together, ours, status=3)
+
+    (entry,) = daicho.json("dlq", "list")
+    assert (entry["order_id"], states(daicho)) == ("#2101", {})
+    assert "give it an id of its own" in entry["reason"]
+
+
+def test_another_shops_cancelled_order_does_not_cancel_one_with_its_id(daicho):
+    daicho("submit", order_2101(daicho, "ours.csv"))
+
+    daicho("submit", order_2101(daicho, "theirs.csv", ANOTHER_SHOPS), status=3)
+
+    (entry,) = daicho.json("dlq", "list")
+    assert "it was placed on another day" in entry["reason"]
+    assert states(daicho) == {"#2101": "accepted"}
