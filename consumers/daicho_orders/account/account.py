@@ -135,11 +135,23 @@ class Account:
     @property
     def may_have_been_paid(self) -> Decimal:
         """Daicho has no way to see this money, or has not managed to read its payment."""
+        return self._paid_out_of_sight + self.unread
+
+    @property
+    def _paid_out_of_sight(self) -> Decimal:
+        is_external = self._order.terms.payment_kind == "external"
+        return max(self._order.bill.total - self.received, ZERO) if is_external else ZERO
+
+    @property
+    def unread(self) -> Decimal:
+        """The gateway may hold this much for a cancelled order, in a payment whose end has not been read."""
         order = self._order
         is_unread = order.reason and payment_id_of(order) and (not self.payment or self.payment.can_be_paid)
-        if order.terms.payment_kind == "external":
-            return max(order.bill.total - self.received, ZERO)
         return order.bill.total if is_unread else ZERO
+
+    def unconfirmed(self, operation: str) -> Decimal:
+        """Only a person can say whether this was paid. A cancellation takes cash for uncollected."""
+        return self._paid_out_of_sight + (ZERO if operation == names.REFUND_REST else self.uncollected)
 
     @property
     def uncollected(self) -> Decimal:
@@ -174,21 +186,16 @@ class Account:
 
     # Who is to settle the balance
 
-    def to_pay_back(
-        self, operation: str, currency: str | None = None, *, unknown_too: bool = False
-    ) -> Decimal:
+    def to_pay_back(self, operation: str, currency: str | None = None, *, if_paid: Decimal = ZERO) -> Decimal:
         """Returns what this refund, or the cancellation, has yet to pay back. It is never more than is owed.
 
-        With `unknown_too`, money that may have been paid counts as if it had been.
+        The amount `if_paid`, in the order's currency, counts as if it had been received too.
         """
         currency = currency or self.currency
         # For a cancellation, all is due, so a refund that nobody has explained counts as part of it.
         owed = -(self.balance_in(currency) if self._order.reason else self.agreed_balance(currency))
         if currency == self.currency:
-            if unknown_too:
-                owed += self.may_have_been_paid + (
-                    ZERO if operation == names.REFUND_REST else self.uncollected
-                )
+            owed += if_paid
             for name, unpaid in self._unpaid_refunds():
                 share = max(min(unpaid, owed), ZERO)
                 if name == operation:
@@ -335,7 +342,7 @@ class Account:
 
     def twins_of(self, request: Refund) -> dict[str, Decimal]:
         """Returns the dashboard's refunds that this request may only be reporting, as ids and amounts."""
-        if request.at_the_gateway or request.request.made_outside or request.refusal:
+        if request.at_the_gateway or request.request.made_outside:
             return {}
         others = (refund for refund in self.refunds if refund.may_be_reported_by(request))
         found = {refund.fact.id: refund.request.amount for refund in others}

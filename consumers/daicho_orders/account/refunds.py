@@ -47,8 +47,12 @@ class Refund:
         return self.is_wanted and not self.refusal
 
     @property
+    def awaits_its_grant(self) -> bool:
+        return not self.grant and not self.fact.after_cancellation
+
+    @property
     def is_pending(self) -> bool:
-        return self.stands and not self.grant and not self.fact.after_cancellation
+        return self.stands and self.awaits_its_grant
 
     @property
     def has_failed(self) -> bool:
@@ -96,6 +100,11 @@ def refunds_of(
             except CannotRefund as refusal:
                 refund.refusal = refusal
     return refunds
+
+
+def units_alone(order: OrderView, refund: Refund) -> list[Units]:
+    """Returns the lines that the refund would take if no other had any. Raises `CannotRefund`."""
+    return _LinesLeft(order.details).take(refund) if order.details else _units_of_an_erased_order(refund)
 
 
 def _turn(refund: Refund) -> int:
@@ -149,7 +158,7 @@ def _link_to_the_gateway(order: OrderView, refunds: list[Refund], readings: Iter
 
 
 def _units_of_an_erased_order(refund: Refund) -> list[Units]:
-    if refund.is_pending:
+    if refund.awaits_its_grant:
         raise CannotRefund(Phrase("lines: the order's details are erased, so give only an amount"))
     return list(refund.request.units)
 
@@ -171,7 +180,7 @@ class _LinesLeft:
         # Goods that were sent though they had been refunded can still come back from a cancelled order.
         can_exceed = refund.fact.after_cancellation and not any(units.line for units in wanted)
         if not refund.grant and not can_exceed:
-            self._check(wanted, must_know_the_price=refund.is_pending and refund.request.amount is None)
+            self._check(wanted, must_know_the_price=refund.awaits_its_grant and refund.request.amount is None)
         as_valued = Counter(dict(refund.grant.by_line)) if refund.grant and refund.grant.by_line else None
         return [part for units in wanted for part in self._take(units, as_valued)]
 

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal, localcontext
 from typing import NamedTuple
 
 from daicho.domain.money import EXACT, ZERO, rounded
 from daicho.domain.text import Money, Phrase
-from daicho_orders.account.refunds import CannotRefund, Refund, sold_lines
+from daicho_orders.account.refunds import CannotRefund, Refund, sold_lines, units_alone
 from daicho_orders.domain.bills import Bill, TaxBand, apportion, rounded_tax
 from daicho_orders.domain.orders import Line, Order
 from daicho_orders.stored import OrderView
@@ -93,7 +94,12 @@ def as_granted_now(order: OrderView, refunds: list[Refund], refund: Refund, fore
 
 
 def worth_alone(order: OrderView, refund: Refund) -> Decimal:
-    """Returns what the refund would come to if it were the order's first."""
+    """Returns what the refund would come to if it were the order's first, or zero if it would be refused."""
+    if refund.refusal:
+        try:
+            refund = replace(refund, units=units_alone(order, refund))
+        except CannotRefund:
+            return ZERO
     return _Remainder(order, []).value(refund)[0]
 
 

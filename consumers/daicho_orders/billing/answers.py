@@ -106,7 +106,8 @@ def _settle_a_refund(stored: StoredOrder, entry: Entry, answer: Answer) -> Next:
     was_at_the_gateway = _match_the_reference(stored, name, answer)
     account, stated = account_of(stored), owed_by_hand(stored, name)
     currency = stated.currency if stated else account.currency
-    known, most = (account.to_pay_back(name, currency, unknown_too=too) for too in (False, True))
+    known = account.to_pay_back(name, currency)
+    most = account.to_pay_back(name, currency, if_paid=account.unconfirmed(name) + account.unread)
     if answer.needless and known:
         raise _was_paid(Money(currency, known))
     is_unread = not stated and bool(most) and answer.amount is None and answer.reference is not None

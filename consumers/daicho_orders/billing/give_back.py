@@ -3,7 +3,7 @@
 Either way the account says how much. The gateway pays as much as it holds, and a person pays the rest.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from daicho.domain.outcomes import Action, Decision, Done, Failure, Outcome, Permanent, Skipped, Wait
 from daicho.domain.text import Cause, Money, Phrase, Series
@@ -21,7 +21,10 @@ from daicho_orders.stored import OrderJob, OrderView
 
 UNANSWERED = Cause("refund got no answer", urgent=True)
 
+_ANSWER = "answer"
 _PATIENCE = timedelta(days=3)
+_KEY_LASTS = timedelta(hours=23)
+"""A gateway may forget a request's key after a day, and would then take the same request for a new one."""
 _CAN_BE_CANCELLED = (PaymentStatus.OPEN, PaymentStatus.AWAITING, PaymentStatus.DECLINED)
 
 
@@ -108,6 +111,8 @@ def _through_the_gateway(job: OrderJob, gateway: OrderPayment, payment: PaymentR
     currency = payment.currency or account.currency
     money = Money(currency, min(account.to_pay_back(job.operation.name, currency), payment.refundable))
     if money.amount > 0 and not payment.refund_tagged(tag) and not account.in_dispute(currency):
+        if job.operation.waiting_for == _ANSWER and job.now >= _first_asked_at(job) + _KEY_LASTS:
+            return _until_the_gateway_answers(job, money)
         if tag == TAG_OF_THE_REST:
             _require_approval_of_the_rest(job, payment, money)
         is_answered = gateway.refund(payment, tag, money).refund_tagged(tag)
@@ -127,18 +132,20 @@ def _require_approval_of_the_rest(job: OrderJob, payment: PaymentRecord, money: 
 
 def _until_the_gateway_answers(job: OrderJob, money: Money) -> Wait:
     """A request that ended in a server's error may still take effect, so no other is made in its place."""
-    if job.now < (job.operation.replayed_at or job.started_at) + _PATIENCE:
-        return Wait("refund", next_poll(job))
+    if job.now < _first_asked_at(job) + _PATIENCE:
+        return Wait(_ANSWER, next_poll(job))
     detail = Phrase("the gateway has not said whether it made the refund of {money}. Ask it", money=money)
-    raise Decision(UNANSWERED, detail).settled_by(Action.REPLAY, Action.RESOLVE).until("refund")
+    raise Decision(UNANSWERED, detail).settled_by(Action.REPLAY, Action.RESOLVE).until(_ANSWER)
+
+
+def _first_asked_at(job: OrderJob) -> datetime:
+    return job.operation.replayed_at or job.started_at
 
 
 def owed_by_hand(order: OrderView, operation: str) -> Money | None:
-    """A cancellation takes cash on delivery for uncollected until it is reported. A refund asks a person."""
     account = account_of(order)
-    unknown_too = operation != names.REFUND_REST or order.terms.payment_kind == "external"
     owed = (
-        Money(currency, account.to_pay_back(operation, currency, unknown_too=unknown_too))
+        Money(currency, account.to_pay_back(operation, currency, if_paid=account.unconfirmed(operation)))
         for currency in account.currencies
     )
     return next((money for money in owed if money.amount), None)

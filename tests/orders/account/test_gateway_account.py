@@ -188,6 +188,33 @@ def test_a_lost_dispute_is_owed_by_the_customer_until_it_is_waived(shop, account
     assert (shop.entries(), findings(shop)) == ([], [])
 
 
+def test_a_refund_whose_500_takes_effect_after_its_key_is_forgotten_is_made_once(
+    shop, account, stripe_server, charged
+):
+    stripe_server.late_500("refund")
+    fulfil(shop, a_refund(amount=2))
+    shop.clock.advance(hours=25)
+    stripe_server.forget_keys()
+    skip(shop, hours=1)
+    stripe_server.finish_late_requests()
+    skip(shop, hours=1)
+    assert (refunds(account), len(letters(shop, "notify-refund")), shop.entries()) == ([200], 1, [])
+
+
+def test_a_refund_whose_500_never_takes_effect_is_made_again_only_by_a_person(
+    shop, account, stripe_server, charged
+):
+    stripe_server.late_500("refund")
+    fulfil(shop, a_refund(amount=2))
+    stripe_server.forget_keys()
+    skip(shop, days=3)
+    assert (refunds(account), shop.entry().cause) == ([], "refund got no answer")
+
+    shop.operator().replay(shop.entry())
+    shop.work()
+    assert (refunds(account), shop.entries()) == ([200], [])
+
+
 def test_a_refund_whose_500_takes_effect_later_is_made_once(shop, account, stripe_server, charged):
     stripe_server.late_500("refund")
     fulfil(shop, a_refund(amount=2))

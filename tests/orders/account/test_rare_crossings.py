@@ -104,6 +104,34 @@ def test_a_request_is_not_taken_for_a_refund_in_the_dashboard_that_was_never_cre
     assert "only 4.00 remains" in entry_for(shop, "refund refused").reason
 
 
+def test_an_answer_stands_though_a_later_report_has_taken_the_requests_lines(stripe_shop, account, charged):
+    shop = stripe_shop
+    account.refund_in_dashboard(charged, 100)
+    account.refund_in_dashboard(charged, 200)
+    look(shop)
+    fulfil(shop, a_refund("first", amount="1.00", lines=mugs(2)))
+    question = entry_for(shop, "unexplained refund")
+    fulfil(shop, a_refund("second", amount="2.00", lines=mugs(1), already_made=True))
+
+    shop.operator().resolve(question, reference="the same")
+    shop.work()
+
+    assert shop.entries(cause="refund refused") == []
+    assert (credited(shop), account_of(shop.ledger.read("A-1")).lines[0].called_off) == (3, 2)
+
+
+def test_a_refund_owes_nothing_of_a_payment_that_a_cancellation_has_yet_to_read(stripe_shop, account):
+    shop, intent = stripe_shop, account.bank_transfer(2200)
+    account.transfer(intent, 1000)
+    fulfil(shop, in_yen(payment={"kind": "awaiting", "id": intent}), a_payment(1200))
+    fulfil(shop, a_refund(amount=1500))
+    withdraw(shop, "payment", "bank-1")
+
+    cancel(shop)
+
+    assert "JPY 1000 is owed" in entry_for(shop, "refund by hand").reason
+
+
 # Daicho's own refund, which the gateway makes days after it answered with an error
 
 
