@@ -1,9 +1,14 @@
-"""A pytest plugin that marks the slow tests, so that `pytest -m "not slow"` is quick and needs no tool.
+"""A pytest plugin that marks the slow tests, and keeps every core busy while they run.
 
-A test that these rules miss takes `@pytest.mark.slow` itself.
+So `pytest -m "not slow"` is quick and needs no tool. A test that these rules miss takes the mark itself.
 """
 
+import os
+import sys
+
 import pytest
+
+from tests.toolbox import CACHE
 
 # They start Azurite, the broker's stand-in, Bicep, the worker's Python or a browser.
 _FIXTURES = {"azurite", "_broker", "main", "environment", "page"}
@@ -49,6 +54,22 @@ _TESTS = (
     "orders/report/test_cases.py",
     "simulation/test_simulation.py",
 )
+# These files take longest, so they start first.
+_FIRST = ("orders/cli/test_retail.py", "functions/", "infra/test_template.py", "formats/", "simulation/")
+
+
+def pytest_configure():
+    """Some machines forbid bytecode beside the source. Each process would then compile all its imports."""
+    if sys.dont_write_bytecode:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = sys.pycache_prefix = str(CACHE / "bytecode")
+        sys.dont_write_bytecode = False
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """A slow test spends much of its time waiting, so two share a core."""
+    return (os.cpu_count() or 1) * (1 if config.option.markexpr == "not slow" else 2)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,3 +82,10 @@ def pytest_collection_modifyitems(items):
             or item.nodeid.removeprefix("tests/").startswith(_TESTS)
         ):
             item.add_marker(pytest.mark.slow)
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(
+        key=lambda item: (
+            not item.nodeid.removeprefix("tests/").startswith(_FIRST),
+            item.path not in slow_files,
+        )
+    )
