@@ -136,7 +136,8 @@ class LossInFlight:
             return "mailed", order_id, task, instance
         order = self._world.direct.ledger.read(order_id)
         if task != "notify-refund":
-            return "mailed", order_id, task, order.facts[instance].id
+            report = order.facts[instance]  # a corrected one has the id of the one that was withdrawn
+            return "mailed", order_id, task, report.id, report.content_hash
         refund = account_of(order).refund(instance)
         made = refund.at_the_gateway
         return "mailed", order_id, task, (made.tag or made.id) if made else refund.tag

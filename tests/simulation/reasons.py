@@ -170,11 +170,13 @@ class Reasons:
         return may_be_paid and amended.payment != order.payment
 
     def _must_be_refused(self, model, refund):
-        known = model.known
+        """A cancellation that begins in the same transaction comes after the refund was judged."""
+        was_cancelled = bool(model.reason) and model.cancelled_at < self._scheduler.now
+        known = replace(model.known, is_cancelled=was_cancelled)
         never_sent = count((line.sku, line.units) for line in refund.lines if line.never_sent)
         if (model.erased_at and refund.lines) or not never_sent & model.order.goods <= known.to_ship:
             return True
-        if model.reason:
+        if was_cancelled:
             is_a_return = refund.amount is None and refund.restocked and refund.goods <= known.goods.out
             return not (is_a_return and known.can_name(refund.lines))
         with_it = known.reports | {"new": Report(refund, "new", len(known.reports), 0, is_late=False)}

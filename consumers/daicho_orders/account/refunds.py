@@ -8,6 +8,7 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from daicho.domain.messages import operation_name
+from daicho.domain.money import rounded
 from daicho.domain.outcomes import first_ten
 from daicho.domain.text import Money, Phrase, Series
 from daicho.engine.store.rows import Fact, Status
@@ -230,7 +231,7 @@ class _LinesLeft:
                     "line {line} ({quantity} for {money})",
                     line=number,
                     quantity=line.quantity,
-                    money=Money(self._currency, line.amount),
+                    money=Money(self._currency, rounded(line.amount, self._currency)),
                 )
                 for number, line in list(lines.items())[:10]
             )

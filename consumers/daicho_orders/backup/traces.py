@@ -17,6 +17,7 @@ from daicho_orders.account import account_of, names
 from daicho_orders.account.readings import payment_id_of
 from daicho_orders.account.records import TAG_OF_THE_REST
 from daicho_orders.adapters import mail_folder as mail
+from daicho_orders.documents.credits import record_in
 from daicho_orders.domain import paths
 from daicho_orders.notification.message_ids import mark_of
 from daicho_orders.ports.payments import PaymentRecord, PaymentStatus
@@ -81,12 +82,19 @@ class OrderTraces(Traces):
         restored.letter_mark = self._mark(stored)
         restored.letters = tuple(self._letters.get(restored.letter_mark or "", []))
         restored.return_invoices = tuple(sorted(filter(None, map(paths.return_number_in, files))))
-        shipped = self._instruction(paths.shipping_instruction(stored.id)).get("version") or ""
-        restored.version = int(shipped) if shipped.isdecimal() else restored.version
+        restored.version = self._version_in_the_documents(stored.id) or restored.version
         is_invoiced = bool(files.get(paths.invoice(stored.id)))
         restored.is_paid_or_shipped = is_invoiced or any(map(_holds_money, payments))
         if (payment := _payment(stored, payments)) and payment.status is not PaymentStatus.OPEN:
             _adopt(stored, payment)
+
+    def _version_in_the_documents(self, order_id: str) -> int | None:
+        """The invoice is written first, and only the shipping instruction is ever replaced."""
+        shipped = self._instruction(paths.shipping_instruction(order_id)).get("version") or ""
+        if shipped.isdecimal():
+            return int(shipped)
+        record = record_in(self._system.adapters.files.read(paths.invoice(order_id)))
+        return record.version if record else None
 
     def _mark(self, order: OrderView) -> str | None:
         return mark_of(order) if order.is_accepted else self._marks_of_the_lost.get(order.id)

@@ -19,7 +19,16 @@ def was_charged(job: OrderJob) -> bool | None:
     if order.row.paid_with and (not payment or payment.taken):
         return True if payment and payment.taken == order.bill.total else None
     is_taken_by_daicho = order.terms.payment_kind in payments.TAKEN_BY_DAICHO and bool(order.bill.total)
-    return False if is_taken_by_daicho else None
+    if not is_taken_by_daicho or job.is_approved:
+        return None
+    found = order.row.restored
+    if found and found.series and order.version > (found.version or 1):
+        detail = Phrase(
+            "an earlier version may have been paid for in another way before the restore. "
+            "Approve to charge this one, or resolve this if the order has been paid for"
+        )
+        raise Decision(NEEDS_APPROVAL, detail).settled_by(Action.APPROVE, Action.RESOLVE, Action.DISCARD)
+    return False
 
 
 def was_refunded(job: OrderJob, gateways: Gateways) -> None:

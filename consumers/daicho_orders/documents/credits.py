@@ -35,6 +35,8 @@ class Credit(Struct, frozen=True, omit_defaults=True):
 class Record(Struct, frozen=True, omit_defaults=True):
     number: str
     credits: tuple[Credit, ...] = ()
+    version: int | None = None
+    """The document is of this version of the order."""
 
 
 def with_record(pdf: bytes, order: OrderView, number: str, refunds: Iterable[Refund] = ()) -> bytes:
@@ -45,7 +47,8 @@ def with_record(pdf: bytes, order: OrderView, number: str, refunds: Iterable[Ref
         if refund.grant
     )
     body, keyword, end = pdf.rpartition(b"startxref")
-    return body + b"%daicho " + b64encode(json.encode(Record(number, tuple(credits)))) + b"\n" + keyword + end
+    record = json.encode(Record(number, tuple(credits), order.version))
+    return body + b"%daicho " + b64encode(record) + b"\n" + keyword + end
 
 
 def record_in(pdf: bytes | None) -> Record | None:

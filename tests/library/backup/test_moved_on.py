@@ -9,6 +9,7 @@ from daicho import privacy
 from daicho.domain.outcomes import Kind
 from daicho.engine.restored import LOST, MOVED_ON
 from daicho.ports import Write
+from daicho_orders.domain import paths
 from daicho_orders.domain.reasons import OrderReason
 from tests.harness import a_cancellation, an_event
 from tests.library.backup.disaster import (
@@ -119,6 +120,34 @@ def test_a_version_that_was_refused_as_late_is_not_applied(disaster, place):
     shop = disaster.shop
     assert (shop.state(), shop.ledger.read("A-1").version, shop.available()) == ("completed", 1, 98)
     assert (disaster.causes(), disaster.findings()) == (["late amendment"], [])
+
+
+@losing(STORAGE)
+def test_a_late_version_that_pays_by_card_is_neither_charged_nor_shipped_unasked(disaster, place):
+    place(mugs(2, payment={"kind": "on_delivery"}))
+    disaster.send(mugs(2, version=2))
+    disaster.recover()
+    disaster.let_go()
+    shop = disaster.shop
+    assert (disaster.causes(), shop.charged()) == (["needs approval"], 0)
+
+    shop.operator().resolve(shop.entry(), reference="the carrier has collected it")
+    disaster.settle_doubts()
+    assert (shop.state(), shop.charged(), disaster.delivered("shipping")) == ("completed", 0, 1)
+
+
+@losing(TABLES)
+def test_an_invoice_without_its_instruction_shows_which_version_was_carried_out(disaster):
+    disaster.export()
+    disaster.send(first := mugs(2))
+    disaster.shop.work(until="send-confirmation")
+    disaster.shop.adapters.files.delete(paths.shipping_instruction("A-1"))
+
+    disaster.recover(resend=[mugs(7, version=2), first])
+    disaster.let_go()
+
+    assert (disaster.causes(), disaster.shop.charged()) == (["late amendment"], 9)
+    assert [document.bill.total for document in disaster.documents()] == [9]
 
 
 def test_a_version_that_was_in_time_is_applied(disaster):
