@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 from unittest.mock import patch
 
+from greenlet import getcurrent
 from msgspec import to_builtins
 
 from daicho.domain.outcomes import Declined, Skipped
@@ -265,13 +266,14 @@ def a_decline_ignores_a_payment_that_came_meanwhile(finish, steps, job, ending, 
     return finish(steps, job, ending, *args)
 
 
-@_mistake(Outbox, "flush", "justified", "faults in pairs", "message delayed")
-def the_next_message_vouches_for_an_unpublished_event(flush, box, partition, new, taken_over):
-    items, carrying = {**taken_over, **new}, outbox._carrying
-    due = [key for key in items if key not in outbox._travelling(items)]
-    if carrier := outbox._carrier(new):
-        new = new | {carrier: carrying(new[carrier], due, outbox._travelling(items))}
-    flush(box, partition, new, taken_over)
+@_mistake(Outbox, "_try", "justified", "faults in pairs", "message delayed")
+def the_next_message_vouches_for_an_unpublished_event(try_to_send, box, items):
+    thread = vars(getcurrent())
+    if (unsent := thread.pop("unsent", None)) and (carrier := outbox._carrier(items)):
+        travelling = outbox.items_of(items[carrier].message.unpublished)
+        items = items | {carrier: outbox._carrying(items[carrier], unsent, travelling)}
+    thread["unsent"] = try_to_send(box, items)
+    return thread["unsent"]
 
 
 @_mistake(outbox, "_carrying", "nothing silent")

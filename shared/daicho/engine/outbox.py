@@ -171,5 +171,5 @@ def _carrying(item: OutboxItem, sent_keys: Iterable[str], travelling: Items) -> 
     assert item.message is not None
     rows = tuple(key.partition(":")[2] for key in sent_keys)
     events = tuple(other.event for other in travelling.values() if other.event)
-    sent = Sent(item.created_at, rows) if rows else item.message.sent
+    sent = Sent(item.created_at, rows) if rows else None
     return replace(item, message=replace(item.message, sent=sent, unpublished=events))
