@@ -87,7 +87,8 @@ def test_the_packages_are_built_for_the_python_that_the_template_names(azure, ma
     assert f"--python-version {runtime['version']} " in azure.calls(BUILD)[0]["command"]
 
 
-def test_on_azures_own_python_the_app_is_published_compiled(azure, monkeypatch):
+def test_on_azures_own_python_the_app_is_published_compiled(azure, monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path / "elsewhere"))
     monkeypatch.setattr("sysconfig.get_python_version", lambda: build.PYTHON_VERSION)
     assert azure.deploy() == 0
     compiled = {Path(name).name.split(".")[0] for name in azure.calls(PUBLISH)[0]["files"] if ".pyc" in name}

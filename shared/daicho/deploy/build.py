@@ -3,15 +3,14 @@
 Azure's own build has used the wrong Python, and gives up on an installation that takes over a minute.
 """
 
-import compileall
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
-from py_compile import PycInvalidationMode
 
 from daicho.deploy import package
 from daicho.deploy.project import BUNDLED, Project
@@ -47,9 +46,9 @@ def build_app(project: Project, also: Iterable[Path], folder: Path) -> None:
     # Azure mounts the app read-only, so every cold start would compile it again. Only the same Python can do
     # that here, and the result must not depend on the files' times, which a zip changes.
     if sysconfig.get_python_version() == PYTHON_VERSION:
-        compileall.compile_dir(
-            folder, quiet=2, stripdir=str(folder), invalidation_mode=PycInvalidationMode.UNCHECKED_HASH
-        )
+        # With -I, a PYTHONPYCACHEPREFIX of this machine cannot send the result elsewhere.
+        options = ("-qq", "-j0", "-s", str(folder), "--invalidation-mode", "unchecked-hash")
+        subprocess.run([sys.executable, "-I", "-m", "compileall", *options, folder], check=False)
 
 
 def _check_runs_the_app(project: Project, names: list[Path]) -> None:
