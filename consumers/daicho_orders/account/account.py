@@ -342,7 +342,7 @@ class Account:
 
     def twins_of(self, request: Refund) -> dict[str, Decimal]:
         """Returns the dashboard's refunds that this request may only be reporting, as ids and amounts."""
-        if request.at_the_gateway or request.request.made_outside:
+        if request.at_the_gateway or request.request.made_outside or request.fact.after_cancellation:
             return {}
         others = (refund for refund in self.refunds if refund.may_be_reported_by(request))
         found = {refund.fact.id: refund.request.amount for refund in others}
