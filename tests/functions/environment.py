@@ -47,7 +47,7 @@ def prepared():
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not installed.exists():
-            pip = (python, "-m", "pip", "install", "--quiet")
+            pip = (python, "-m", "pip", "install", "--quiet", "--no-compile")
             _run(base, "-m", "venv", "--clear", venv)
             _run(*pip, "--upgrade", "--target", worker, *_WORKER)
             _run(*pip, "--no-deps", "--requirement", requirements)

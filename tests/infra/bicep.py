@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
@@ -13,15 +15,33 @@ from tests.toolbox import CACHE, ROOT, missing
 
 _COMPILED = CACHE / "templates"
 _INPUTS = ("**/*.bicep", "generated/*.json")
+_TEMPLATES = ("main", "subscriptions", "vault", "log-tables", "modules/watch-access")
+
+
+def compiled(name, infra=ROOT / "infra"):
+    """The template that `infra/NAME.bicep` gives. A warning is an error."""
+    return _compiled_together(infra, _TEMPLATES if infra == ROOT / "infra" else (name,))[name]
 
 
 @cache
-def compiled(name, infra=ROOT / "infra"):
-    """The template that `infra/NAME.bicep` gives. A warning is an error."""
+def _compiled_together(infra, names):
+    """Starting the compiler takes most of its time, so the templates are made modules of one file."""
     inputs = sorted(path for pattern in _INPUTS for path in infra.glob(pattern))
-    template, diagnostics = build(infra / f"{name}.bicep", inputs)
+    with TemporaryDirectory() as folder:
+        copy = shutil.copytree(infra, Path(folder) / "infra")
+        modules = (_as_a_module(f"m{number}", copy, name) for number, name in enumerate(names))
+        (source := copy / "together.bicep").write_text("".join(modules))
+        template, diagnostics = build(source, [source, *inputs])
     assert not diagnostics, diagnostics
-    return template
+    resources = template["resources"]
+    made = {each["name"]: each for each in (resources.values() if isinstance(resources, dict) else resources)}
+    return {name: made[f"m{number}"]["properties"]["template"] for number, name in enumerate(names)}
+
+
+def _as_a_module(label, infra, name):
+    required = re.findall(r"^param (\w+) [^=\n]+$", (infra / f"{name}.bicep").read_text(), re.MULTILINE)
+    params = ", ".join(f"{parameter}: any('')" for parameter in required)
+    return f"module {label} '{name}.bicep' = {{ name: '{label}', params: {{ {params} }} }}\n"
 
 
 def build(source, inputs):

@@ -45,8 +45,12 @@ def assert_figures(daicho, day):
     )
 
 
-@pytest.mark.parametrize("storage", ["embedded", "azurite"])
-@pytest.mark.parametrize("day", DAYS, ids=lambda day: day.name)
+# The function app's own test takes the first day through Azurite.
+@pytest.mark.parametrize(
+    ("day", "storage"),
+    [(DAYS[0], "embedded"), (DAYS[1], "embedded"), (DAYS[1], "azurite")],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_a_day_gives_its_figures_and_sent_again_changes_only_the_duplicate_count(
     daicho, request, day, storage
 ):
