@@ -344,22 +344,27 @@ class Account:
         """Returns the dashboard's refunds that this request may only be reporting, as ids and amounts."""
         if request.at_the_gateway or request.request.made_outside or request.fact.after_cancellation:
             return {}
-        others = (refund for refund in self.refunds if refund.may_be_reported_by(request))
-        found = {refund.fact.id: refund.request.amount for refund in others}
+        if not (candidates := self.not_yet_compared_with(request)):
+            return {}
+        worth = valuation.worth_alone(self._order, request)
+        ruled_out = {other.fact.id for other in self.refunds if other.came_to_nothing_for(request)}
+        ruled_out |= self.reported_refund_ids
+        return {id_: amount for id_, amount in candidates.items() if amount == worth and id_ not in ruled_out}
+
+    def not_yet_compared_with(self, request: Refund) -> dict[str, Decimal]:
+        """Returns the dashboard's refunds of which nobody has said whether they are this request."""
+        found = {other.fact.id: other.request.amount for other in self.refunds if other.request.made_outside}
         if request.request.already_made:
             found |= {refund.id: refund.amount for refund in self._refunds_of_a_surplus()}
-        if not found:
-            return {}
-        reported = (refund for refund in self.refunds if refund.is_wanted and not refund.request.made_outside)
-        ruled_out = {refund.at_the_gateway.id for refund in reported if refund.at_the_gateway}
-        matches = (fact.data(Match) for fact in self._order.facts_of(MATCH))
-        ruled_out |= {match.refund_id for match in matches if match.purpose == request.operation}
-        worth = valuation.worth_alone(self._order, request)
-        return {
-            id_: amount
-            for id_, amount in found.items()
-            if amount and amount == worth and id_ not in ruled_out
-        }
+        matches = (fact.data(Match) for fact in self._order.facts_of(MATCH)) if found else ()
+        compared = {match.refund_id for match in matches if match.purpose == request.operation}
+        return {id_: amount for id_, amount in found.items() if amount and id_ not in compared}
+
+    @property
+    def reported_refund_ids(self) -> set[str]:
+        """A report of the shop's stands for each of these refunds at the gateway."""
+        reports = (refund for refund in self.refunds if refund.is_wanted and not refund.request.made_outside)
+        return {refund.at_the_gateway.id for refund in reports if refund.at_the_gateway}
 
     def _refunds_of_a_surplus(self) -> Iterator[SeenRefund]:
         """Daicho took these for repayments unasked, because an amendment had replaced their payment."""

@@ -60,11 +60,11 @@ class Refund:
         """Says whether the gateway's refund that it stands for has failed."""
         return self.at_the_gateway is not None and self.at_the_gateway.status is RefundStatus.FAILED
 
-    def may_be_reported_by(self, other: "Refund") -> bool:
-        """Says whether this is a refund from the gateway's dashboard that the other could stand for."""
+    def came_to_nothing_for(self, other: "Refund") -> bool:
+        """Says whether this is a refund from the gateway's dashboard that the other need not stand for."""
         # A shop that says that it has made a refund may not know yet that it failed.
-        came_to_nothing = not other.request.already_made if self.has_failed else self.is_finished
-        return self.request.made_outside and (self.grant is not None or not came_to_nothing)
+        is_over = not other.request.already_made if self.has_failed else self.is_finished
+        return self.request.made_outside and self.grant is None and is_over
 
     @property
     def by_line(self) -> Counter[int]:

@@ -80,10 +80,10 @@ def _is_the_balance(entry: Entry) -> bool:
 def _about_a_request(stored: StoredOrder, entry: Entry, answer: Answer) -> Next:
     account = account_of(stored)
     refund = account.refund(stored.operations[entry.subject].instance)
-    # Another answer may have claimed the one that this entry names. It then asks again.
-    for twin, amount in account.twins_of(refund).items():
-        if f" {twin}," in entry.reason:
-            is_the_same = answer.action is Action.RESOLVE
+    is_the_same = answer.action is Action.RESOLVE
+    for twin, amount in account.not_yet_compared_with(refund).items():
+        # Another report may have claimed the one that this entry names. The request then goes on by itself.
+        if f" {twin}," in entry.reason and not (is_the_same and twin in account.reported_refund_ids):
             replaces = {refund.fact.instance: amount} if is_the_same else {}
             _add(stored, MATCH, twin, Match(twin, refund.operation, is_the_same, replaces), answer)
     return Next.RUN_AGAIN

@@ -10,6 +10,7 @@ from daicho_orders.account import account_of
 from daicho_orders.domain import paths
 from tests.harness import a_cancellation, an_order
 from tests.orders.account.samples import (
+    CARD,
     a_payment,
     a_refund,
     a_shipment,
@@ -118,6 +119,32 @@ def test_an_answer_stands_though_a_later_report_has_taken_the_requests_lines(str
 
     assert shop.entries(cause="refund refused") == []
     assert (credited(shop), account_of(shop.ledger.read("A-1")).lines[0].called_off) == (3, 2)
+
+
+def test_an_answer_stands_though_the_refund_that_it_is_about_has_failed_since(stripe_shop, account, charged):
+    shop, account.refund_status = stripe_shop, "pending"
+    made = account.refund_in_dashboard(charged, 100)
+    fulfil(shop, a_refund(amount="1.00"))
+    account.fail_refund(made)
+    look(shop)
+
+    resolve(shop, "unexplained refund", reference="the same")
+
+    assert (causes(shop), len(account.refunds), balance(shop)) == (["refund failed"], 1, -1)
+
+
+def test_an_answer_stands_though_another_report_had_claimed_its_refund_for_a_while(make_stripe_shop, account):
+    shop = make_stripe_shop(refund_approval_above={"GBP": 1})
+    fulfil(shop, an_order(payment=CARD))
+    made = account.refund_in_dashboard(next(iter(account.intents)), 100)
+    look(shop)
+    fulfil(shop, a_refund(amount="1.00"))
+    shop.submit(a_refund(made, amount="1.00"))
+    shop.operator().approve(entry_for(shop, "unexplained refund"))
+    after_order.withdraw(shop.system, BY, "A-1", "refund", made)
+    shop.work()
+
+    assert "unexplained refund" not in causes(shop)
 
 
 def test_a_refund_owes_nothing_of_a_payment_that_a_cancellation_has_yet_to_read(stripe_shop, account):
