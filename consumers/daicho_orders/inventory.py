@@ -28,15 +28,29 @@ def reserve(job: OrderJob, stock: Stock, own_stock: OwnStock | None) -> Outcome:
     if not goods:
         return Skipped(Phrase("no goods"))
     earlier = _earlier_reservations(job, stock)
+    while short := _hold(stock, own_stock, earlier, key, goods):
+        # A stalled worker may have reserved for a superseded version meanwhile. Those goods are this order's.
+        known, earlier = earlier, _earlier_reservations(job, stock)
+        if all(Counter(held) <= Counter(known.get(old_key)) for old_key, held in earlier.items()):
+            return Declined(OrderReason.OUT_OF_STOCK, first_ten(short))
+    return Done(Phrase("reserved {n:,} units", n=sum(goods.values())))
+
+
+def _hold(
+    stock: Stock,
+    own_stock: OwnStock | None,
+    earlier: dict[str, dict[str, int]],
+    key: str,
+    goods: dict[str, int],
+) -> list[str]:
+    """Returns the SKUs that are short, even with what the earlier reservations hold."""
     short = _take_over(own_stock, earlier, key, goods) if earlier and own_stock else stock.reserve(key, goods)
     if short and not own_stock and all(any(sku in held for held in earlier.values()) for sku in short):
         # A shop's service cannot pass goods on, and may be short only of what this order holds.
         for old_key in earlier:
             stock.release(old_key)
-        short = stock.reserve(key, goods)
-    if short:
-        return Declined(OrderReason.OUT_OF_STOCK, first_ten(short))
-    return Done(Phrase("reserved {n:,} units", n=sum(goods.values())))
+        return stock.reserve(key, goods)
+    return short
 
 
 def _earlier_reservations(job: OrderJob, stock: Stock) -> dict[str, dict[str, int]]:
