@@ -367,9 +367,11 @@ class Account:
         return {refund.at_the_gateway.id for refund in reports if refund.at_the_gateway}
 
     def _refunds_of_a_surplus(self) -> Iterator[SeenRefund]:
-        """Daicho took these for repayments unasked, because an amendment had replaced their payment."""
-        facts = self._order.facts_of(MATCH)
-        assumed = {fact.id for fact in facts if fact.origin.event_type == GATEWAY}
+        """Daicho takes these for repayments unasked, because an amendment has replaced their payment."""
+        facts, replaced = self._order.facts_of(MATCH), self._order.terms.replaced_payments
+        assumed = {seen.id for reading in self.readings if reading.id in replaced for seen in reading.refunds}
+        assumed -= {fact.id for kind in (MATCH, GATEWAY) for fact in self._order.facts_of(kind)}
+        assumed |= {fact.id for fact in facts if fact.origin.event_type == GATEWAY}
         assumed -= {fact.id for fact in facts if (match := fact.data(Match)).is_the_same and match.purpose}
         for refund in (refund for reading in self.readings for refund in reading.refunds):
             if refund.id in assumed and refund.status is not RefundStatus.FAILED:

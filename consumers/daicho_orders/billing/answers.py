@@ -186,6 +186,8 @@ def _record(stored: StoredOrder, answer: Answer, settled: ByHand) -> None:
         stored.index_by_time()
         settled = replace(settled, received=account_of(stored).total(MovementKind.RECEIVED, settled.currency))
     _add(stored, BY_HAND, answer.reference or f"waiver-{len(stored.facts_of(BY_HAND)) + 1}", settled, answer)
+    if settled.waived:
+        notices.credit_what_can_repay_nothing(stored)
 
 
 def _add(stored: StoredOrder, kind: str, fact_id: str, data: object, answer: Answer) -> None:

@@ -32,7 +32,7 @@ def take_note(
             break
         _take_in(stored, strangers)
     if payment.refunds:
-        _credit_what_can_repay_nothing(stored)
+        credit_what_can_repay_nothing(stored)
     return is_new or len(stored.facts) > facts
 
 
@@ -115,7 +115,7 @@ def _take_in(stored: StoredOrder, strangers: list[Movement]) -> None:
         credit(stored, refund.id, refund.amount)
 
 
-def _credit_what_can_repay_nothing(stored: StoredOrder) -> None:
+def credit_what_can_repay_nothing(stored: StoredOrder) -> None:
     """A refund is in question only while there is a debt, or a record by hand, that it could stand for."""
     account = account_of(stored)
     refunds = account.payment.refunds if account.payment else ()

@@ -364,3 +364,29 @@ def test_a_refund_that_is_dropped_and_wanted_again_during_an_attempt_still_reach
     shop.wait(minutes=5)
 
     assert "GBP 2.00 is owed" in entry_for(shop, "refund by hand").reason
+
+
+def test_a_refund_in_the_dashboard_is_credited_once_the_debt_that_it_could_repay_is_waived(
+    stripe_shop, account, charged
+):
+    shop = stripe_shop
+    fulfil(shop, a_payment("3.00"))
+    account.refund_in_dashboard(charged, 100)
+    look(shop)
+
+    shop.operator().resolve(entry_for(shop, "surplus payment"), waive=True)
+
+    assert causes(shop) == []
+    shop.work()
+    assert (credited(shop), balance(shop)) == (1, 0)
+
+
+def test_a_report_may_be_of_a_replaced_payments_refund_that_billing_has_only_just_read(stripe_shop, account):
+    shop, first = stripe_shop, account.authorise(900)
+    account.shop_captures(first, 900)
+    account.refund_in_dashboard(first)
+    shop.operator().pause("refund-part")
+    fulfil(shop, an_order(payment={"kind": "capture", "id": first}), an_order(version=2, payment=CARD))
+    shop.submit(a_refund("mug", amount="4.50", already_made=True))
+
+    assert shop.submit(a_refund("double payment", amount="9.00", already_made=True)).admission == "refund"
