@@ -477,6 +477,24 @@ def test_a_stalled_worker_reserves_no_more_for_a_cancelled_order_that_keeps_its_
     assert [sku for sku in skus if not shop.available(sku)] == [skus[0]]
 
 
+def test_an_amendment_is_not_short_of_what_a_stalled_worker_reserves_for_the_same_order(shop, monkeypatch):
+    shop.count({"MUG": 3})
+    shop.submit(an_order())
+    shop.system.steps.begin("reserve-stock", shop.take("reserve-stock"))
+    shop.submit(an_order(version=2, lines=[{"sku": "MUG", "quantity": 3, "unit_price": "4.50"}]))
+    stock = shop.adapters.stock
+
+    def reserve_after_the_stalled_worker(key, goods):
+        monkeypatch.undo()
+        assert stock.reserve(inventory.reservation_key("A-1", "v1"), {"MUG": 2}) == []
+        return stock.reserve(key, goods)
+
+    monkeypatch.setattr(stock, "reserve", reserve_after_the_stalled_worker)
+    shop.wait(minutes=10)
+
+    assert (shop.state(), shop.available("MUG")) == (State.COMPLETED, 0)
+
+
 def test_a_stalled_worker_reserves_nothing_once_a_return_has_been_restocked(shop):
     shop.submit(an_order())
     shop.system.steps.begin("reserve-stock", shop.take("reserve-stock"))
