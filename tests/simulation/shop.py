@@ -253,7 +253,7 @@ class Shop:
             self._pay_the_shop(order)
         if self._makes_a_mistake(0.3):
             scheduler.log("unpaid payment reported", payment_id)
-            scheduler.after(
+            self._soon(
                 scheduler.span(1, MINUTE), partial(self._send, Paid(order.order_id, payment_id, total))
             )
         return Payment("awaiting", payment_id, due=due)
@@ -263,7 +263,7 @@ class Shop:
         instalments = ((), (), (total,), (total,), (half, total - half), (half,), (total, half))
         for amount in self._random.choice(instalments):
             report = partial(self._report_payment, order.order_id, amount)
-            self._scheduler.after(self._scheduler.span(0.05, 20 * MINUTE), report)
+            self._soon(self._scheduler.span(0.05, 20 * MINUTE), report)
 
     def _report_payment(self, order_id, amount):
         paid = Paid(order_id, f"bank-{next(self._numbers)}", amount)
@@ -323,13 +323,13 @@ class Shop:
             lines = self._returned_lines(payment.order_id) if scheduler.chance(0.4) else ()
             refund_id = made.id if scheduler.chance(0.4) else f"back-{next(self._numbers)}"
             report = Refund(payment.order_id, refund_id, lines, amount, scheduler.chance(0.5), made.id)
-            scheduler.after(scheduler.span(0.05, 5 * MINUTE), partial(self._send, report))
+            self._soon(scheduler.span(0.05, 5 * MINUTE), partial(self._send, report))
 
     def _report(self, report, mistyped):
         """A mistake is sent beside the report, with which it then conflicts, or else in its place."""
         scheduler = self._scheduler
         if self._makes_a_mistake(0.15):
-            scheduler.after(scheduler.span(0.05, MINUTE), partial(self._send, mistyped))
+            self._soon(scheduler.span(0.05, MINUTE), partial(self._send, mistyped))
             self.mistakes.append(mistyped)
         elif self._makes_a_mistake(0.25):
             self._corrections.append((mistyped, report))
@@ -358,7 +358,7 @@ class Shop:
         if self._scheduler.chance(0.15):
             self._scheduler.log("sent under a new id", meant.order_id)
             again = replace(meant, is_reversed=True) if isinstance(meant, Placed) else meant
-            self._scheduler.after(self._scheduler.span(0.05, 3 * MINUTE), partial(self._post, again))
+            self._soon(self._scheduler.span(0.05, 3 * MINUTE), partial(self._post, again))
 
     def _post(self, meant, event_id=None):
         event_id = event_id or f"e-{next(self._numbers)}"
