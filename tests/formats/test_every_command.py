@@ -577,6 +577,17 @@ def test_an_order_in_flight_is_amended_until_billing_begins(old):
     assert_changed_by(old, total([{("taken", sale.id): 21 - sale.kept}, mugs_back(sale.mugs - 7)]))
 
 
+def test_a_discount_on_a_line_is_a_change_to_the_money_of_an_order_that_was_billed(old):
+    (sale,) = in_flight(old, ["at-documents"])
+    placed = old.placed(sale.id)
+    lines = [line | {"discount": "1"} for line in placed["lines"]]
+
+    assert old.send("OrderAmended", placed | {"version": 9, "lines": lines}) == "too_late"
+
+    (entry,) = (entry for entry in old.shop.entries(cause="late amendment") if entry.order_id == sale.id)
+    assert "billing was attempted" in entry.reason
+
+
 def test_an_order_in_flight_is_cancelled(old):
     sales = in_flight(old, IN_FLIGHT[:3])
     for sale in sales:

@@ -129,10 +129,13 @@ class OrderAdmitter(Admitter):
 
 def _as_billed(known: OrderView, order: Order) -> Order:
     """An amendment does not change the money merely because it is now read in another way."""
-    if known.is_accepted and known.terms.before_format_3 and known.attempted(CHARGE):
-        first_read = as_first_read(known, order)
-        return first_read if _keeps_goods_and_money(known, first_read) else order
-    return order
+    if not (known.is_accepted and known.terms.before_format_3 and known.attempted(CHARGE)):
+        return order
+    lines = (order.pooled or order).lines
+    if known.terms.from_format_1 and any(line.discount or line.tax for line in lines):
+        return order  # format 1 passed over these, so they may be just what the amendment changes
+    first_read = as_first_read(known, order)
+    return first_read if _keeps_goods_and_money(known, first_read) else order
 
 
 def _passed_by(known: OrderView, order: Order) -> bool:
