@@ -154,7 +154,9 @@ class Answers:
             purpose = next((report.operation for report in suggested), THE_REST if model.reason else purpose)
         if purpose:
             return Answer(
-                Action.RESOLVE, {"reference": "the same"}, partial(model.explain, refund_id, purpose)
+                Action.RESOLVE,
+                {"reference": "the same"},
+                partial(model.call_it_a_repayment, refund_id, purpose),
             )
         return Answer(Action.APPROVE, deed=partial(model.call_it_a_refund, refund_id))
 

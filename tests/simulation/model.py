@@ -172,6 +172,11 @@ class OrderModel:
         if purposes.get(refund_id) in (None, "", "surplus"):
             self.update(purposes=purposes | {refund_id: purpose})
 
+    def call_it_a_repayment(self, refund_id, purpose):
+        """A person says what it has repaid, so it counts for that from this moment."""
+        self.explain(refund_id, purpose)
+        self.update(in_question=self.known.in_question - {refund_id})
+
     def call_it_a_refund(self, refund_id):
         """A person says that it repays nothing. On a cancelled order there is nothing left to credit."""
         self.own_refunds.add(refund_id)

@@ -25,6 +25,12 @@ _OF_THE_BALANCE = (questions.SURPLUS, questions.LATE, questions.OTHER_CURRENCY, 
 
 
 def take_answer(stored: StoredOrder, entry: Entry, answer: Answer) -> Next | None:
+    if next_step := _enter(stored, entry, answer):
+        notices.credit_what_can_repay_nothing(stored)
+    return next_step
+
+
+def _enter(stored: StoredOrder, entry: Entry, answer: Answer) -> Next | None:
     if entry.cause == UNEXPLAINED and answer.action is not Action.DISCARD:
         if answer.amount or answer.waive or answer.needless:
             return None
@@ -186,8 +192,6 @@ def _record(stored: StoredOrder, answer: Answer, settled: ByHand) -> None:
         stored.index_by_time()
         settled = replace(settled, received=account_of(stored).total(MovementKind.RECEIVED, settled.currency))
     _add(stored, BY_HAND, answer.reference or f"waiver-{len(stored.facts_of(BY_HAND)) + 1}", settled, answer)
-    if settled.waived:
-        notices.credit_what_can_repay_nothing(stored)
 
 
 def _add(stored: StoredOrder, kind: str, fact_id: str, data: object, answer: Answer) -> None:

@@ -366,19 +366,44 @@ def test_a_refund_that_is_dropped_and_wanted_again_during_an_attempt_still_reach
     assert "GBP 2.00 is owed" in entry_for(shop, "refund by hand").reason
 
 
-def test_a_refund_in_the_dashboard_is_credited_once_the_debt_that_it_could_repay_is_waived(
-    stripe_shop, account, charged
+@pytest.mark.parametrize(
+    "end_the_debt",
+    [
+        lambda shop: shop.operator().resolve(entry_for(shop, "surplus payment"), waive=True),
+        lambda shop: shop.operator().discard(entry_for(shop, "surplus payment")),
+        lambda shop: after_order.withdraw(shop.system, BY, "A-1", "payment", "bank-1"),
+    ],
+    ids=["waived", "discarded", "withdrawn"],
+)
+def test_a_refund_in_the_dashboard_is_credited_once_the_debt_that_it_could_repay_is_gone(
+    stripe_shop, account, charged, end_the_debt
 ):
     shop = stripe_shop
     fulfil(shop, a_payment("3.00"))
     account.refund_in_dashboard(charged, 100)
     look(shop)
 
-    shop.operator().resolve(entry_for(shop, "surplus payment"), waive=True)
+    end_the_debt(shop)
 
     assert causes(shop) == []
     shop.work()
     assert (credited(shop), balance(shop)) == (1, 0)
+
+
+def test_a_refund_in_the_dashboard_is_credited_once_another_is_known_to_have_repaid_the_debt(
+    stripe_shop, account, charged
+):
+    shop = stripe_shop
+    fulfil(shop, a_payment("3.00"))
+    repayment, _ = (account.refund_in_dashboard(charged, 300) for _ in range(2))
+    look(shop)
+    (entry,) = (entry for entry in shop.entries() if entry.reason.startswith(repayment))
+
+    shop.operator().resolve(entry, reference="the surplus")
+
+    assert causes(shop) == []
+    shop.work()
+    assert (credited(shop), balance(shop)) == (3, 0)
 
 
 def test_a_report_may_be_of_a_replaced_payments_refund_that_billing_has_only_just_read(stripe_shop, account):
