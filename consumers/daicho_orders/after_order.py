@@ -24,7 +24,6 @@ from daicho_orders.account.records import BY_HAND, PAYMENT, REFUND, SHIPMENT, By
 from daicho_orders.account.refunds import CannotRefund, Refund
 from daicho_orders.billing.answers import owed_for, payable
 from daicho_orders.billing.charge import CHARGE
-from daicho_orders.billing.notices import credit_what_can_repay_nothing
 from daicho_orders.domain.facts import PaymentReceived, RefundedLine, RefundRequest, units
 from daicho_orders.intake import facts
 from daicho_orders.reading.numbers import is_sign_of, parse_number
@@ -186,7 +185,6 @@ def withdraw(
 
     def act(stored: StoredOrder, origin: Origin) -> None:
         stored.withdraw_fact(_to_withdraw(stored, kind, report_id.strip(), origin))
-        credit_what_can_repay_nothing(stored)
 
     operator = system.operator(by, rehearsal=True) if rehearsal else recovery.operator(system, by)
     # A shipment's id can be its tracking number, which the journal would keep for good.

@@ -3,7 +3,7 @@
 from daicho.domain.text import Phrase
 from daicho.engine.flow import Flow, Step
 from daicho_orders import inventory, shipments
-from daicho_orders.billing import answers, give_back, grants, payments, questions
+from daicho_orders.billing import answers, give_back, grants, notices, payments, questions
 from daicho_orders.billing.charge import CHARGE
 from daicho_orders.billing.give_back import REFUND, REFUND_PART
 from daicho_orders.documents import tasks as documents
@@ -45,6 +45,7 @@ FLOW = Flow(
     Step(NOTIFY_REFUND, side=True, each=grants.granted, after=[ISSUE_RETURN], despite_cancellation=True),
     cancelling_needs_approval=lambda order: order.attempted(ISSUE) or shipments.shipped(order) != "no",
     why_cancelling_needs_approval=Phrase("the documents were attempted, so goods may have left"),
+    conclusions=[notices.credit_what_can_repay_nothing],
     questions=[questions.questions, shipments.questions, documents.questions],
     answers=[answers.take_answer, shipments.take_answer],
     expected_by=shipments.expected_by,

@@ -23,14 +23,8 @@ def _task(name, verb, event):
 INSPECT = _task("inspect-order", "inspect", "OrderInspected")
 AWARD = _task("award-points", "award", "PointsAwarded")
 REVOKE = _task("revoke-points", "revoke", "PointsRevoked")
-LONGER_FLOW = Flow(
-    *FLOW.steps,
-    Step(INSPECT, after=[ISSUE]),
-    Step(AWARD, after=[CHARGE], undo=REVOKE, side=True),
-    cancelling_needs_approval=FLOW.cancelling_needs_approval,
-    questions=FLOW.questions,
-    answers=FLOW.answers,
-    expected_by=FLOW.expected_by,
+LONGER_FLOW = FLOW.with_steps(
+    Step(INSPECT, after=[ISSUE]), Step(AWARD, after=[CHARGE], undo=REVOKE, side=True)
 )
 
 

@@ -25,12 +25,6 @@ _OF_THE_BALANCE = (questions.SURPLUS, questions.LATE, questions.OTHER_CURRENCY, 
 
 
 def take_answer(stored: StoredOrder, entry: Entry, answer: Answer) -> Next | None:
-    if next_step := _enter(stored, entry, answer):
-        notices.credit_what_can_repay_nothing(stored)
-    return next_step
-
-
-def _enter(stored: StoredOrder, entry: Entry, answer: Answer) -> Next | None:
     if entry.cause == UNEXPLAINED and answer.action is not Action.DISCARD:
         if answer.amount or answer.waive or answer.needless:
             return None

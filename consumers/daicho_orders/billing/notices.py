@@ -31,8 +31,6 @@ def take_note(
         if not (strangers := list(_strangers(stored))):
             break
         _take_in(stored, strangers)
-    if payment.refunds:
-        credit_what_can_repay_nothing(stored)
     return is_new or len(stored.facts) > facts
 
 
@@ -117,10 +115,12 @@ def _take_in(stored: StoredOrder, strangers: list[Movement]) -> None:
 
 def credit_what_can_repay_nothing(stored: StoredOrder) -> None:
     """A refund is in question only while there is a debt, or a record by hand, that it could stand for."""
+    if stored.reason or not stored.facts_of(GATEWAY):
+        return
     account = account_of(stored)
     refunds = account.payment.refunds if account.payment else ()
     of_the_sale = {seen.id for seen in refunds if not seen.tag}  # one with a tag is Daicho's own
-    for notice in () if stored.reason else account.unexplained[:_REFUNDS_AT_ONCE]:
+    for notice in account.unexplained[:_REFUNDS_AT_ONCE]:
         could_repay = account.owed_back(notice.currency) or account.paid_back_by_hand(notice.currency)
         if notice.about in of_the_sale and not could_repay:
             credit(stored, notice.about, notice.amount)

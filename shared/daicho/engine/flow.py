@@ -285,12 +285,14 @@ class Flow:
         *listed: Step,
         cancelling_needs_approval: Callable[[Any], bool] = lambda order: False,
         why_cancelling_needs_approval: str = Phrase("too much has happened to undo it unasked"),
+        conclusions: Sequence[Callable[[Any], None]] = (),
         questions: Sequence[Callable[[Any], Iterable[Question]]] = (),
         answers: Sequence[Callable[[Any, Entry, Answer], Next | None]] = (),
         expected_by: Callable[[Any], datetime | None] = lambda order: None,
     ) -> None:
-        """`questions` are asked of a subject with news. `answers` are offered each approval, resolution
-        and discard, and return None for an entry that is not theirs.
+        """After each change to a subject with news, `conclusions` add the facts that follow from it, and
+        `questions` are asked about the rest. `answers` are offered each approval, resolution and discard,
+        and return None for an entry that is not theirs.
         A completed order is overdue at `expected_by`.
         """
         self.model: type[BaseModel] | None = None
@@ -298,6 +300,7 @@ class Flow:
         self.causes: Mapping[str, Cause] = {}
         self.why_cancelling_needs_approval = as_written(why_cancelling_needs_approval)
         self.cancelling_needs_approval = cancelling_needs_approval
+        self.conclusions = conclusions
         self.questions = questions
         self.answers = answers
         self.expected_by = expected_by

@@ -406,6 +406,27 @@ def test_a_refund_in_the_dashboard_is_credited_once_another_is_known_to_have_rep
     assert (credited(shop), balance(shop)) == (3, 0)
 
 
+def test_a_refund_in_the_dashboard_is_credited_once_a_refused_one_has_covered_the_debt(
+    stripe_shop, account, charged
+):
+    shop, account.refund_status = stripe_shop, "pending"
+    fulfil(shop, a_refund(amount="4.00"))
+    account.fail_refund(account.refunds[0]["id"])
+    account.refund_status = "succeeded"
+    account.refund_in_dashboard(charged, 700)
+    look(shop)
+    shop.operator().approve(entry_for(shop, "unexplained refund"))
+    shop.work()
+    account.refund_in_dashboard(charged, 100)
+    look(shop)
+
+    shop.operator().discard(entry_for(shop, "refund refused"))
+
+    assert "unexplained refund" not in causes(shop)
+    shop.work()
+    assert credited(shop) == 5
+
+
 def test_a_report_may_be_of_a_replaced_payments_refund_that_billing_has_only_just_read(stripe_shop, account):
     shop, first = stripe_shop, account.authorise(900)
     account.shop_captures(first, 900)
