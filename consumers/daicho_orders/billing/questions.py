@@ -12,7 +12,7 @@ from daicho_orders.account.records import GATEWAY, PAYMENT, Notice
 from daicho_orders.billing.notices import REFUNDED_OUTSIDE, repayment
 from daicho_orders.billing.wording import where_it_came_from
 from daicho_orders.domain.reasons import REFUND_BY_HAND, REFUND_FAILED
-from daicho_orders.ports.payments import PAYMENT_DISPUTED
+from daicho_orders.ports.payments import PAYMENT_DISPUTED, DisputeStatus
 from daicho_orders.stored import OrderView
 
 SURPLUS = Cause("surplus payment")
@@ -127,15 +127,18 @@ def _about_an_open_payment(order: OrderView, account: Account) -> Iterator[Quest
 
 
 def _about_disputes(order: OrderView, account: Account) -> Iterator[Question]:
-    # Format 2 stored a notice of the first, and its entry goes by that.
-    notices = (fact for fact in order.facts_of(GATEWAY) if fact.data(Notice).cause == PAYMENT_DISPUTED)
-    first_subject = next((f"{GATEWAY} {fact.number}" for fact in notices), "dispute 1")
-    disputes = (movement for movement in account.movements if movement.kind is MovementKind.DISPUTED)
-    for number, dispute in enumerate(disputes, 1):
-        if dispute.state is MovementState.OPEN:
-            reason = Phrase("the customer disputes {id}. Answer that at the gateway", id=dispute.id)
-            subject = first_subject if number == 1 else f"dispute {number}"
-            yield Question(subject, GATEWAY, PAYMENT_DISPUTED, reason, _NOTED)
+    """A dispute's id may be learnt late, so its entry goes by its payment and its place among that one's."""
+    # Format 2 stored a notice of a payment's first, and its entry goes by that.
+    notices = {f"{GATEWAY} {fact.number}": fact.data(Notice) for fact in order.facts_of(GATEWAY)}
+    of_format_2 = {
+        (notice.about, 1): subject for subject, notice in notices.items() if notice.cause == PAYMENT_DISPUTED
+    }
+    for payment in account.readings:
+        for number, dispute in enumerate(payment.disputes, 1):
+            if dispute.status is DisputeStatus.OPEN:
+                reason = Phrase("the customer disputes {id}. Answer that at the gateway", id=dispute.id)
+                subject = of_format_2.get((payment.id, number), f"dispute {number} of {payment.id}")
+                yield Question(subject, GATEWAY, PAYMENT_DISPUTED, reason, _NOTED)
 
 
 def _about_refunds_at_the_gateway(order: OrderView, account: Account) -> Iterator[Question]:

@@ -436,3 +436,19 @@ def test_a_report_may_be_of_a_replaced_payments_refund_that_billing_has_only_jus
     shop.submit(a_refund("mug", amount="4.50", already_made=True))
 
     assert shop.submit(a_refund("double payment", amount="9.00", already_made=True)).admission == "refund"
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["the replaced payment first", "the replaced payment last"])
+def test_each_payments_dispute_has_an_entry_of_its_own(stripe_shop, account, step):
+    shop, payments = stripe_shop, [account.authorise(900), account.authorise(900)]
+    for version, payment in enumerate(payments, 1):
+        account.shop_captures(payment, 900)
+        shop.submit(an_order(version=version, payment={"kind": "capture", "id": payment}))
+    shop.work()
+
+    for payment in payments[::step]:
+        dispute = account.dispute(payment)
+        look(shop)
+        (entry,) = (entry for entry in shop.entries() if entry.reason.startswith("the customer disputes"))
+        assert dispute in entry.reason
+        shop.operator().resolve(entry, reference="answered")
