@@ -370,10 +370,11 @@ class Standing:
         """Says whether the goods may leave unasked."""
         if self.disputed(DisputeStatus.OPEN) or self.disputed(DisputeStatus.LOST):
             return False
-        if self.order.payment.kind == "on_delivery" or not self.order.total:
+        if self.order.payment.kind == "on_delivery":
             return True
         asked_back = sum(value.money for value in self.foreseen.values() if value)
-        return self.owed() >= 0 and not (asked_back >= self.remainder.left.money and self.goods.never_left)
+        is_all_asked_back = self.order.total and asked_back >= self.remainder.left.money
+        return self.owed() >= 0 and not (is_all_asked_back and self.goods.never_left)
 
     # Goods
 
