@@ -72,9 +72,9 @@ class Shop:
         self._world.direct.adapters.own_stock.count(quantities, at(-MINUTE), 0)
         for order_id in self.order_ids:
             begin = self._sell_as_usual if self._world.is_ordinary else self._begin
-            scheduler.after(scheduler.span(0.5, 6 * MINUTE), partial(begin, order_id))
+            self._soon(scheduler.span(0.5, 6 * MINUTE), partial(begin, order_id))
         for _ in range(3 * ("counts" in self._world.features)):
-            scheduler.after(scheduler.span(5, 15 * MINUTE), partial(self._count, self._random.choice(SKUS)))
+            self._soon(scheduler.span(5, 15 * MINUTE), partial(self._count, self._random.choice(SKUS)))
 
     def send_again(self, order_id):
         for event_id, meant in list(self.sent.items()):
@@ -107,7 +107,7 @@ class Shop:
             if (feature is None or feature in features) and scheduler.chance(probability):
                 # A shipment or a return mostly comes well after its order.
                 soonest = 20 if feature in ("shipments", "refunds") and scheduler.chance(0.6) else 0.05
-                scheduler.after(scheduler.span(soonest, within), send)
+                self._soon(scheduler.span(soonest, within), send)
 
     def _sell_as_usual(self, order_id):
         """The customer pays in full and on time, and then all the goods leave."""
@@ -119,11 +119,11 @@ class Shop:
         elif way in ("bank", "on delivery"):
             payment = Payment("awaiting" if way == "bank" else "on_delivery")
             paid = Paid(order_id, f"bank-{next(self._numbers)}", order.total)
-            scheduler.after(2 * MINUTE if way == "bank" else 15 * MINUTE, partial(self._send, paid))
+            self._soon(2 * MINUTE if way == "bank" else 15 * MINUTE, partial(self._send, paid))
         else:
             payment = self._payment(order, {way: 1})
         self._send(replace(order, payment=payment))
-        scheduler.after(10 * MINUTE, partial(self._send, Shipped(order_id, "box", {}, "T")))
+        self._soon(10 * MINUTE, partial(self._send, Shipped(order_id, "box", {}, "T")))
 
     def _lose_patience(self, order_id):
         """The worst moment for a change is while a worker is stalled, so make it a likely one."""
@@ -143,7 +143,7 @@ class Shop:
             self._soon(scheduler.span(1, 3 * MINUTE), change)
 
     def _soon(self, delay, action):
-        """It may come after the faults have stopped, so the run must wait for it."""
+        """What the shop does later may come after the faults have stopped, so the run must wait for it."""
 
         def act():
             self.under_way -= 1
