@@ -45,7 +45,7 @@ FLOW = Flow(
     Step(NOTIFY_REFUND, side=True, each=grants.granted, after=[ISSUE_RETURN], despite_cancellation=True),
     cancelling_needs_approval=lambda order: order.attempted(ISSUE) or shipments.shipped(order) != "no",
     why_cancelling_needs_approval=Phrase("the documents were attempted, so goods may have left"),
-    conclusions=[notices.credit_what_can_repay_nothing],
+    conclusions=[notices.explain_refunds],
     questions=[questions.questions, shipments.questions, documents.questions],
     answers=[answers.take_answer, shipments.take_answer],
     expected_by=shipments.expected_by,

@@ -14,7 +14,7 @@ from daicho_orders.account.readings import payment_id_of
 from daicho_orders.account.records import TAG_OF_THE_REST
 from daicho_orders.backup.return_invoices import take_in_return_invoices
 from daicho_orders.billing.gateway import gateway_of
-from daicho_orders.billing.notices import store_reading, take_note
+from daicho_orders.billing.notices import take_note
 from daicho_orders.billing.payments import TAKEN_BY_DAICHO
 from daicho_orders.domain import paths
 from daicho_orders.domain.reasons import OrderReason
@@ -34,12 +34,10 @@ def look_back(system: OrderSystem, stored: StoredOrder) -> None:
             payment = system.gateways.named(gateway_of(stored, system.gateways)).look_up(payment_id)
     take_in_return_invoices(stored, system.adapters.files, payment)
     if payment:
-        store_reading(stored, payment, system.gateways.ledger_id)
+        take_note(stored, payment, system.gateways.ledger_id)
     ask_each_task(system, stored)
     found.cancelled = found.cancelled or _why_it_was_cancelled(system, stored, found, payment)
     restored.record_findings(stored)
-    if payment:  # the account explains a refund by how the order is now known to stand
-        take_note(stored, payment, system.gateways.ledger_id)
 
 
 def _why_it_was_cancelled(

@@ -17,27 +17,15 @@ from daicho_orders.stored import OrderView, StoredOrder
 REFUNDED_OUTSIDE = Cause("refunded outside Daicho")
 
 _REFUNDS_AT_ONCE = 8
-"""So many fit in one transaction with the work that they start. That work reads the payment again."""
+"""So many fit in one transaction with the work that they start. The next ones follow as that work is done."""
 
 
 def take_note(
     stored: StoredOrder, payment: PaymentRecord, ledger_id: str, *, in_a_task: bool = False
-) -> bool:
-    """Says whether the payment showed anything new."""
+) -> None:
+    """Stores what the payment shows. The flow's conclusions then explain its refunds."""
     if not stored.is_accepted or payment.id not in (payment_id_of(stored), *stored.terms.replaced_payments):
-        return False
-    facts, is_new = len(stored.facts), store_reading(stored, payment, ledger_id, in_a_task=in_a_task)
-    for _ in range(_REFUNDS_AT_ONCE if payment.refunds else 0):
-        if not (strangers := list(_strangers(stored))):
-            break
-        _take_in(stored, strangers)
-    return is_new or len(stored.facts) > facts
-
-
-def store_reading(
-    stored: StoredOrder, payment: PaymentRecord, ledger_id: str, *, in_a_task: bool = False
-) -> bool:
-    """Says whether the reading is new. It leaves the payment's refunds for `take_note` to explain."""
+        return
     known, own_id = stored_readings(stored), payment_id_of(stored)
     readings = with_reading(stored, known, payment, is_ours=payment.is_for(ledger_id, stored.id))
     if readings != known:
@@ -47,7 +35,17 @@ def store_reading(
         stored.observe(OBSERVATION, readings, is_news=is_news)
         if _lost_disputes(readings) > _lost_disputes(known):
             stored.index_by_time()  # the books find an order by the months in which it matters to them
-    return readings != known
+
+
+def explain_refunds(stored: StoredOrder) -> None:
+    """Says what each refund at the gateway is, as far as the account shows that by now."""
+    if not any(reading.refunds for reading in account_of(stored).readings):
+        return
+    for _ in range(_REFUNDS_AT_ONCE):
+        if not (strangers := list(_strangers(stored))):
+            break
+        _take_in(stored, strangers)
+    _credit_what_can_repay_nothing(stored)
 
 
 def _lost_disputes(readings: tuple[Reading, ...]) -> int:
@@ -113,9 +111,9 @@ def _take_in(stored: StoredOrder, strangers: list[Movement]) -> None:
         credit(stored, refund.id, refund.amount)
 
 
-def credit_what_can_repay_nothing(stored: StoredOrder) -> None:
+def _credit_what_can_repay_nothing(stored: StoredOrder) -> None:
     """A refund is in question only while there is a debt, or a record by hand, that it could stand for."""
-    if stored.reason or not stored.facts_of(GATEWAY):
+    if stored.reason:
         return
     account = account_of(stored)
     refunds = account.payment.refunds if account.payment else ()

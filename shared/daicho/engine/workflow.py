@@ -20,7 +20,7 @@ def apply_plan(stored: StoredSubject) -> None:
     if stored.is_held and cancellation.is_due(stored):
         restored.assume_attempts(stored)
     cancellation.begin_if_due(stored)
-    if stored.row.news and not stored.is_held:
+    if stored.row.news:
         for conclude in stored.flow.conclusions:
             conclude(stored)
     planned = plan(stored.flow, stored)

@@ -7,6 +7,7 @@ import pytest
 from daicho.domain.outcomes import Permanent
 from daicho_orders import after_order
 from daicho_orders.account import account_of
+from daicho_orders.billing import payment_news
 from daicho_orders.domain import paths
 from tests.harness import a_cancellation, an_order
 from tests.orders.account.samples import (
@@ -452,3 +453,18 @@ def test_each_payments_dispute_has_an_entry_of_its_own(stripe_shop, account, ste
         (entry,) = (entry for entry in shop.entries() if entry.reason.startswith("the customer disputes"))
         assert dispute in entry.reason
         shop.operator().resolve(entry, reference="answered")
+
+
+def test_a_refund_in_the_dashboard_that_overtakes_billing_is_credited_when_billing_ends(stripe_shop, account):
+    shop, payment = stripe_shop, account.authorise(900)
+    shop.operator().pause("issue-documents")
+    shop.submit(an_order(payment={"kind": "capture", "id": payment}))
+    shop.system.steps.handle("reserve-stock", shop.take("reserve-stock"))
+    attempt = shop.system.steps.begin("charge-payment", shop.take("charge-payment"))
+    outcome = shop.system.steps.perform(attempt)
+    account.refund_in_dashboard(payment, 200)
+    payment_news.look_for_news(shop.system)
+
+    shop.system.steps.finish(attempt, outcome)
+
+    assert (causes(shop), len(refund_ids(shop))) == (["refunded outside Daicho"], 1)
