@@ -58,7 +58,8 @@ class Bookkeeper:
             if isinstance(report.meant, Shipped) and self._scheduler.errand.purpose == "erase":
                 model.untracked.add(fact.instance)
             return
-        is_noticed = fact.kind == "match" and fact.origin.event_type == "gateway" and not model.reason
+        is_cancelled = model.reason or fact.after_cancellation  # one commit may cancel and then take it in
+        is_noticed = fact.kind == "match" and fact.origin.event_type == "gateway" and not is_cancelled
         if is_noticed and fact.id in known.refunds_of_surplus - {part.made_as for part in known.by_hand}:
             model.explain(fact.id, "surplus")  # a later cancellation has no part in it
         if fact.kind not in ("payment", "shipment", "refund"):
