@@ -14,7 +14,7 @@ from daicho_orders.account.readings import payment_id_of
 from daicho_orders.account.records import TAG_OF_THE_REST
 from daicho_orders.billing import grants, happened, payments
 from daicho_orders.billing.gateway import Gateways, OrderPayment, next_poll
-from daicho_orders.billing.wording import where_it_came_from
+from daicho_orders.billing.wording import how_it_failed, where_it_came_from
 from daicho_orders.domain.reasons import REFUND_BY_HAND, REFUND_FAILED, UNKNOWN_PAYMENT
 from daicho_orders.ports.payments import PAYMENT_DISPUTED, PaymentRecord, PaymentStatus, RefundStatus
 from daicho_orders.stored import OrderJob, OrderView
@@ -186,10 +186,9 @@ def _left_to_a_person(job: OrderJob, account: Account, owed: Money) -> Decision:
             "do not repay the {money} that is owed. It waits for the dispute's outcome", money=owed
         )
         return Decision(PAYMENT_DISPUTED, detail).settled_by(Action.REPLAY, Action.RESOLVE)
-    for movement in account.movements:
-        if movement.purpose == name and movement.state is MovementState.FAILED:
-            detail = Phrase("{id}, of {money}. Repay it in another way", id=movement.id, money=owed)
-            return Decision(REFUND_FAILED, detail)
+    failures = (refund for refund in account.movements if refund.state is MovementState.FAILED)
+    if failed := [refund.id for refund in failures if refund.purpose == name]:
+        return Decision(REFUND_FAILED, how_it_failed(failed, owed))
     if job.order.terms.payment_kind == "on_delivery" and account.to_pay_back(name) < owed.amount:
         detail = Phrase(
             "{money} is owed if the carrier has collected it. No such payment has been reported", money=owed

@@ -10,7 +10,7 @@ from daicho_orders.account.movement import Channel, Movement, MovementKind, Move
 from daicho_orders.account.readings import payment_id_of
 from daicho_orders.account.records import GATEWAY, PAYMENT, Notice
 from daicho_orders.billing.notices import REFUNDED_OUTSIDE, repayment
-from daicho_orders.billing.wording import where_it_came_from
+from daicho_orders.billing.wording import how_it_failed, where_it_came_from
 from daicho_orders.domain.reasons import REFUND_BY_HAND, REFUND_FAILED
 from daicho_orders.ports.payments import PAYMENT_DISPUTED, DisputeStatus
 from daicho_orders.stored import OrderView
@@ -62,12 +62,7 @@ def _shop_owes(order: OrderView, account: Account, owed: Money) -> Question:
         refund.id for refund in failures if refund.purpose and not account.paid_back_for(refund.purpose)
     ]
     if failed and not is_overpaid:
-        reason = Phrase(
-            "{ids} failed after it had been made, so {money} is owed. Repay it in another way",
-            ids=first_ten(failed),
-            money=owed,
-        )
-        return Question(subject, PAYMENT, REFUND_FAILED, reason, actions, recurs=True)
+        return Question(subject, PAYMENT, REFUND_FAILED, how_it_failed(failed, owed), actions, recurs=True)
     reason = Phrase(
         "{money} is owed to the customer. {places}. Give it back",
         money=owed,

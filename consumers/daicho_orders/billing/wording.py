@@ -1,7 +1,7 @@
 """Says where an order's money is, for the entries that leave it to a person."""
 
 from daicho.domain.outcomes import first_ten
-from daicho.domain.text import Phrase
+from daicho.domain.text import Money, Phrase
 from daicho_orders.account import Account
 from daicho_orders.account.movement import Channel, Movement, MovementKind, MovementState
 from daicho_orders.account.movements import SHOPS_WORD
@@ -11,6 +11,15 @@ def where_it_came_from(account: Account, currency: str) -> Phrase | None:
     """The latest payment comes first."""
     payments = [_payment(payment) for payment in reversed(account.counted(MovementKind.RECEIVED, currency))]
     return Phrase("Received: {payments}", payments=first_ten(payments)) if payments else None
+
+
+def how_it_failed(refund_ids: list[str], owed: Money) -> Phrase:
+    """What is owed may be more or less than these refunds were for."""
+    return Phrase(
+        "{ids} failed after it had been made, so {money} is owed. Repay it in another way",
+        ids=first_ten(refund_ids),
+        money=owed,
+    )
 
 
 def _payment(payment: Movement) -> Phrase:

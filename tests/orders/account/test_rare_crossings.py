@@ -468,3 +468,15 @@ def test_a_refund_in_the_dashboard_that_overtakes_billing_is_credited_when_billi
     shop.system.steps.finish(attempt, outcome)
 
     assert (causes(shop), len(refund_ids(shop))) == (["refunded outside Daicho"], 1)
+
+
+def test_an_entry_does_not_give_what_is_owed_as_the_amount_of_a_failed_refund(stripe_shop, account, charged):
+    shop, account.refund_status = stripe_shop, "pending"
+    fulfil(shop, a_payment("3.00"))
+    cancel(shop)
+    account.fail_refund(refund_id := account.refunds[0]["id"])
+
+    look(shop)
+
+    reason = entry_for(shop, "refund failed").reason
+    assert f"{refund_id} failed after it had been made, so GBP 12.00 is owed" in reason
