@@ -480,3 +480,14 @@ def test_an_entry_does_not_give_what_is_owed_as_the_amount_of_a_failed_refund(st
 
     reason = entry_for(shop, "refund failed").reason
     assert f"{refund_id} failed after it had been made, so GBP 12.00 is owed" in reason
+
+
+def test_an_order_does_not_wait_for_money_that_its_replaced_payment_has_brought(stripe_shop, account):
+    shop, first = stripe_shop, account.authorise(900)
+    account.shop_captures(first, 900)
+    placed = an_order(payment={"kind": "capture", "id": first})
+
+    shop.submit(placed, an_order(version=2, payment={"kind": "awaiting"}))
+    shop.work()
+
+    assert (shop.state(), causes(shop), balance(shop)) == ("completed", [], 0)
