@@ -8,6 +8,7 @@ import json
 import re
 import signal
 from collections import Counter
+from datetime import timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -21,6 +22,7 @@ from daicho.domain.outcomes import Permanent
 from daicho.engine.store.formats import FORMAT
 from daicho.runtime.worker import Worker
 from daicho_orders import ORDERS
+from daicho_orders.account import account_of
 from daicho_orders.domain.events import INBOUND
 from tests.formats.releases import RELEASES, effects
 from tests.formats.stored import WHY
@@ -568,6 +570,16 @@ def test_an_order_in_flight_is_refunded_in_part(old):
     expected = total(return_a_mug(old, sale) for sale in in_flight(old))
     old.finish()
     assert_changed_by(old, expected)
+
+
+def test_a_refund_after_the_upgrade_is_not_in_an_earlier_instruction_though_its_clock_is_behind(old):
+    (sale,) = in_flight(old, ["at-confirmation"])
+    instructed_at = old.shop.ledger.read(sale.id).operation("issue-documents").started_at
+    old.shop.clock.move_to(instructed_at - timedelta(seconds=1))
+
+    return_a_mug(old, sale)
+
+    assert account_of(old.shop.ledger.read(sale.id)).instructed["MUG"] == sale.mugs
 
 
 def test_an_order_in_flight_is_amended_until_billing_begins(old):

@@ -448,6 +448,7 @@ def test_an_instruction_of_format_2_lacks_the_goods_of_a_refund_that_came_at_the
     def as_format_2_left_it(stored):
         stored.order.terms = structs.replace(stored.order.terms, before_format_3=True)
         stored.operation(Task.ISSUE_DOCUMENTS).checkpoint = None
+        stored.facts["r1"].sequence = 0
 
     refund = {"order_id": "A-1", "refund_id": "R", "lines": [{"sku": "MUG", "quantity": 1}]}
     shop.submit(an_order(), an_event("RefundRequested", refund))

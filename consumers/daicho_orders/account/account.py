@@ -442,10 +442,11 @@ class Account:
         issue, collect = order.operation(names.ISSUE), order.bill.total
         # An empty checkpoint says that this release instructed the whole order, whichever one took it in.
         at = issue.started_at if issue and order.terms.before_format_3 and issue.checkpoint is None else None
+        # A report with a sequence came after the upgrade, whatever the clock of its worker said.
         earlier = tuple(
             refund.fact.instance
             for refund in self.refunds
-            if at and refund.fact.at <= at and not refund.refusal
+            if at and not refund.fact.sequence and refund.fact.at <= at and not refund.refusal
         )
         is_on_delivery = order.terms.payment_kind == "on_delivery"
         left_out = packed(self.goods.named_by(earlier) if earlier else {})
