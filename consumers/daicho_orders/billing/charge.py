@@ -28,8 +28,7 @@ def charge(job: OrderJob, gateways: Gateways) -> Outcome:
     terms, total = job.order.terms, job.order.bill.total
     unused = [*terms.replaced_payments, *([terms.payment_id] if terms.payment_id and not total else [])]
     for payment_id in unused:
-        (gateway := OrderPayment(job, gateways)).lift(payment_id)
-        gateway.take_note()  # one that was taken may be just the money that the order would wait for
+        OrderPayment(job, gateways).lift(payment_id)
     if not total:
         return Skipped(Phrase("nothing to pay"))
     if terms.payment_id or terms.payment_kind in payments.TAKEN_BY_DAICHO:

@@ -104,6 +104,7 @@ class OrderPayment:
                 payment = self.cancel(payment)
             if payment.taken:
                 self.claimed(payment)  # news of a payment reaches only the order that it names
+        self.take_note()  # what was taken changes how much the order waits for, or gives back
 
     def _saw(self, payment: PaymentRecord) -> PaymentRecord:
         self._seen.append(payment)

@@ -57,8 +57,7 @@ def refund_part(job: OrderJob, gateways: Gateways) -> Outcome:
 
 def refund_the_rest(job: OrderJob, gateways: Gateways) -> Outcome:
     for payment_id in job.order.terms.replaced_payments:
-        (gateway := OrderPayment(job, gateways)).lift(payment_id)
-        gateway.take_note()
+        OrderPayment(job, gateways).lift(payment_id)
     if not payment_id_of(job.order):
         return _conclude(job, Phrase("no payment was made"))
     gateway, known = OrderPayment(job, gateways), account_of(job.order).payment
