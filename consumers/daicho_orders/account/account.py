@@ -255,12 +255,7 @@ class Account:
     def agreed_balance(self, currency: str) -> Decimal:
         """This leaves out the gateway's refunds that have yet to be credited or explained."""
         unexplained = {notice.about for notice in self.unexplained}
-        ids = unexplained | {
-            refund.at_the_gateway.id
-            for refund in self.refunds
-            if refund.at_the_gateway and refund.is_pending and not refund.is_credited_elsewhere
-        }
-        if not ids:
+        if not (ids := unexplained | self._awaiting_their_credit):
             return self.balance_in(currency)
         by_hand = _sum((part.amount for part in self.paid_back_by_hand(currency)), currency)
         own = self.own_refund_ids & unexplained
@@ -271,6 +266,17 @@ class Account:
             if part.channel is Channel.GATEWAY and part.id in ids
         )
         return self.balance_in(currency) - _sum(uncredited, currency)
+
+    @property
+    def _awaiting_their_credit(self) -> set[str]:
+        """Once a person has discarded the credit for a refund at the gateway, no later report holds it up."""
+        ids = {
+            refund.at_the_gateway.id
+            for refund in self.refunds
+            if refund.at_the_gateway and refund.is_pending and not refund.is_credited_elsewhere
+        }
+        found = (refund for refund in self.refunds if refund.request.made_outside and refund.fact.id in ids)
+        return ids - {refund.fact.id for refund in found if self._order.was_discarded(refund.operation)}
 
     def _unpaid_refunds(self) -> Iterator[tuple[str, Decimal]]:
         """Those that were taken off what the carrier collects come last, since they are seldom owed."""

@@ -235,6 +235,10 @@ class Subject:
     def entry_for(self, subject: str) -> Entry | None:
         return next((entry for entry in self.entries.values() if entry.subject == subject), None)
 
+    def was_discarded(self, subject: str) -> bool:
+        entry = self.entry_for(subject)
+        return entry is not None and entry.closed is not None and entry.closed.how == "discarded"
+
     @property
     def open_entries(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if not entry.closed]

@@ -491,3 +491,21 @@ def test_an_order_does_not_wait_for_money_that_its_replaced_payment_has_brought(
     shop.work()
 
     assert (shop.state(), causes(shop), balance(shop)) == ("completed", [], 0)
+
+
+def test_a_refund_in_the_dashboard_that_a_person_left_uncredited_still_counts_when_the_shop_reports_it(
+    stripe_shop, account, charged
+):
+    shop, account.refund_status = stripe_shop, "pending"
+    fulfil(shop, a_refund("first", amount="9.00"))
+    account.fail_refund(account.refunds[0]["id"])
+    account.refund_status = "succeeded"
+    account.refund_in_dashboard(charged, 900)
+    look(shop)
+    shop.operator().approve(entry_for(shop, "unexplained refund"))
+    fulfil(shop, a_refund("second", amount="9.00"))
+    shop.operator().discard(entry_for(shop, "refund refused"))
+
+    resolve(shop, "unexplained refund", reference="the same")
+
+    assert (causes(shop), balance(shop)) == (["refund refused"], 0)
