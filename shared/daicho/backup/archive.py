@@ -56,6 +56,8 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
     files: int
     app: str = PLAIN_ORDERS
     """This names the application. The releases that did not say had no other."""
+    earlier_tombstones: dict[str, bytes] | None = None
+    """These were there before it read the first table. The releases that did not say left that to clocks."""
 
 
 class Writer:
@@ -75,8 +77,8 @@ class Writer:
         self._zip.writestr(_FILES + name, content)
         self._files += 1
 
-    def finish(self, exported_at: datetime, app: str) -> Manifest:
-        manifest = Manifest(FORMAT, exported_at, self._tables, self._files, app)
+    def finish(self, exported_at: datetime, app: str, earlier_tombstones: dict[str, bytes]) -> Manifest:
+        manifest = Manifest(FORMAT, exported_at, self._tables, self._files, app, earlier_tombstones)
         self._zip.writestr(_MANIFEST, json.format(json.encode(manifest)))
         return manifest
 

@@ -68,6 +68,9 @@ class Backup:
         contents = self.for_each_file(lambda name: self.keeper(name).read(name), names)
         return ((name, content) for name, content in zip(names, contents, strict=True) if content is not None)
 
+    def tombstones(self) -> dict[str, bytes]:
+        return dict(self.read_files(self.file_names([paths.ERASED])))
+
     # Restoring
 
     def what_the_target_has(self) -> str | None:

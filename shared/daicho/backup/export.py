@@ -25,12 +25,13 @@ def export(system: System, path: Path, *, tables_only: bool = False) -> Manifest
 def export_to(system: System, archive: Writer, *, tables_only: bool = False) -> Manifest:
     backup, started_at = Backup.of(system), system.clock.now()
     prepare(system)
+    earlier_tombstones = backup.tombstones()
     folders = () if tables_only else backup.folders
     is_embedded = isinstance(system.ledger.table, SqliteTable)
     names = (_from_home if is_embedded else _from_azure)(backup, folders, archive)
     for name, content in backup.read_files(names):
         archive.add_file(name, content)
-    return archive.finish(started_at, system.ownership.owner() or system.app.name)
+    return archive.finish(started_at, system.ownership.owner() or system.app.name, earlier_tombstones)
 
 
 def prepare(system: System) -> None:

@@ -19,7 +19,7 @@ class Tombstones:
     """These are the tombstones since the export. An export holds those that were left while it ran."""
 
     def __init__(self, backup: Backup, archive: Archive) -> None:
-        self._files, self._since = backup.system.adapters.files, keys.instant(archive.manifest.exported_at)
+        self._files, self._manifest = backup.system.adapters.files, archive.manifest
         self._names = set(backup.file_names([paths.ERASED]))
         for name in (name for name in archive.files if name.startswith(paths.ERASED)):
             if name not in self._names:
@@ -27,7 +27,11 @@ class Tombstones:
                 self._names.add(name)
 
     def has(self, name: str) -> bool:
-        return name in self._names and (self._files.read(name) or b"").decode() >= self._since
+        if name not in self._names or not (left_at := self._files.read(name)):
+            return False
+        if (earlier := self._manifest.earlier_tombstones) is None:
+            return left_at.decode() >= keys.instant(self._manifest.exported_at)
+        return left_at != earlier.get(name)
 
 
 def files_are_lost(backup: Backup, archive: Archive) -> bool:

@@ -12,13 +12,12 @@ from msgspec import DecodeError, Struct, json
 from daicho.backup.archive import BadArchive, Line, Manifest, writing
 from daicho.backup.backup import Backup
 from daicho.backup.export import prepare, whole_subjects
-from daicho.domain import paths
 from daicho.engine.store import keys
 from daicho.ports import Files, Row
 from daicho.runtime.wiring import System
 
 FOLDER = "exports"
-_TOMBSTONES, _CONTENTS = "tombstones", "contents"
+_EARLIER_TOMBSTONES, _TOMBSTONES, _CONTENTS = "earlier-tombstones", "tombstones", "contents"
 
 
 class Contents(Struct, frozen=True):
@@ -30,7 +29,8 @@ class Contents(Struct, frozen=True):
 
 
 def parts(system: System) -> list[str]:
-    return [*(part for table in _tables(system).values() for part in table), _TOMBSTONES, _CONTENTS]
+    of_tables = (part for table in _tables(system).values() for part in table)
+    return [_EARLIER_TOMBSTONES, *of_tables, _TOMBSTONES, _CONTENTS]
 
 
 def _tables(system: System) -> dict[str, list[str]]:
@@ -47,12 +47,16 @@ def write_part(system: System, began_at: datetime, part: str) -> None:
     with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=1) as packed:
         if part == _CONTENTS:
             packed.write(json.encode(Contents(system.ownership.owner() or system.app.name, _tables(system))))
-        elif part == _TOMBSTONES:
+        elif part in (_EARLIER_TOMBSTONES, _TOMBSTONES):
             prepare(system)
-            packed.write(json.encode(dict(backup.read_files(backup.file_names([paths.ERASED])))))
+            packed.write(json.encode(backup.tombstones()))
         else:
             packed.writelines(json.encode(Line(*row[:3])) + b"\n" for row in _rows(system, part))
-    system.adapters.backups.replace(_name(began_at, part), content.getvalue())
+    store, name = system.adapters.backups, _name(began_at, part)
+    if part == _EARLIER_TOMBSTONES:
+        store.create(name, content.getvalue())  # a slow second run may have read them after the tables
+    else:
+        store.replace(name, content.getvalue())
 
 
 def _rows(system: System, part: str) -> Iterable[Row]:
@@ -85,22 +89,27 @@ def fetch(store: Files, path: Path, day: date | None, zone: tzinfo) -> Manifest:
         raise BadArchive(f"The backup storage has no finished export of {day}. It has those of {days}.")
     try:
         contents = json.decode(_read(store, _name(exported_at, _CONTENTS)), type=Contents)
-        tombstones = json.decode(_read(store, _name(exported_at, _TOMBSTONES)), type=dict[str, bytes])
+        earlier = _read_tombstones(store, _name(exported_at, _EARLIER_TOMBSTONES))
+        tombstones = _read_tombstones(store, _name(exported_at, _TOMBSTONES))
         for name, began_at, part in listed:  # whoever was erased on a later day stays erased too
             if part == _TOMBSTONES and began_at > exported_at:
-                tombstones |= json.decode(_read(store, name), type=dict[str, bytes])
+                tombstones |= _read_tombstones(store, name)
         with writing(path) as archive:
             for table, table_parts in contents.tables.items():
                 archive.add_table(table, _lines(store, (_name(exported_at, part) for part in table_parts)))
             for name, content in tombstones.items():
                 archive.add_file(name, content)
-            return archive.finish(exported_at, contents.app)
+            return archive.finish(exported_at, contents.app, earlier)
     except (DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise BadArchive(f"That export is damaged: {error}. Name another day.") from None
 
 
 def _lines(store: Files, names: Iterable[str]) -> Iterator[Line]:
     return (json.decode(line, type=Line) for name in names for line in _read(store, name).splitlines())
+
+
+def _read_tombstones(store: Files, name: str) -> dict[str, bytes]:
+    return json.decode(_read(store, name), type=dict[str, bytes])
 
 
 def _read(store: Files, name: str) -> bytes:

@@ -1,6 +1,7 @@
 """Removes a subject's personal data. A resend is still a duplicate, and a late cancellation still works."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from daicho.domain import paths
@@ -71,12 +72,12 @@ class Eraser:
         # After a lost reply, `latest` may hold what has arrived since, which is not to be erased.
         (erased, idle), latest = self._ledger.change(owner_id, drop_details)
         if erased:
-            if action == "erase":  # what was purged is simply purged again after a restore
-                self._leave_tombstone(paths.erased_order(owner_id))
-            self._remove_copies(idle, erased)
-            latest = self._redact_facts(latest)
-            payloads = _payloads(idle)
-            self._ledger.change(owner_id, lambda stored: _forget(stored, payloads), latest)
+            # What was purged is simply purged again after a restore.
+            with self._tombstone(paths.erased_order(owner_id)) if action == "erase" else nullcontext():
+                self._remove_copies(idle, erased)
+                latest = self._redact_facts(latest)
+                payloads = _payloads(idle)
+                self._ledger.change(owner_id, lambda stored: _forget(stored, payloads), latest)
         return erased
 
     def erase_payload(self, entry: Entry, name: str, by: Actor) -> bool:
@@ -88,8 +89,8 @@ class Eraser:
             return closed is not None
 
         if signed := self._ledger.change(entry.owner, sign).result:
-            self._leave_tombstone(paths.erased_payload(name))
-            self._files.delete(name)
+            with self._tombstone(paths.erased_payload(name)):
+                self._files.delete(name)
         return signed
 
     def erase_remark(self, owner_id: str, by: Actor) -> None:
@@ -100,11 +101,17 @@ class Eraser:
                 request.remark = None
                 stored.sign(by, "erase", origin=request.origin, detail=Phrase("the cancellation's remark"))
 
-        self._leave_tombstone(paths.erased_remark(owner_id))
-        self._ledger.change(owner_id, drop)
+        with self._tombstone(paths.erased_remark(owner_id)):
+            self._ledger.change(owner_id, drop)
 
-    def _leave_tombstone(self, name: str) -> None:
-        """Writes it among the files, because they can outlive the ledger."""
+    @contextmanager
+    def _tombstone(self, name: str) -> Iterator[None]:
+        """Leaves it among the files, because they can outlive the ledger.
+
+        It is renewed at the end, because an export that began meanwhile may hold what had not yet gone.
+        """
+        self._files.replace(name, keys.instant(self._ledger.clock.now()).encode())
+        yield
         self._files.replace(name, keys.instant(self._ledger.clock.now()).encode())
 
     def _remove_copies(self, stored: StoredSubject, erased: Erased) -> None:

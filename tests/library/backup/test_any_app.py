@@ -185,3 +185,50 @@ def test_a_ledger_that_lost_its_apps_name_is_not_taken_for_the_orders(make_bench
     table.commit(SYSTEM, [Write(row.key, None) for row in table.query(SYSTEM, APPLICATION)])
 
     assert bench.system.ownership.owner() is None
+
+
+@pytest.mark.parametrize("tables_only", [False, True])
+def test_an_erasure_stands_though_its_clock_was_behind_the_exports(make_bench, path, tables_only):
+    bench = make_bench(CARDS)
+    bench.send(ANN, BOB)
+    export(bench.system, path, tables_only=tables_only)
+    bench.clock.advance(seconds=-8)
+    assert bench.system.eraser.erase("m1", BY)
+    rewrite(bench, "ledger")
+    restored(bench, path)
+    assert (bench.subject("m1").details, bench.subject("m2").details) == (None, BOB)
+
+
+@pytest.mark.parametrize("tables_only", [False, True])
+def test_an_erasure_before_the_export_spares_what_came_after_it_though_its_clock_was_ahead(
+    make_bench, path, tables_only
+):
+    bench = make_bench(CARDS)
+    bench.clock.advance(seconds=8)
+    assert bench.system.eraser.erase("m1", BY)
+    bench.clock.advance(seconds=-8)
+    bench.send(ANN)
+    export(bench.system, path, tables_only=tables_only)
+    rewrite(bench, "ledger")
+    restored(bench, path)
+    assert bench.subject("m1").details == ANN
+
+
+def test_an_erasure_stands_though_the_export_began_in_the_middle_of_it(make_bench, path, monkeypatch):
+    bench = make_bench(CARDS)
+    bench.send(ANN)
+    files = bench.system.adapters.files
+    delete = files.delete
+
+    def export_first(name):
+        bench.clock.advance(seconds=1)
+        export(bench.system, path)
+        bench.clock.advance(seconds=1)
+        delete(name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "delete", export_first)
+        assert bench.system.eraser.erase("m1", BY)
+    rewrite(bench, "ledger")
+    restored(bench, path)
+    assert bench.system.ledger.read("m1").row.erased_at

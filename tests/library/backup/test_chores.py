@@ -59,9 +59,11 @@ def causes(bench):
     return [entry.cause for entry in bench.entries()]
 
 
-def test_an_older_export_restores_without_whoever_was_erased_since(bench, make_bench, fetch):
+@pytest.mark.parametrize("skew", [0, -8], ids=["by a true clock", "by a clock that is behind"])
+def test_an_older_export_restores_without_whoever_was_erased_since(bench, make_bench, fetch, skew):
     first_day = bench.clock.now().date()
     bench.advance(seconds=1)
+    bench.clock.advance(seconds=skew)
     assert bench.system.eraser.erase("m1", BY)
     bench.advance(days=1)
     restored(new := make_bench(), fetch(first_day))
