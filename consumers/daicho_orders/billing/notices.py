@@ -45,7 +45,7 @@ def explain_refunds(stored: StoredOrder) -> None:
         if not (strangers := list(_strangers(stored))):
             break
         _take_in(stored, strangers)
-    _credit_what_can_repay_nothing(stored)
+    _settle_what_can_repay_nothing(stored)
 
 
 def _lost_disputes(readings: tuple[Reading, ...]) -> int:
@@ -111,17 +111,19 @@ def _take_in(stored: StoredOrder, strangers: list[Movement]) -> None:
         credit(stored, refund.id, refund.amount)
 
 
-def _credit_what_can_repay_nothing(stored: StoredOrder) -> None:
+def _settle_what_can_repay_nothing(stored: StoredOrder) -> None:
     """A refund is in question only while there is a debt, or a record by hand, that it could stand for."""
-    if stored.reason:
-        return
     account = account_of(stored)
-    refunds = account.payment.refunds if account.payment else ()
-    of_the_sale = {seen.id for seen in refunds if not seen.tag}  # one with a tag is Daicho's own
+    # One with a tag is Daicho's own.
+    payment_of = {seen.id: paid for paid in account.readings for seen in paid.refunds if not seen.tag}
     for notice in account.unexplained[:_REFUNDS_AT_ONCE]:
         could_repay = account.owed_back(notice.currency) or account.paid_back_by_hand(notice.currency)
-        if notice.about in of_the_sale and not could_repay:
+        if could_repay or notice.about not in payment_of:
+            continue
+        if payment_of[notice.about] is account.payment and not stored.reason:
             credit(stored, notice.about, notice.amount)
+        else:  # there is no sale left to credit
+            _add(stored, MATCH, notice.about, repayment(stored, notice))
 
 
 def credit(stored: StoredOrder, refund_id: str, amount: Decimal) -> None:

@@ -509,3 +509,21 @@ def test_a_refund_in_the_dashboard_that_a_person_left_uncredited_still_counts_wh
     resolve(shop, "unexplained refund", reference="the same")
 
     assert (causes(shop), balance(shop)) == (["refund refused"], 0)
+
+
+def test_a_cancelled_orders_refund_is_no_longer_in_question_once_a_lost_dispute_has_ended_the_debt(
+    stripe_shop, account, charged
+):
+    shop = stripe_shop
+    fulfil(shop, a_payment("3.00"))
+    account.refund_in_dashboard(charged, 100)
+    account.dispute(charged)
+    look(shop)
+    cancel(shop)
+    after_order.withdraw(shop.system, BY, "A-1", "payment", "bank-1")
+    assert "unexplained refund" in causes(shop)
+
+    account.lose_dispute(charged)
+    look(shop)
+
+    assert (causes(shop), balance(shop)) == (["dispute lost"], 1)
