@@ -105,7 +105,10 @@ class Records:
             self._on_version(model, head.order.origin.event_id)
         if head.observed.get("payments") != before.observed.get("payments"):
             self._bookkeeper.on_readings(model, head.observed["payments"])
-        for fact in rows(keys.FACT, Fact):
+        facts = rows(keys.FACT, Fact)
+        # A refund that is found at the gateway follows from all else that the commit has done.
+        found = [fact for fact in facts if fact.kind == "refund" and fact.origin.event_type == "gateway"]
+        for fact in (fact for fact in facts if fact not in found):
             self._bookkeeper.on_fact(model, fact, next(filter(None, meant), None))
         if head.cancellation != before.cancellation:
             self._on_request(model, head.cancellation, before)
@@ -113,6 +116,8 @@ class Records:
             self._on_closing(model, entry)
         for operation in operations:
             self._bookkeeper.on_operation(model, operation)
+        for fact in found:
+            self._bookkeeper.on_fact(model, fact, None)
         if head.order and head.order.reason and not model.reason:
             self._on_cancellation(model, head.order.reason)
         self._bookkeeper.on_entries(model, entries)
