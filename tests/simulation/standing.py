@@ -181,7 +181,7 @@ class Standing:
         if report.made_as in self.gateway_refunds or whole.units_for(request.lines) is None:
             return []
         if request.already_made:
-            of_surplus = self.refunds_of_surplus - failed
+            of_surplus = self.refunds_of_surplus - (failed - self.purposes.keys())
             found = (*found, *(self.gateway_refunds[refund_id] for refund_id in of_surplus))
         return [other.id for other in found if other.amount == amount and other.id not in spoken_for]
 

@@ -375,13 +375,13 @@ class Account:
     def _refunds_of_a_surplus(self) -> Iterator[SeenRefund]:
         """Daicho takes these for repayments unasked, because an amendment has replaced their payment."""
         facts, replaced = self._order.facts_of(MATCH), self._order.terms.replaced_payments
-        assumed = {seen.id for reading in self.readings if reading.id in replaced for seen in reading.refunds}
+        surplus = (seen for reading in self.readings if reading.id in replaced for seen in reading.refunds)
+        assumed = {seen.id for seen in surplus if seen.status is not RefundStatus.FAILED}
         assumed -= {fact.id for kind in (MATCH, GATEWAY) for fact in self._order.facts_of(kind)}
+        # One that was counted stays, since a shop that reports it may not know yet that it has failed.
         assumed |= {fact.id for fact in facts if fact.origin.event_type == GATEWAY}
         assumed -= {fact.id for fact in facts if (match := fact.data(Match)).is_the_same and match.purpose}
-        for refund in (refund for reading in self.readings for refund in reading.refunds):
-            if refund.id in assumed and refund.status is not RefundStatus.FAILED:
-                yield refund
+        return (seen for reading in self.readings for seen in reading.refunds if seen.id in assumed)
 
     @property
     def withdrawn(self) -> set[str]:

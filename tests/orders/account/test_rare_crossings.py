@@ -527,3 +527,20 @@ def test_a_cancelled_orders_refund_is_no_longer_in_question_once_a_lost_dispute_
     look(shop)
 
     assert (causes(shop), balance(shop)) == (["dispute lost"], 1)
+
+
+def test_a_late_report_may_be_of_a_replaced_payments_refund_that_has_failed_since(stripe_shop, account):
+    shop, first = stripe_shop, account.authorise(900)
+    account.shop_captures(first, 900)
+    fulfil(shop, an_order(payment={"kind": "capture", "id": first}), an_order(version=2, payment=CARD))
+    account.refund_status = "pending"
+    account.refund_in_dashboard(first, 400)
+    look(shop)
+    account.fail_refund(account.refunds[0]["id"])
+    look(shop)
+    fulfil(shop, a_refund(amount="4.00", already_made=True))
+
+    resolve(shop, "unexplained refund", reference="the same")
+
+    assert (credited(shop), balance(shop)) == (4, -13)
+    assert "GBP 4.00 is owed" in entry_for(shop, "refund failed").reason
