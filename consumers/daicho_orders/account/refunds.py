@@ -111,6 +111,8 @@ def units_alone(order: OrderView, refund: Refund) -> list[Units]:
 def _turn(refund: Refund) -> int:
     if refund.grant:
         return 0
+    if refund.fact.after_cancellation:
+        return 4  # it is only about goods, so it has no money that could put it first
     if refund.at_the_gateway or refund.request.made_outside:
         return 1
     return 2 if refund.request.already_made else 3
