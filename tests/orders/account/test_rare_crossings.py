@@ -544,3 +544,13 @@ def test_a_late_report_may_be_of_a_replaced_payments_refund_that_has_failed_sinc
 
     assert (credited(shop), balance(shop)) == (4, -13)
     assert "GBP 4.00 is owed" in entry_for(shop, "refund failed").reason
+
+
+def test_returns_to_a_cancelled_order_take_their_lines_as_they_came(shop):
+    fulfil(shop, an_order(lines=[*mugs(1, unit_price=3), *mugs(2, unit_price=4)]), a_shipment())
+    cancel(shop)
+
+    fulfil(shop, a_refund("first", lines=mugs(1, line=1, restock=True)))
+    fulfil(shop, a_refund("second", lines=mugs(1, restock=True), already_made=True))
+
+    assert [line.returned for line in account_of(shop.ledger.read("A-1")).lines] == [1, 1]
