@@ -192,7 +192,7 @@ class Reasons:
                 return not model.reason and self._has_passed(earliest + self._world.expiry)
             case "partly paid":
                 has_ended = any(payment.status not in CAN_BE_TAKEN for payment in known.payments)
-                is_partial = money_in(entry)[1] == known.received() < model.order.total
+                is_partial = money_in(entry)[1] == known.still_held < model.order.total
                 return is_partial and (has_ended or self._has_passed(model.due[0]))
             case "money is not there":
                 return not known.has_the_money

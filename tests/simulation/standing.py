@@ -323,6 +323,11 @@ class Standing:
         paid = self.received(currency) - self.paid_back(currency) + self.waived(currency)
         return (billed if currency == CURRENCY else 0) - paid
 
+    @property
+    def still_held(self):
+        """This is what was received, less what refunds and lost disputes have taken back."""
+        return max(self.received() - self.paid_back() - self.disputed(DisputeStatus.LOST), 0)
+
     def owed(self, currency=CURRENCY):
         """The shop owes this. A refund in the dashboard lowers it only once it is known what that was for."""
         return self.stray(currency) - self.balance(currency)

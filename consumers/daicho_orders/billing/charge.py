@@ -6,6 +6,7 @@ payment, whose id is in the ledger before any money moves, and every attempt sta
 
 from datetime import timedelta
 
+from daicho.domain.money import ZERO
 from daicho.domain.outcomes import Action, Decision, Declined, Done, Outcome, Permanent, Skipped, Wait
 from daicho.domain.text import Cause, Money, Phrase
 from daicho.engine.flow import Task
@@ -114,9 +115,10 @@ def _await_at_the_gateway(job: OrderJob, gateway: OrderPayment, payment: Payment
 
 
 def _partly_paid(job: OrderJob, account: Account) -> Decision:
+    """What a refund or a lost dispute has taken back does not count, so that "the rest" is the balance."""
     detail = Phrase(
         "{received} of {total:bare} came in time. Record the rest, or discard to cancel",
-        received=account.money(account.received),
+        received=account.money(max(job.order.bill.total - account.balance, ZERO)),
         total=account.money(job.order.bill.total),
     )
     return Decision(PARTLY_PAID, detail).settled_by(Action.REPLAY, Action.DISCARD).until("payment")

@@ -554,3 +554,18 @@ def test_returns_to_a_cancelled_order_take_their_lines_as_they_came(shop):
     fulfil(shop, a_refund("second", lines=mugs(1, restock=True), already_made=True))
 
     assert [line.returned for line in account_of(shop.ledger.read("A-1")).lines] == [1, 1]
+
+
+@pytest.mark.parametrize(("lost", "left"), [(400, "5.00"), (900, "0.00")])
+def test_money_that_a_dispute_has_taken_back_is_not_counted_as_paid_in_time(stripe_shop, account, lost, left):
+    shop, first = stripe_shop, account.authorise(900)
+    account.shop_captures(first, 900)
+    account.dispute(first, lost)
+    account.lose_dispute(first)
+    placed = an_order(payment={"kind": "capture", "id": first})
+    shop.submit(placed, an_order(version=2, payment={"kind": "awaiting"}))
+    shop.work()
+
+    skip(shop, days=30)
+
+    assert f"GBP {left} of 9.00 came in time" in entry_for(shop, "partly paid").reason
