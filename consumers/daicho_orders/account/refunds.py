@@ -84,8 +84,9 @@ def refunds_of(
 ) -> list[Refund]:
     """Returns them in the turn in which they take their share.
 
-    Those that are granted come first, then those whose money has gone, and then the earliest requests. So the
-    shares do not depend on which worker is quickest. Those whose instances are in `too_much` take no lines.
+    Those that are granted come first, then those whose money has gone, then the earliest requests, and last
+    the returns to a cancelled order. So the shares do not depend on which worker is quickest. Those whose
+    instances are in `too_much` take no lines.
     """
     refunds = [_refund(order, fact) for fact in order.facts_of(REFUND)]
     _link_to_the_gateway(order, refunds, readings)
