@@ -31,6 +31,7 @@ _CAN_BE_CANCELLED = (PaymentStatus.OPEN, PaymentStatus.AWAITING, PaymentStatus.D
 def refund_part(job: OrderJob, gateways: Gateways) -> Outcome:
     gateway = payment = None
     try:
+        _look_at_replaced_payments(job, gateways)
         if payment_id_of(job.order):
             payment = (gateway := OrderPayment(job, gateways)).look_up()
             gateway.take_note()
@@ -56,8 +57,7 @@ def refund_part(job: OrderJob, gateways: Gateways) -> Outcome:
 
 
 def refund_the_rest(job: OrderJob, gateways: Gateways) -> Outcome:
-    for payment_id in job.order.terms.replaced_payments:
-        OrderPayment(job, gateways).lift(payment_id)
+    _look_at_replaced_payments(job, gateways)
     if not payment_id_of(job.order):
         return _conclude(job, Phrase("no payment was made"))
     gateway, known = OrderPayment(job, gateways), account_of(job.order).payment
@@ -89,6 +89,12 @@ def is_waiting_for_the_customer(order: OrderView) -> bool:
     if refund.waiting_for == "payment":
         return bool(account.payment and account.payment.status is PaymentStatus.AWAITING)
     return bool(account.paid_back_for(refund.name)) and not owed_by_hand(order, refund.name)
+
+
+def _look_at_replaced_payments(job: OrderJob, gateways: Gateways) -> None:
+    """What is owed depends on them too, and news of their refunds and disputes may not have come yet."""
+    for payment_id in job.order.terms.replaced_payments:
+        OrderPayment(job, gateways).lift(payment_id)
 
 
 def _closed(job: OrderJob, gateway: OrderPayment, payment: PaymentRecord) -> PaymentRecord:

@@ -569,3 +569,19 @@ def test_money_that_a_dispute_has_taken_back_is_not_counted_as_paid_in_time(stri
     skip(shop, days=30)
 
     assert f"GBP {left} of 9.00 came in time" in entry_for(shop, "partly paid").reason
+
+
+@pytest.mark.parametrize("is_heard_first", [True, False])
+def test_a_replaced_payments_refund_is_not_made_again_when_the_shop_names_it(
+    stripe_shop, account, is_heard_first
+):
+    shop, first = stripe_shop, account.authorise(900)
+    account.shop_captures(first, 900)
+    fulfil(shop, an_order(payment={"kind": "capture", "id": first}), an_order(version=2, payment=CARD))
+    refund_id = account.refund_in_dashboard(first, 100)
+    if is_heard_first:
+        look(shop)
+
+    fulfil(shop, a_refund(refund_id, amount="1.00"))
+
+    assert (refunds(account), credited(shop), balance(shop)) == ([100], 1, -9)
