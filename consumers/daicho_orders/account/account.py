@@ -238,18 +238,22 @@ class Account:
         return max(balance - self.may_have_been_paid - self.uncollected - self._yet_to_be_credited, ZERO)
 
     @property
-    def _taken_off_the_cash(self) -> tuple[str, ...]:
-        """These are the instances that the instruction allowed for, if it lowered the cash to collect."""
+    def taken_off_the_cash(self) -> set[str]:
+        """These are the instances of the refunds that lowered what the carrier is to collect."""
         instruction = self.instruction
-        return instruction.allows_for if instruction.deducted else ()
+        if not instruction.deducted:
+            return set()
+        # An instruction leaves out the goods of a refund that others have made, but not its money.
+        asked_for = {refund.fact.instance for refund in self.refunds if not refund.is_made_by_others}
+        return asked_for.intersection(instruction.allows_for)
 
     @property
     def _yet_to_be_credited(self) -> Decimal:
         """These refunds were taken off what the carrier collects, and have yet to be granted."""
-        allowed_for = self._taken_off_the_cash
-        foreseen = self.foreseen().items() if allowed_for else ()
+        taken_off = self.taken_off_the_cash
+        foreseen = self.foreseen().items() if taken_off else ()
         return _sum(
-            (bill.total for refund, bill in foreseen if refund.fact.instance in allowed_for), self.currency
+            (bill.total for refund, bill in foreseen if refund.fact.instance in taken_off), self.currency
         )
 
     def agreed_balance(self, currency: str) -> Decimal:
@@ -280,9 +284,9 @@ class Account:
 
     def _unpaid_refunds(self) -> Iterator[tuple[str, Decimal]]:
         """Those that were taken off what the carrier collects come last, since they are seldom owed."""
-        allowed_for = self._taken_off_the_cash
+        taken_off = self.taken_off_the_cash
         unfinished = (refund for refund in self.refunds if refund.grant and not refund.is_finished)
-        for refund in sorted(unfinished, key=lambda refund: refund.fact.instance in allowed_for):
+        for refund in sorted(unfinished, key=lambda refund: refund.fact.instance in taken_off):
             assert refund.grant is not None
             settled = (movement.effect for movement in self.movements if movement.purpose == refund.operation)
             yield refund.operation, max(refund.grant.bill.total - _sum(settled, self.currency), ZERO)

@@ -179,7 +179,7 @@ def _conclude(job: OrderJob, if_nothing: Phrase | None = None) -> Outcome:
 
 
 def _why_nothing_went_back(job: OrderJob, account: Account) -> Phrase:
-    if job.instance in account.instruction.allows_for and account.instruction.deducted:
+    if job.instance in account.taken_off_the_cash:
         return Phrase("taken off the amount to collect on delivery")
     return Phrase("nothing was left to give back")
 

@@ -70,20 +70,20 @@ def notify_refund(job: OrderJob, mail: Mail, files: Files, shop: Shop) -> Outcom
     from daicho_orders.notification import letters
 
     order, account = job.order, account_of(job.order)
-    refund, instruction = account.refund(job.instance), account.instruction
+    refund = account.refund(job.instance)
     assert refund.grant is not None
     repayment, name = (
         _repayment(order, refund.operation),
         paths.partial_return_invoice(order.id, refund.grant.number),
     )
-    is_deducted = bool(instruction.deducted and job.instance in instruction.allows_for and not order.reason)
+    is_deducted = job.instance in account.taken_off_the_cash and not order.reason
     if not repayment.money and not is_deducted:
         return Skipped(Phrase("no money was given back"))
     write = partial(
         letters.refund,
         repayment=repayment,
         goods=refund.request.goods,
-        to_collect=instruction.collect if is_deducted else None,
+        to_collect=account.instruction.collect if is_deducted else None,
     )
     return _send(job, mail, shop, write, lambda: _attach(files, name))
 

@@ -585,3 +585,14 @@ def test_a_replaced_payments_refund_is_not_made_again_when_the_shop_names_it(
     fulfil(shop, a_refund(refund_id, amount="1.00"))
 
     assert (refunds(account), credited(shop), balance(shop)) == ([100], 1, -9)
+
+
+def test_a_refund_that_the_shop_made_itself_is_not_taken_for_one_that_lowered_the_cash(shop):
+    shop.operator().pause("refund-part")
+    made = a_refund("made", lines=mugs(1), already_made=True)
+    fulfil(shop, an_order(payment=ON_DELIVERY), made, a_refund("asked", amount="1.00"), a_payment("8.00"))
+    assert instruction(shop)[0]["collect_amount"] == "0.00"
+
+    withdraw(shop, "refund", "asked")
+
+    assert "the customer owes GBP 1.00" in entry_for(shop, "payment is short").reason
