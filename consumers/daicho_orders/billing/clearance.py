@@ -24,8 +24,11 @@ def require_the_money(job: OrderJob, gateways: Gateways, *, has_instruction: Cal
     if job.is_approved or not (is_stale or order.row.news):
         return
     account = account_of(order)
-    if (is_stale or account.outstanding) and account.payment and account.payment.taken:
-        (gateway := OrderPayment(job, gateways)).look_up()
+    may_hold_money = [payment.id for payment in account.readings if payment.taken or payment.can_be_paid]
+    if may_hold_money and (is_stale or account.outstanding):
+        gateway = OrderPayment(job, gateways)
+        for payment_id in may_hold_money:
+            gateway.look_up(payment_id)
         account = gateway.take_note()
     if (problem := _why_not(job.order, account)) and not has_instruction():
         detail = Phrase("{problem}. Approve to ship all the same, or discard to cancel", problem=problem)

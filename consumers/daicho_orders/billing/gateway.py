@@ -55,8 +55,9 @@ class OrderPayment:
             self._job.checkpoint(lambda _: ChosenPayment(self._name, payment.id))
         return payment
 
-    def look_up(self) -> PaymentRecord:
-        payment_id = payment_id_of(self._job.order)
+    def look_up(self, payment_id: str | None = None) -> PaymentRecord:
+        """Without an id, this reads the order's own payment."""
+        payment_id = payment_id or payment_id_of(self._job.order)
         assert payment_id is not None
         return self._saw(self._gateway.look_up(payment_id))
 
@@ -95,7 +96,7 @@ class OrderPayment:
     def lift(self, payment_id: str) -> None:
         """Cancels an authorisation that the order will not use. One that was taken is a surplus."""
         try:
-            payment = self._saw(self._gateway.look_up(payment_id))
+            payment = self.look_up(payment_id)
         except Permanent as failure:
             if failure.cause != UNKNOWN_PAYMENT:  # a mistyped id may be just what was amended
                 raise

@@ -596,3 +596,29 @@ def test_a_refund_that_the_shop_made_itself_is_not_taken_for_one_that_lowered_th
     withdraw(shop, "refund", "asked")
 
     assert "the customer owes GBP 1.00" in entry_for(shop, "payment is short").reason
+
+
+def test_a_payment_that_was_left_open_is_read_again_at_the_end_of_the_hold(make_stripe_shop, account):
+    shop, slip = make_stripe_shop(hold="1h"), account.konbini(2200)
+    fulfil(shop, in_yen(payment={"kind": "awaiting", "id": slip}))
+    account.go_to_the_till(slip)
+    fulfil(shop, a_payment(2200))
+    assert causes(shop) == ["payment may come twice"]
+    account.pay_at_konbini(slip)
+
+    skip(shop, hours=2)
+
+    assert (causes(shop), balance(shop)) == (["surplus payment"], -2200)
+
+
+def test_a_replaced_payment_is_read_again_at_the_end_of_the_hold(make_stripe_shop, account):
+    shop, first = make_stripe_shop(hold="1h"), account.authorise(900)
+    account.shop_captures(first, 900)
+    shop.submit(an_order(payment={"kind": "capture", "id": first}))
+    shop.submit(an_order(version=2, payment={"kind": "awaiting"}))
+    shop.work()
+    account.dispute(first)
+
+    skip(shop, hours=2)
+
+    assert causes(shop) == ["money is not there", "payment is disputed"]
