@@ -15,11 +15,11 @@ def render_csv(header: Iterable[str], rows: Iterable[Iterable[str | Decimal | No
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows(map(cell_of, row) for row in rows)
     # Without the byte order mark, Excel reads the file in the local code page.
     return text.getvalue().encode("utf-8-sig")
 
 
-def _cell(value: str | Decimal | None) -> str:
+def cell_of(value: str | Decimal | None) -> str:
     """A number keeps its minus sign, so that a spreadsheet can add it up."""
     return f"{value:f}" if isinstance(value, Decimal) else _BEFORE_A_FORMULA.sub("'", value or "")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
+
 from daicho.domain.outcomes import Permanent
 from daicho.engine import restored
 from daicho.engine.store.rows import Restored
@@ -16,6 +18,7 @@ from daicho_orders.backup.return_invoices import take_in_return_invoices
 from daicho_orders.billing.gateway import gateway_of
 from daicho_orders.billing.notices import take_note
 from daicho_orders.billing.payments import TAKEN_BY_DAICHO
+from daicho_orders.documents.instructions import other_instruction_in
 from daicho_orders.domain import paths
 from daicho_orders.domain.reasons import OrderReason
 from daicho_orders.notification.tasks import CORRECT
@@ -35,6 +38,8 @@ def look_back(system: OrderSystem, stored: StoredOrder) -> None:
     take_in_return_invoices(stored, system.adapters.files, payment)
     if payment:
         take_note(stored, payment, system.gateways.ledger_id)
+    if written := other_instruction_in(system.adapters.files, stored):
+        restored.recall(stored, names.ISSUE).checkpoint = to_builtins(written)
     ask_each_task(system, stored)
     found.cancelled = found.cancelled or _why_it_was_cancelled(system, stored, found, payment)
     restored.record_findings(stored)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from daicho.spreadsheet import render_csv
+from daicho.spreadsheet import cell_of, render_csv
 from daicho_orders.domain.orders import Delivery, Order, Party
 from daicho_orders.particulars import goods_lines
 
@@ -40,6 +40,14 @@ def read_instruction(file: bytes) -> tuple[dict[str, str], str]:
     rows = list(csv.DictReader(io.StringIO(file.decode("utf-8-sig", errors="replace"), newline="")))
     goods = {row.get("sku", ""): row.get("quantity", "") for row in rows}
     return goods, rows[0].get("collect_amount", "") if rows else ""
+
+
+def render_replacement(order: Order, standing: bytes, collect: Decimal | None) -> bytes:
+    """The goods and the amount to collect stay as they are written. `collect` is for a file that has none."""
+    goods, amount = read_instruction(standing)
+    skus = {cell_of(sku): sku for sku in order.goods}
+    quantities = {skus.get(cell, cell): int(units) for cell, units in goods.items()}
+    return render_instruction(order, quantities, Decimal(amount) if amount else collect)
 
 
 def render_void(order_id: str, at: datetime) -> bytes:

@@ -17,6 +17,7 @@ from daicho_orders.account.refunds import Refund
 from daicho_orders.billing.clearance import require_the_money
 from daicho_orders.billing.gateway import Gateways
 from daicho_orders.documents import credits, legibility
+from daicho_orders.documents.instructions import has_instruction, instruction_file, other_instruction_in
 from daicho_orders.documents.stamp import document_number, stamped_at
 from daicho_orders.domain import paths
 from daicho_orders.domain.shop import Shop
@@ -66,33 +67,15 @@ def issue(job: OrderJob, files: Files, shop: Shop, gateways: Gateways) -> Outcom
     files.create(paths.invoice(order.order_id), credits.with_record(pdf, job.order, number))
     if unprintable := legibility.unprintable_in(pdf):
         job.change_at_the_end(lambda stored: stored.observe(_UNPRINTABLE, unprintable, is_news=True))
-    if not files.create(paths.shipping_instruction(order.order_id), _instruction(job)):
+    if not files.create(paths.shipping_instruction(order.order_id), instruction_file(job)):
         _follow_a_stalled_attempt(job, files)
     return Done(Phrase("issued the invoice and the shipping instruction"))
 
 
 def _follow_a_stalled_attempt(job: OrderJob, files: Files) -> None:
     """One that knew of no report may have instructed the whole order after this one worked out less."""
-    from daicho_orders.documents import shipping
-
-    order = job.order
-    whole = Instruction(order.bill.total if order.terms.payment_kind == "on_delivery" else None)
-    if order.checkpoint(ISSUE, Instruction) not in (None, whole):
-        of_the_whole, own, written = (
-            shipping.read_instruction(file)  # the address may have been amended since
-            for file in (
-                shipping.render_instruction(job.details, job.details.goods, whole.collect),
-                _instruction(job),
-                files.read(paths.shipping_instruction(order.id)) or b"",
-            )
-        )
-        if written == of_the_whole != own:
-            job.checkpoint(lambda _: whole)
-
-
-def has_instruction(job: OrderJob, files: Files) -> bool:
-    """An earlier attempt may have written it, and then the warehouse goes by that."""
-    return bool(files.read(paths.shipping_instruction(job.order.id)))
+    if job.order.checkpoint(ISSUE, Instruction) and (written := other_instruction_in(files, job.order)):
+        job.checkpoint(lambda _: written)
 
 
 def were_issued(job: OrderJob, files: Files) -> bool | None:
@@ -110,22 +93,15 @@ def was_replaced(job: OrderJob) -> bool:
 
 
 def replace_instruction(job: OrderJob, files: Files) -> Outcome:
-    name, instruction = paths.shipping_instruction(job.order.id), _instruction(job)
+    name = paths.shipping_instruction(job.order.id)
     # A worker that stalls here must not overwrite a newer instruction, or bring back an erased one.
-    while (standing := files.read(name)) != instruction:
+    while (standing := files.read(name)) != (instruction := instruction_file(job, in_place_of=standing)):
         job.require_lease()
         if standing is None:
             files.create(name, instruction)
         else:
             files.swap(name, standing, instruction)
     return Done(Phrase("replaced the shipping instruction"))
-
-
-def _instruction(job: OrderJob) -> bytes:
-    from daicho_orders.documents import shipping
-
-    account = account_of(job.order)
-    return shipping.render_instruction(job.details, account.instructed, account.instruction.collect)
 
 
 def questions(order: OrderView) -> Iterator[Question]:

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -9,9 +10,10 @@ from daicho import privacy
 from daicho.domain.outcomes import Kind
 from daicho.engine.restored import LOST, MOVED_ON
 from daicho.ports import Write
+from daicho_orders.account import account_of
 from daicho_orders.domain import paths
 from daicho_orders.domain.reasons import OrderReason
-from tests.harness import a_cancellation, an_event
+from tests.harness import a_cancellation, an_event, an_order
 from tests.library.backup.disaster import (
     BY,
     LEDGER,
@@ -24,6 +26,7 @@ from tests.library.backup.disaster import (
     a_shipment,
     mugs,
 )
+from tests.orders.account.samples import instruction
 from tests.tasks import Task
 
 
@@ -412,3 +415,50 @@ def test_the_command_names_what_waits_and_a_discard_needs_approval(disaster, dai
     shop.operator().discard(*shop.entries(order_id="A-1"))
     shop.wait(seconds=10)
     assert (disaster.causes(), shop.charged()) == ([LOST, "needs approval"], Decimal("13.50"))
+
+
+def a_refund_of_one(sku):
+    return an_event(
+        "RefundRequested", {"order_id": "A-1", "refund_id": "R-1", "lines": [{"sku": sku, "quantity": 1}]}
+    )
+
+
+@losing(LEDGER, TABLES)
+@pytest.mark.parametrize("is_exported", [True, False])
+def test_the_account_learns_what_the_shipping_instruction_left_out(disaster, is_exported):
+    disaster.export()
+    disaster.send(mugs(2, payment={"kind": "on_delivery"}))
+    if is_exported:
+        disaster.export()
+    disaster.send(a_refund_of_one("MUG"))
+    disaster.shop.work()
+
+    disaster.recover()
+    disaster.let_go()
+
+    account = account_of(disaster.shop.ledger.read("A-1"))
+    assert (account.instructed, account.uncollected, disaster.causes()) == ({"MUG": 1}, Decimal("4.50"), [])
+
+
+@losing(LEDGER)
+@pytest.mark.parametrize("sku", ["MUG", "-MUG"])
+def test_a_new_address_changes_neither_the_goods_nor_the_cash_that_the_warehouse_was_told(disaster, sku):
+    """The refund leaves no return invoice, and is not sent again, so only the instruction shows it."""
+    shop, line = disaster.shop, {"sku": sku, "quantity": 2, "unit_price": "4.50"}
+    order = partial(an_order, lines=[line], payment={"kind": "on_delivery"})
+    shop.count({sku: 5})
+    disaster.send(order(ship_to={"city": "Leeds"}))
+    disaster.export()
+    shop.submit(a_refund_of_one(sku))
+    shop.work(until="refund-part")
+    disaster.strike()
+    disaster.restore()
+    disaster.resume()
+    disaster.let_go()
+
+    disaster.send(order(ship_to={"city": "York"}, version=2))
+    shop.operator().approve(*shop.entries(cause="late amendment"))
+    shop.work()
+
+    (row,) = instruction(shop)
+    assert (row["city"], row["quantity"], row["collect_amount"]) == ("York", "1", "4.50")
