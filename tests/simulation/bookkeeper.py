@@ -147,9 +147,14 @@ class Bookkeeper:
             model.refunds_to_announce[report.instance] = self._scheduler.now
 
     def _on_instruction(self, model, operation):
-        """An instruction for the whole order needs no checkpoint."""
-        known = model.known
-        if model.instructed is None and operation.checkpoint:
+        """An instruction for the whole order needs no checkpoint.
+
+        An attempt whose commit had no reply works it out again, which it may do until the file is written.
+        """
+        known, (lease, checkpoint) = model.known, model.instruction_stored
+        is_worked_out_again = lease and lease == operation.lease and checkpoint != operation.checkpoint
+        if operation.checkpoint and (model.instructed is None or is_worked_out_again):
+            model.instruction_stored = operation.lease, operation.checkpoint
             model.instruct(known)
             model.update(called_off_in_time=frozenset(known.goods.called_off_by))
         elif operation.status is Status.DONE:

@@ -242,7 +242,7 @@ class Effects:
 
     def _on_instruction(self, model, content):
         """An attempt that is to send the whole order stores no checkpoint, and may overtake one that does."""
-        said = _goods_and_amount(content)
+        said, model.instruction_stored = _goods_and_amount(content), (None, None)
         if model.instructed and said == _as_written(model.instructed.instruction):
             return
         standings = model.since(self._scheduler.errand.started)

@@ -64,6 +64,8 @@ class OrderModel:
         """A person has discarded or resolved these entries."""
         self.instructed = None
         """This is how the order stood when its shipping instruction was worked out."""
+        self.instruction_stored = None, None
+        """Until its file is written, these are the lease under which it was stored, and the checkpoint."""
         self.erased_at = None
 
     @property
