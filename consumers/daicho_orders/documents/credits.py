@@ -8,10 +8,11 @@ from decimal import Decimal
 from msgspec import Struct, json
 
 from daicho.domain.money import ZERO
-from daicho_orders.account import account_of
+from daicho_orders.account import account_of, names
 from daicho_orders.account.movement import Channel
 from daicho_orders.account.records import (
     Grant,
+    Instruction,
     Request,
 )
 from daicho_orders.account.refunds import Refund
@@ -37,6 +38,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     credits: tuple[Credit, ...] = ()
     version: int | None = None
     """The document is of this version of the order."""
+    instruction: Instruction | None = None
+    """The shipping instruction differed from the order in this way."""
 
 
 def with_record(pdf: bytes, order: OrderView, number: str, refunds: Iterable[Refund] = ()) -> bytes:
@@ -47,7 +50,8 @@ def with_record(pdf: bytes, order: OrderView, number: str, refunds: Iterable[Ref
         if refund.grant
     )
     body, keyword, end = pdf.rpartition(b"startxref")
-    record = json.encode(Record(number, tuple(credits), order.version))
+    instruction = order.checkpoint(names.ISSUE, Instruction)
+    record = json.encode(Record(number, tuple(credits), order.version, instruction))
     return body + b"%daicho " + b64encode(record) + b"\n" + keyword + end
 
 

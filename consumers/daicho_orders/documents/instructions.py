@@ -3,6 +3,7 @@
 from daicho.ports import Files
 from daicho_orders.account import account_of
 from daicho_orders.account.records import Instruction
+from daicho_orders.documents.credits import record_in
 from daicho_orders.domain import paths
 from daicho_orders.stored import OrderJob, OrderView
 
@@ -32,7 +33,10 @@ def other_instruction_in(files: Files, order: OrderView) -> Instruction | None:
     if is_written(account.instruction):
         return None
     whole = Instruction(order.bill.total if order.terms.payment_kind == "on_delivery" else None)
-    return next(filter(is_written, (whole, account.instruction_now())), None)
+    # The invoice's record is exact, unless another attempt wrote the instruction.
+    record = record_in(files.read(paths.invoice(order.id)))
+    candidates = (record.instruction if record else None, whole, account.instruction_now())
+    return next((candidate for candidate in candidates if candidate and is_written(candidate)), None)
 
 
 def has_instruction(job: OrderJob, files: Files) -> bool:

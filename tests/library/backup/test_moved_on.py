@@ -417,9 +417,9 @@ def test_the_command_names_what_waits_and_a_discard_needs_approval(disaster, dai
     assert (disaster.causes(), shop.charged()) == ([LOST, "needs approval"], Decimal("13.50"))
 
 
-def a_refund_of_one(sku):
+def a_refund_of_one(sku, refund_id="R-1"):
     return an_event(
-        "RefundRequested", {"order_id": "A-1", "refund_id": "R-1", "lines": [{"sku": sku, "quantity": 1}]}
+        "RefundRequested", {"order_id": "A-1", "refund_id": refund_id, "lines": [{"sku": sku, "quantity": 1}]}
     )
 
 
@@ -438,6 +438,24 @@ def test_the_account_learns_what_the_shipping_instruction_left_out(disaster, is_
 
     account = account_of(disaster.shop.ledger.read("A-1"))
     assert (account.instructed, account.uncollected, disaster.causes()) == ({"MUG": 1}, Decimal("4.50"), [])
+
+
+@losing(LEDGER)
+@pytest.mark.parametrize(("terms", "cash"), [({"payment": {"kind": "on_delivery"}}, 9), ({}, 0)])
+def test_the_account_tells_a_refund_that_the_instruction_allowed_for_from_a_later_one(disaster, terms, cash):
+    disaster.send(mugs(3, **terms))
+    disaster.export()
+    for refund_id in ("in time", "too late"):
+        disaster.send(a_refund_of_one("MUG", refund_id))
+        disaster.shop.work()
+
+    disaster.recover()
+    disaster.let_go()
+
+    account = account_of(disaster.shop.ledger.read("A-1"))
+    assert (account.instructed, account.uncollected) == ({"MUG": 2}, cash)
+    (to_stop,) = disaster.shop.entries(cause="refunded goods may still ship")
+    assert "too late" in to_stop.reason
 
 
 @losing(LEDGER)
