@@ -26,7 +26,7 @@ from tests.library.backup.disaster import (
     a_shipment,
     mugs,
 )
-from tests.orders.account.samples import instruction
+from tests.orders.account import samples
 from tests.tasks import Task
 
 
@@ -418,9 +418,7 @@ def test_the_command_names_what_waits_and_a_discard_needs_approval(disaster, dai
 
 
 def a_refund_of_one(sku, refund_id="R-1"):
-    return an_event(
-        "RefundRequested", {"order_id": "A-1", "refund_id": refund_id, "lines": [{"sku": sku, "quantity": 1}]}
-    )
+    return samples.a_refund(refund_id, lines=[{"sku": sku, "quantity": 1}])
 
 
 @losing(LEDGER, TABLES)
@@ -478,5 +476,5 @@ def test_a_new_address_changes_neither_the_goods_nor_the_cash_that_the_warehouse
     shop.operator().approve(*shop.entries(cause="late amendment"))
     shop.work()
 
-    (row,) = instruction(shop)
+    (row,) = samples.instruction(shop)
     assert (row["city"], row["quantity"], row["collect_amount"]) == ("York", "1", "4.50")
